@@ -1,0 +1,1 @@
+"""Watches cameras and tells subscribers which enrolled person has arrived."""

@@ -1,0 +1,1 @@
+"""From a camera's packets to the few pictures that are worth a look."""

@@ -1,0 +1,49 @@
+"""The options that every command takes."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+Json = Annotated[bool, Option("--json", help="Print JSON lines, and nothing else, on standard output.")]
+
+_PANEL = "Common options"
+
+
+def _common(
+    data_dir: Annotated[
+        Path | None,
+        Option(envvar="VISAGED_DATA_DIR", help="Folder of the gallery and journal.", rich_help_panel=_PANEL),
+    ] = None,
+    models: Annotated[
+        Path | None,
+        Option(envvar="VISAGED_MODELS", help="Folder of the model files.", rich_help_panel=_PANEL),
+    ] = None,
+    engine: Annotated[
+        str | None, Option(help="neural (the default) or classic.", rich_help_panel=_PANEL)
+    ] = None,
+    config: Annotated[
+        Path | None, Option(envvar="VISAGED_CONFIG", help="A TOML file of settings.", rich_help_panel=_PANEL)
+    ] = None,
+) -> None:
+    """Only its signature is used."""
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the common options, and passes it the resulting settings as its first argument."""
+    common = inspect.signature(_common).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        from visaged.settings.loading import load_settings
+
+        command(load_settings(**{name: arguments.pop(name) for name in common}), **arguments)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

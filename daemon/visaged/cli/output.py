@@ -1,0 +1,47 @@
+"""What commands print: results on standard output; progress and remarks on standard error."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from visaged.plugins import Progress
+
+# Names and paths are the user's text, so nothing is read as markup.
+results = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+remarks = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def print_json(record: Mapping[str, object]) -> None:
+    print(json.dumps(record), flush=True)
+
+
+@contextmanager
+def progress_bars() -> Iterator["Progress"]:
+    """A bar for each task that is under way, shown on a terminal only."""
+    from rich import progress
+
+    bars = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=remarks,
+        transient=True,
+        disable=not remarks.is_terminal,
+        redirect_stdout=results.is_terminal,
+    )
+    shown: dict[str, progress.TaskID] = {}
+
+    def advance(task: str, done: int, total: int) -> None:
+        if task not in shown:
+            shown[task] = bars.add_task(task)
+        bars.update(shown[task], completed=done, total=total or None)
+        if 0 < total <= done:
+            bars.remove_task(shown.pop(task))
+
+    with bars:
+        yield advance

@@ -1,0 +1,1 @@
+"""Numbered events: their store and their ways out."""

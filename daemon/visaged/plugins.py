@@ -1,0 +1,82 @@
+"""What plugins provide, and how they are found. docs/plugins.md is the guide.
+
+A plugin is a class that an entry point names. Its `Options` model validates its settings, and it is built
+as `Plugin(options, context)`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from visaged.errors import SettingsError
+from visaged.settings.section import Section, validated
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+    from visaged.recognition.calibration import Calibration
+    from visaged.records import Detection, Floats, Pixels
+
+Kind = Literal["sources", "detectors", "features", "sinks"]
+Progress = Callable[[str, int, int], None]  # what is under way, how much is done, and the total
+
+
+def no_progress(task: str, done: int, total: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class SourceContext:
+    url: str  # with any password filled in and escaped: never log it
+    # `av.open`, with the daemon's timeouts and hardware decoder already given.
+    open: Callable[..., "InputContainer"]
+
+
+class Source(Protocol):
+    live: bool  # whether it sets its own pace; a recording is read as fast as it is asked for
+
+    def open(self) -> "InputContainer": ...
+
+
+@dataclass(frozen=True)
+class ModelContext:
+    models: Path | None  # the operator's own folder of model files; without one they are downloaded
+    cache: Path  # for downloads and prepared graphs; never for anything about a person
+    provider: str  # of ONNX Runtime
+    progress: Progress = no_progress
+
+
+class Detector(Protocol):
+    name: str  # changes whenever its landmarks would
+    smallest_face: float  # the side, in pixels of its input, from which it finds faces reliably
+
+    def detect(self, image: "Pixels") -> "list[Detection]": ...
+
+
+class Extractor(Protocol):
+    name: str  # changes whenever its features would, since they are cached under it
+    calibration: "Calibration | None"  # without one, no one is named until `visaged calibrate` has run
+
+    def extract(self, crop: "Pixels") -> "Floats":
+        """The features of an aligned crop: its direction says who, and its length how surely."""
+
+
+def plugin_class(kind: Kind, name: str) -> Any:
+    installed = entry_points(group=f"visaged.{kind}")
+    if name not in installed.names:
+        raise SettingsError(
+            f"none of the {kind} is called {name!r}: use {', '.join(sorted(installed.names))}"
+        )
+    return installed[name].load()
+
+
+def plugin_options(kind: Kind, name: str, options: dict[str, Any], where: str) -> Section:
+    """Validates a plugin's settings, which errors name as standing under `where`."""
+    model: type[Section] = plugin_class(kind, name).Options
+    return validated(model, options, where)
+
+
+def build_plugin(kind: Kind, name: str, options: dict[str, Any], context: object, where: str) -> Any:
+    return plugin_class(kind, name)(plugin_options(kind, name, options, where), context)

@@ -1,0 +1,1 @@
+"""Where video comes from, by URL scheme."""
