@@ -1,0 +1,24 @@
+"""Settings of the journal and the ZeroMQ sockets."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from visaged.settings.section import Section
+
+
+class EventSettings(Section):
+    # Without them, events.sock and requests.sock in the runtime directory serve.
+    endpoint: str | None = None
+    requests: str | None = None
+    keep_days: float = Field(30, gt=0, le=36500)
+    # CURVE, which an endpoint beyond loopback needs. `visaged keygen` makes the files.
+    server_key: Path | None = None
+    client_keys: tuple[Path, ...] = ()
+    request_rate: float = Field(50, ge=1, le=100_000)  # a second, from each client
+
+    def events_endpoint(self, runtime_dir: Path) -> str:
+        return self.endpoint or f"ipc://{runtime_dir}/events.sock"
+
+    def requests_endpoint(self, runtime_dir: Path) -> str:
+        return self.requests or f"ipc://{runtime_dir}/requests.sock"

@@ -1,0 +1,35 @@
+"""Settings of one sink. Other keys, such as `url`, belong to its plugin."""
+
+from collections import Counter
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from visaged.events import EventType, Outcome
+from visaged.settings.section import PluginSection
+
+
+class SinkSettings(PluginSection):
+    type: str
+    id: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]+$", max_length=64)
+    # An empty filter lets everything through.
+    types: tuple[EventType, ...] = ()
+    cameras: tuple[str, ...] = ()
+    outcomes: tuple[Outcome, ...] = ()  # of `left` events
+    cooldown: float = Field(0, ge=0)  # seconds, per person and camera
+    max_age: float = Field(60, gt=0)  # seconds after which a delivery is marked `replayed`
+
+    @property
+    def name(self) -> str:
+        """What logs and metrics call it, and what its place in the journal is kept under."""
+        return self.id or self.type
+
+
+def _distinct(sinks: tuple[SinkSettings, ...]) -> tuple[SinkSettings, ...]:
+    for name, count in Counter(sink.name for sink in sinks).items():
+        if count > 1:
+            raise ValueError(f"{count} sinks are called {name!r}: give each an `id` of its own")
+    return sinks
+
+
+Sinks = Annotated[tuple[SinkSettings, ...], AfterValidator(_distinct)]
