@@ -1,0 +1,45 @@
+"""The gallery's tables, and how rows leave them without a trace."""
+
+import sqlite3
+
+MIGRATIONS = (
+    """
+    CREATE TABLE people (id TEXT PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, added REAL NOT NULL);
+    CREATE TABLE pictures (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        person TEXT NOT NULL,
+        source TEXT NOT NULL,
+        added REAL NOT NULL,
+        impostor INTEGER NOT NULL,
+        detector TEXT NOT NULL,
+        source_digest TEXT NOT NULL,
+        digest TEXT NOT NULL,
+        UNIQUE (person, impostor, digest)
+    );
+    CREATE TABLE portraits (picture INTEGER PRIMARY KEY, padding BLOB NOT NULL, png BLOB NOT NULL);
+    CREATE TABLE features (
+        picture INTEGER NOT NULL, space TEXT NOT NULL, vector BLOB NOT NULL, PRIMARY KEY (picture, space)
+    );
+    CREATE TABLE forgotten (person TEXT PRIMARY KEY);
+    CREATE TABLE state (version INTEGER NOT NULL);
+    INSERT INTO state VALUES (0)
+    """,
+)
+
+# `secure_delete` zeroes a row where it lies, but not the copies left behind when SQLite moved it between
+# pages. VACUUM would, at the price of rewriting every portrait. So a page of padding pushes each portrait
+# into overflow pages, which never move, and the small tables are written afresh.
+INSERT_PORTRAIT = "INSERT INTO portraits VALUES (?, zeroblob((SELECT * FROM pragma_page_size)), ?)"
+_SMALL_TABLES = ("people", "pictures", "features")
+
+
+def erase_pictures(connection: sqlite3.Connection, column: str, value: str | int) -> None:
+    """Erases the pictures whose `column` has that value, and all traces of rows deleted before."""
+    chosen = f"SELECT id FROM pictures WHERE {column} = ?"
+    for table, key in (("features", "picture"), ("portraits", "picture"), ("pictures", "id")):
+        connection.execute(f"DELETE FROM {table} WHERE {key} IN ({chosen})", (value,))
+    for table in _SMALL_TABLES:
+        connection.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
+        connection.execute(f"DELETE FROM {table}")
+        connection.execute(f"INSERT INTO {table} SELECT * FROM kept")
+        connection.execute("DROP TABLE kept")
