@@ -1,13 +1,85 @@
 """Finds and reads the settings."""
 
+import shlex
+import sys
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from visaged.settings.root import Settings
+from visaged.errors import SettingsError
+from visaged.settings.folders import SERVICE_FOLDERS, system_config, user_config
+from visaged.settings.root import Origin, Settings
 from visaged.settings.section import validated
 
 
-def load_settings(config: Path | None, **overrides: Any) -> Settings:
-    values = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config else {}
-    return validated(Settings, values | {key: value for key, value in overrides.items() if value is not None})
+def load_settings(config: Path | None = None, **overrides: Any) -> Settings:
+    """The defaults, then the file, then each override that is not None. A dict overrides within its table."""
+    file = config.expanduser().absolute() if config else _default_file()
+    values = _read(file) if file else {}
+    try:
+        settings = validated(Settings, _overridden(values, overrides), folder=file and file.parent)
+    except SettingsError as error:
+        raise SettingsError(f"{file}: {error}" if file else str(error)) from None
+    if _is_present(system_config()):
+        settings = _in_service_folders(settings)
+    return settings.loaded_from(Origin(file, overrides))
+
+
+def not_permitted(path: Path) -> SettingsError:
+    arguments = ("URL" if "@" in argument or "://" in argument else argument for argument in sys.argv[1:])
+    return SettingsError(f"{path} belongs to the system service. Run: sudo visaged {shlex.join(arguments)}")
+
+
+def _default_file() -> Path | None:
+    return next((file for file in (system_config(), user_config()) if _is_present(file)), None)
+
+
+def _is_present(file: Path) -> bool:
+    try:
+        return file.exists()
+    except PermissionError:
+        return file == system_config()
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        if isinstance(error, PermissionError) and file == system_config():
+            raise not_permitted(file) from None
+        raise SettingsError(f"cannot read {file}: {error.strerror}") from None
+    except UnicodeError:
+        raise SettingsError(f"{file}: save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{file}: {error}") from None
+
+
+def _overridden(values: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(values)
+    for key, value in overrides.items():
+        if isinstance(value, dict):
+            table = values.get(key, {})
+            merged[key] = _overridden(table, value) if isinstance(table, dict) else table
+        elif isinstance(value, Path):
+            merged[key] = value.expanduser().absolute()
+        elif value is not None:
+            merged[key] = value
+    return merged
+
+
+def _in_service_folders(settings: Settings) -> Settings:
+    """Unless another data directory is asked for, no one enrols into a gallery that the service never reads."""
+    system = system_config()
+    chosen = "data_dir" in settings.model_fields_set
+    try:
+        values = _read(system)
+    except SettingsError:
+        if chosen:
+            return settings
+        raise
+    folders = {key: values.get(key, default) for key, default in SERVICE_FOLDERS.items()}
+    service = validated(Settings, folders, folder=system.parent)
+    if chosen and settings.data_dir.resolve() != service.data_dir.resolve():
+        return settings
+    unset = SERVICE_FOLDERS.keys() - settings.model_fields_set
+    return settings.model_copy(update={key: getattr(service, key) for key in unset})

@@ -1,0 +1,51 @@
+"""Turns a source's timestamps, which may be missing or jump, into stream time and time of capture."""
+
+from collections import deque
+
+REORDERING = 1.0  # seconds by which B-frames may step back
+JITTER = 2.0  # seconds by which a live stream's timestamps may run ahead of their arrival
+LONGEST_PAUSE = 600.0  # a recording that is triggered by motion has real gaps
+MEMORY = 10.0  # seconds for which the quickest delivery is remembered
+
+
+class Timeline:
+    def __init__(self, origin: float | None = None) -> None:
+        """`origin` is the timestamp of time zero; by default, the first."""
+        self._stamp = origin
+        self._time = 0.0
+        self._started = False
+
+    def advance(self, stamp: float | None, usual_step: float, waited: float | None = None) -> float:
+        """The time of the next packet. `waited` is how long a live one came after the last."""
+        step = None if stamp is None or self._stamp is None else stamp - self._stamp
+        longest = LONGEST_PAUSE if waited is None else waited + JITTER
+        if not step or not -REORDERING <= step <= longest:
+            # Packets come in bursts, so a short wait says little.
+            step = (usual_step if waited is None else max(waited, 0.001)) if self._started else 0
+        self._started = True
+        self._time += step
+        if stamp is not None:
+            self._stamp = stamp
+        elif self._stamp is not None:
+            self._stamp += step
+        return self._time
+
+
+class Delay:
+    """How much later than the quickest recent packet each one arrives.
+
+    Arrival less this delay is the best guess at the time of capture: it ignores bursts and stalls, and it
+    follows a camera whose clock drifts.
+    """
+
+    def __init__(self) -> None:
+        self._quickest: deque[tuple[float, float]] = deque()  # (arrival, offset), with offsets rising
+
+    def of(self, time: float, arrival: float) -> float:
+        offset = arrival - time
+        while self._quickest and self._quickest[-1][1] >= offset:
+            self._quickest.pop()
+        self._quickest.append((arrival, offset))
+        while self._quickest[0][0] < arrival - MEMORY:
+            self._quickest.popleft()
+        return offset - self._quickest[0][1]

@@ -1,0 +1,68 @@
+"""Settings that are ready for a command: found, read, checked by their plugins, and in folders it may use."""
+
+import atexit
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+from visaged.errors import SettingsError
+from visaged.plugins import Kind, plugin_class
+from visaged.settings.address import Address
+from visaged.settings.camera import CameraSettings
+from visaged.settings.folders import SERVICE_DATA, hand_back
+from visaged.settings.loading import load_settings, not_permitted
+from visaged.settings.root import Settings
+from visaged.settings.section import PluginSection, validated
+
+PluginSectionT = TypeVar("PluginSectionT", bound=PluginSection)
+
+
+def configure(config: Path | None, **overrides: Any) -> Settings:
+    settings = _with_plugins_checked(load_settings(config, **overrides))
+    if os.geteuid() == 0:
+        for folder in (settings.data_dir, settings.cache_dir):
+            atexit.register(hand_back, folder)
+    elif _is_anothers(settings.data_dir):
+        raise not_permitted(settings.data_dir)
+    return settings
+
+
+def reconfigure(settings: Settings, **overrides: Any) -> Settings:
+    """Reads the same file again, under the same overrides and then these."""
+    return _with_plugins_checked(load_settings(settings.origin.file, **settings.origin.overrides | overrides))
+
+
+def _is_anothers(data_dir: Path) -> bool:
+    return data_dir == SERVICE_DATA and not os.access(data_dir, os.R_OK | os.X_OK)
+
+
+def _with_plugins_checked(settings: Settings) -> Settings:
+    file = settings.origin.file
+
+    def checked(kind: Kind, name: str, section: PluginSectionT, where: str) -> PluginSectionT:
+        """The section with the plugin's values as it read them, so that relative paths are settled."""
+        try:
+            model = plugin_class(kind, name).Options
+        except SettingsError as error:
+            raise SettingsError(f"{where}: {error}") from None
+        options = validated(model, section.options, where, file and file.parent, type(section).model_fields)
+        return section.model_copy(update=options.model_dump(exclude_unset=True, by_alias=True))
+
+    def camera(each: CameraSettings, where: str) -> CameraSettings:
+        if each.substream:
+            checked("sources", Address.parse(each.substream.get_secret_value()).scheme, each, where)
+        return checked("sources", Address.parse(each.url.get_secret_value()).scheme, each, where)
+
+    detector, features = settings.detector, settings.features
+    try:
+        update = {
+            "cameras": tuple(camera(each, f"cameras[{n}]") for n, each in enumerate(settings.cameras, 1)),
+            "sinks": tuple(
+                checked("sinks", each.type, each, f"sinks[{n}]") for n, each in enumerate(settings.sinks, 1)
+            ),
+            "detector": detector and checked("detectors", detector.type, detector, "detector"),
+            "features": features and checked("features", features.type, features, "features"),
+        }
+    except SettingsError as error:
+        raise SettingsError(f"{file}: {error}" if file else str(error)) from None
+    return settings.model_copy(update=update)

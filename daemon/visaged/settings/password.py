@@ -1,0 +1,47 @@
+"""A password, given in the settings or kept somewhere safer."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from pydantic import SecretStr, model_validator
+
+from visaged.errors import SettingsError
+from visaged.settings.section import Location, Section
+
+
+class PasswordSection(Section):
+    password: SecretStr | None = None
+    password_file: Location | None = None
+    password_env: str | None = None
+    password_credential: str | None = None  # a name that the unit gives to LoadCredential=
+
+    @model_validator(mode="after")
+    def _one_at_most(self) -> Self:
+        given = [key for key in PasswordSection.model_fields if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"give only one of {' and '.join(given)}")
+        return self
+
+    def read_password(self) -> str | None:
+        """Read afresh each time, so that a changed file needs no restart."""
+        if self.password_env is not None:
+            if self.password_env not in os.environ:
+                raise SettingsError("password_env: no environment variable has that name")
+            return os.environ[self.password_env]
+        if self.password_credential is not None:
+            # The default is where the service's are, for a command that root runs beside it.
+            folder = os.environ.get("CREDENTIALS_DIRECTORY", "/run/credentials/visaged.service")
+            return _first_line(Path(folder, self.password_credential), "password_credential")
+        if self.password_file is not None:
+            return _first_line(self.password_file, "password_file")
+        return None if self.password is None else self.password.get_secret_value()
+
+
+def _first_line(path: Path, key: str) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig").partition("\n")[0]
+    except OSError as error:
+        raise SettingsError(f"{key}: cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise SettingsError(f"{key}: save {path} as UTF-8") from None

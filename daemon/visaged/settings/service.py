@@ -1,0 +1,16 @@
+"""Settings of the daemon's processes, and of the pictures that it holds."""
+
+from pydantic import Field
+
+from visaged.settings.section import Section
+
+
+class ServiceSettings(Section):
+    workers: int | None = Field(None, ge=1, le=256)  # by default, the least of cameras, cores and 4
+    hang_timeout: float = Field(15, ge=3, le=600)  # seconds of silence after which a worker is replaced
+
+
+class SnapshotSettings(Section):
+    visits: int = Field(500, ge=0, le=100_000)  # how many visits' pictures are held
+    hours: float = Field(24, gt=0, le=24 * 3650)
+    keep: bool = False  # on disk, so that they outlast a restart

@@ -1,0 +1,24 @@
+"""A recording."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from visaged.plugins import SourceContext
+from visaged.settings.section import Section
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+
+class FileSource:
+    live = False
+
+    class Options(Section):
+        pass
+
+    def __init__(self, options: Options, context: SourceContext) -> None:
+        self._context = context
+
+    def open(self) -> "InputContainer":
+        # The prefix keeps a colon in the name from being read as a protocol. A slow disk is no failure.
+        return self._context.open(f"file:{Path(self._context.url).expanduser()}", timeout=None)
