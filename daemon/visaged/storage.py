@@ -37,7 +37,7 @@ def connect(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
     """
     with storage_errors(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # SQLite gives its log the mode of the database. Opening one that exists would drop this process's locks.
+        # The log takes the database's mode. Closing a file that SQLite has open would drop its locks.
         if not path.exists():
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
         connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from visaged.settings.section import Section
+from visaged.settings.section import Location, Section
 
 
 class EventSettings(Section):
@@ -13,9 +13,9 @@ class EventSettings(Section):
     requests: str | None = None
     keep_days: float = Field(30, gt=0, le=36500)
     # CURVE, which an endpoint beyond loopback needs. `visaged keygen` makes the files.
-    server_key: Path | None = None
-    client_keys: tuple[Path, ...] = ()
-    request_rate: float = Field(50, ge=1, le=100_000)  # a second, from each client
+    server_key: Location | None = None
+    client_keys: tuple[Location, ...] = ()
+    request_rate: float = Field(200, ge=1, le=100_000)  # a second, on each connection
 
     def events_endpoint(self, runtime_dir: Path) -> str:
         return self.endpoint or f"ipc://{runtime_dir}/events.sock"

@@ -1,0 +1,51 @@
+"""The journal's tables. To change them, add a script; never edit one that has been released."""
+
+MIGRATIONS = [
+    """
+    -- The only place that holds names, so that erasing one touches a small table however long the journal is.
+    CREATE TABLE people (
+        id TEXT PRIMARY KEY,
+        name TEXT,
+        forgotten INTEGER NOT NULL DEFAULT false
+    ) WITHOUT ROWID;
+
+    -- Those whose `forgotten` event has been written. It outlives that event.
+    CREATE TABLE announced (person TEXT PRIMARY KEY) WITHOUT ROWID;
+
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY,
+        time REAL NOT NULL,
+        type TEXT NOT NULL,
+        camera TEXT,
+        person TEXT,
+        previous TEXT,
+        body BLOB NOT NULL  -- the event in msgpack, less its names
+    );
+    CREATE INDEX events_by_time ON events (time);
+    CREATE INDEX events_by_type ON events (type, time);
+    CREATE INDEX events_by_camera ON events (camera, time, seq, type);
+    CREATE INDEX events_by_person ON events (person, time, seq, camera, type) WHERE person IS NOT NULL;
+    CREATE INDEX events_by_previous ON events (previous, time, seq, camera, type) WHERE previous IS NOT NULL;
+
+    CREATE TABLE visits (
+        seq INTEGER PRIMARY KEY,  -- of its first event
+        id TEXT NOT NULL UNIQUE,
+        camera TEXT NOT NULL,
+        started REAL NOT NULL,
+        latest INTEGER NOT NULL,  -- the seq of its latest event
+        time REAL NOT NULL,
+        open INTEGER NOT NULL,
+        outcome TEXT NOT NULL,
+        person TEXT
+    );
+    CREATE INDEX visits_by_started ON visits (started);
+    CREATE INDEX visits_by_outcome ON visits (outcome, started);
+    CREATE INDEX visits_by_camera ON visits (camera, started, seq, outcome);
+    CREATE INDEX visits_by_person ON visits (person, started, seq, camera, outcome, time)
+        WHERE person IS NOT NULL;
+    CREATE INDEX visits_open ON visits (seq) WHERE open;
+
+    -- Sequence numbers that only rise: 'written', 'expired', and 'sink:NAME' for each sink.
+    CREATE TABLE marks (name TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
+    """
+]

@@ -1,0 +1,86 @@
+"""Questions to the journal, and the SQL that answers each from one index."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypedDict
+
+from visaged.events import EventType, Outcome, PersonField
+
+Statement = tuple[str, list[Any]]
+
+
+@dataclass(frozen=True)
+class Query:
+    person: str | None = None  # an id
+    camera: str | None = None
+    types: tuple[EventType, ...] = ()  # narrows events only
+    outcome: Outcome | None = None  # narrows visits only
+    since: float | None = None  # Unix seconds, included; a visit counts from its start
+    until: float | None = None  # excluded
+
+
+EVERYTHING = Query()
+
+
+class Visit(TypedDict):
+    """The latest state of a visit."""
+
+    visit: str
+    seq: int  # of its first event
+    camera: str
+    started: float
+    time: float  # of its latest event
+    open: bool
+    outcome: Outcome
+    person: PersonField | None
+    distance: float | None
+    similarity: float | None
+    snapshot: str | None
+
+
+class Sighting(NamedTuple):
+    camera: str
+    time: float
+
+
+def event_page(query: Query, limit: int, after: int | None, newest_first: bool) -> Statement:
+    """Selects the `body` of each event. A person's events include those that withdraw their name."""
+    branches = [
+        _selection("events", "time", {role: query.person, "camera": query.camera, "type": query.types}, query)
+        for role in (["person"] if query.person is None else ["person", "previous"])
+    ]
+    order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
+    resume = "" if after is None else f"AND (time, seq) {beyond} ({_place('events', 'time', after)})"
+    matches = " UNION ".join(f"SELECT time, seq FROM {sql} {resume}" for sql, _ in branches)
+    return (
+        f"""SELECT body FROM ({matches} ORDER BY time {order}, seq {order} LIMIT {limit:d}) AS page
+            JOIN events USING (seq) ORDER BY page.time {order}, seq {order}""",
+        [value for _, values in branches for value in values],
+    )
+
+
+def visit_page(query: Query, limit: int, after: int | None) -> Statement:
+    wanted = {"person": query.person, "camera": query.camera, "outcome": query.outcome}
+    sql, values = _selection("visits", "started", wanted, query)
+    resume = "" if after is None else f"AND (started, seq) < ({_place('visits', 'started', after)})"
+    return f"seq IN (SELECT seq FROM {sql} {resume} ORDER BY started DESC, seq DESC LIMIT {limit:d})", values
+
+
+def _place(table: str, clock: str, seq: int) -> str:
+    return f"(SELECT {clock} FROM {table} WHERE seq = {seq:d}), {seq:d}"
+
+
+def _selection(table: str, clock: str, wanted: dict[str, Any], query: Query) -> Statement:
+    """Goes by the index of the first wanted column. It holds the later ones too, so no misfit is fetched."""
+    columns = {
+        column: value if isinstance(value, tuple) else (value,)
+        for column, value in wanted.items()
+        if value not in (None, ())
+    }
+    conditions = [f"{column} IN ({', '.join('?' * len(values))})" for column, values in columns.items()]
+    parameters = [value for values in columns.values() for value in values]
+    for comparison, bound in ((">=", query.since), ("<", query.until)):
+        if bound is not None:
+            conditions.append(f"{clock} {comparison} ?")
+            parameters.append(bound)
+    index = f"{table}_by_{next(iter(columns), clock)}"
+    return f"{table} INDEXED BY {index} WHERE {' AND '.join(conditions) or 'true'}", parameters

@@ -1,0 +1,195 @@
+"""Everything between an event being made and someone receiving it: journal, sockets and sinks."""
+
+import json
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import NamedTuple, Self, cast
+
+import zmq
+
+from visaged.errors import StorageError
+from visaged.events import Event, Person, PersonField
+from visaged.journal.delivery import Delivery, SinkStatistics
+from visaged.journal.ledger import Ledger
+from visaged.journal.sockets import guarded_context, listening
+from visaged.journal.store import Journal
+from visaged.plugins import plugin_class, plugin_options
+from visaged.service.requests import SOCKET_OPTIONS, Check, RequestServer
+from visaged.settings.root import Settings
+from visaged.settings.section import Section
+from visaged.settings.sinks import SinkSettings
+from visaged.sinks import SinkContext
+from visaged.storage import storage_errors
+from visaged.wire import ENDPOINTS_FILE, frames_of
+
+log = logging.getLogger(__name__)
+
+UPKEEP_SECONDS = 5.0
+_SINK_FAREWELL_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class OutletStatistics:
+    seq: int
+    journal_writable: bool
+    not_durable: int  # events published while the journal could not be written
+    events: dict[str, int]  # by type
+    requests: dict[str, int]  # by "ok", "invalid", "busy" or "failed"
+    sinks: dict[str, SinkStatistics]
+
+
+class _SinkPlan(NamedTuple):
+    """A sink is rebuilt when any of this changes."""
+
+    settings: SinkSettings
+    options: Section
+    cameras: tuple[str, ...]
+
+
+class Outlets:
+    """A context manager. Any thread may call it."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        check: Check,
+        snapshot: Callable[[str], bytes | None],
+        people: Callable[[], Sequence[Person]],
+    ) -> None:
+        self._settings, self._check, self._snapshot, self._people = settings, check, snapshot, people
+        self._lock = threading.RLock()  # so that events are published in the order of their numbers
+        self._listeners: list[Callable[[Event], None]] = []
+        self._sinks: dict[str, tuple[_SinkPlan, Delivery]] = {}
+        self._emitted: Counter[str] = Counter()
+        self._closing = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.journal = stack.enter_context(Journal(self._settings.data_dir))
+            self._ledger = Ledger(self.journal)
+            stack.callback(self._ledger.catch_up)
+            self._open_sockets(stack)
+            stack.callback(lambda: self._stop_sinks(list(self._sinks)))
+            self.reload(self._settings)
+            self._close_abandoned_visits()
+            upkeep = threading.Thread(target=self._keep_up, name="journal upkeep", daemon=True)
+            upkeep.start()
+            stack.callback(upkeep.join)
+            stack.callback(self._closing.set)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def emit(self, event: Event) -> Event:
+        """Numbers, journals and publishes an event, and returns it as it was published."""
+        if "visit" in event:
+            event = {**event, "snapshot": f"/api/visits/{event['visit']}/snapshot"}
+        with self._lock:
+            event = self._ledger.record(event)
+            self._publisher.send_multipart(frames_of(event))
+            self._emitted[event["type"]] += 1
+            for listener in tuple(self._listeners):
+                listener(event)
+        for _, delivery in tuple(self._sinks.values()):
+            delivery.wake()
+        return event
+
+    def forget(self, person_id: str) -> None:
+        """Redacts a person and announces it. A repeat costs nothing and says nothing."""
+        with self._lock:
+            if self._ledger.forget(person_id):
+                id_alone = cast(PersonField, {"id": person_id})
+                self.emit({"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone})
+
+    def listen(self, listener: Callable[[Event], None]) -> Callable[[], None]:
+        """Has `listener`, which must neither block nor raise, called with each event. Returns how to stop."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def reload(self, settings: Settings) -> None:
+        """Restarts the sinks that changed. If the settings of one are wrong, it raises and changes nothing."""
+        plans = {sink.name: _plan(sink, settings) for sink in settings.sinks}
+        kept = {name for name, (plan, _) in self._sinks.items() if plans.get(name) == plan}
+        built = {
+            name: plugin_class("sinks", plan.settings.type)(
+                plan.options, SinkContext(name, plan.cameras, self._people, self._snapshot)
+            )
+            for name, plan in plans.items()
+            if name not in kept
+        }
+        self._stop_sinks(self._sinks.keys() - kept)
+        for name, sink in built.items():
+            self._sinks[name] = plans[name], Delivery(plans[name].settings, sink, self._ledger)
+        self._requests.rate = settings.events.request_rate
+        self._settings = settings
+
+    def statistics(self) -> OutletStatistics:
+        return OutletStatistics(
+            seq=self._ledger.latest,
+            journal_writable=self._ledger.failure is None,
+            not_durable=self._ledger.not_durable,
+            events=dict(self._emitted),
+            requests=dict(self._requests.answered),
+            sinks={name: delivery.statistics() for name, (_, delivery) in tuple(self._sinks.items())},
+        )
+
+    def _open_sockets(self, stack: ExitStack) -> None:
+        events, runtime_dir = self._settings.events, self._settings.runtime_dir
+        context = stack.enter_context(guarded_context(events))
+        self._publisher = stack.enter_context(
+            listening(context, zmq.PUB, events.events_endpoint(runtime_dir), events, maxmsgsize=1024)
+        )
+        router = stack.enter_context(
+            listening(context, zmq.ROUTER, events.requests_endpoint(runtime_dir), events, **SOCKET_OPTIONS)
+        )
+        self.endpoints = {
+            "events": self._publisher.getsockopt_string(zmq.LAST_ENDPOINT),
+            "requests": router.getsockopt_string(zmq.LAST_ENDPOINT),
+        }
+        self._requests = RequestServer(router, self._ledger, self._check, events.request_rate)
+        stack.callback(self._requests.close)
+        signpost = runtime_dir / ENDPOINTS_FILE
+        with storage_errors(signpost):
+            runtime_dir.mkdir(mode=0o750, parents=True, exist_ok=True)
+            signpost.touch(0o640)
+            signpost.write_text(json.dumps(self.endpoints))
+        stack.callback(signpost.unlink, missing_ok=True)
+
+    def _close_abandoned_visits(self) -> None:
+        for event, outcome in self.journal.unfinished():
+            known = {key: value for key, value in event.items() if key not in ("seq", "previous")}
+            self.emit(cast(Event, known | {"type": "left", "outcome": outcome, "reason": "interrupted"}))
+
+    def _stop_sinks(self, names: Iterable[str]) -> None:
+        deliveries = [self._sinks.pop(name)[1] for name in names]
+        for delivery in deliveries:
+            delivery.stop()
+        deadline = time.monotonic() + _SINK_FAREWELL_SECONDS
+        for delivery in deliveries:
+            delivery.join(deadline)
+
+    def _keep_up(self) -> None:
+        pause = 0.0
+        while not self._closing.wait(pause):
+            with self._lock:
+                self._publisher.poll(0)  # only a call on the socket frees the queues of those who have left
+            try:
+                expired = self.journal.expire(time.time() - self._settings.events.keep_days * 86400)
+            except StorageError as error:
+                log.debug("expiry must wait: %s", error)
+                expired = 0
+            self._ledger.catch_up()
+            pause = 0.05 if expired else UPKEEP_SECONDS
+
+
+def _plan(sink: SinkSettings, settings: Settings) -> _SinkPlan:
+    options = plugin_options("sinks", sink.type, sink.options, f"sinks.{sink.name}")
+    cameras = tuple(camera.id for camera in settings.cameras if camera.id in sink.cameras or not sink.cameras)
+    return _SinkPlan(sink, options, cameras)

@@ -1,0 +1,42 @@
+"""What a sink plugin provides. docs/plugins.md is the guide."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from visaged.errors import VisagedError
+from visaged.events import Event, Person
+
+
+class Unavailable(VisagedError):
+    """The receiver cannot be reached just now: the same event is offered again, for as long as it takes."""
+
+
+class Rejected(VisagedError):
+    """The receiver will never take this event: it is logged, counted and passed over."""
+
+
+@dataclass(frozen=True)
+class SinkContext:
+    name: str
+    cameras: tuple[str, ...]  # the ids of those that this sink hears of
+    people: Callable[[], Sequence[Person]]  # everyone who is enrolled now
+    snapshot: Callable[[str], bytes | None]  # a visit's best face as a JPEG, while it is kept
+
+
+class Sink(Protocol):
+    """Its methods run on a thread of its own, so they may block. Subclass it to inherit the optional ones."""
+
+    def deliver(self, event: Event) -> None:
+        """Returns once the receiver has the event. Only events that pass the sink's filters come here."""
+
+    def observe(self, event: Event) -> None:
+        """For a sink that keeps state: comes first, with all events of its cameras and each `forgotten`."""
+        return
+
+    def refresh(self) -> None:
+        """Comes before the first event, and every few seconds after."""
+        return
+
+    def close(self) -> None:
+        return
