@@ -1,3 +1,119 @@
-from typer import Typer
+"""`enroll`: photos, clips and cameras into the gallery."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from visaged.cli import people
+from visaged.cli.options import Json, with_settings
+from visaged.cli.output import print_json, progress_bars, remarks, results
+from visaged.errors import SettingsError
+
+if TYPE_CHECKING:
+    from visaged.gallery.receipts import Receipt
+    from visaged.plugins import Progress
+    from visaged.records import Packet
+    from visaged.settings.root import Settings
 
 commands = Typer()
+commands.add_typer(people.commands)
+
+_REMEDIES = {"ambiguous": "; choose one with --face N", "held": "; --force enrols it anyway"}
+
+
+@commands.command()
+@with_settings
+def enroll(
+    settings: "Settings",
+    name: Annotated[
+        str | None, Argument(metavar="NAME", help="A new name, or one to add pictures to.")
+    ] = None,
+    paths: Annotated[list[Path] | None, Argument(metavar="PATH", help="Photos, clips or folders.")] = None,
+    tree: Annotated[Path | None, Option(metavar="DIR", help="Take one person from each subfolder.")] = None,
+    camera: Annotated[
+        str | None, Option(metavar="ID|URL", help="Enrol whoever stands before this camera.")
+    ] = None,
+    seconds: Annotated[float, Option(min=1, max=120, help="How long to watch the camera.")] = 8,
+    face: Annotated[
+        int | None, Option(min=1, metavar="N", help="Which of several faces, counted from the left.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Also enrol what would be held back.")] = False,
+    json: Json = False,
+) -> None:
+    """Enrol a person from photos, clips, folders or a camera."""
+    if not (name is None and face is None and not camera if tree else name is not None and (paths or camera)):
+        raise SettingsError("give a NAME with PATH... or --camera, or else --tree DIR alone")
+
+    from visaged.engine import load_engine
+    from visaged.gallery.enrolment import Enrolment
+    from visaged.gallery.names import tidy_name
+    from visaged.gallery.sources import Source, people_in, sources_in
+    from visaged.gallery.store import Gallery
+
+    batches = people_in(tree) if tree else [(tidy_name(name or ""), sources_in(paths or []))]
+    with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
+        enrolment = Enrolment(gallery, load_engine(settings, progress), settings, progress)
+        if camera:
+            batches[0][1].append(Source("camera", _watch(settings, camera, seconds, progress)))
+        outcomes = zip((name for name, _ in batches), enrolment.enrol_each(batches, face, force), strict=True)
+        complete = _report(outcomes, json)
+    raise Exit(0 if complete else 1)
+
+
+def _watch(settings: "Settings", camera: str, seconds: float, progress: "Progress") -> "Iterator[Packet]":
+    from visaged.capture.stream import open_stream, open_url
+
+    configured = {each.id: each for each in settings.cameras}
+    if camera.replace("-", "_").isidentifier() and camera not in configured:
+        known = ", ".join(configured) or "none"
+        raise SettingsError(
+            f"no camera has the id {camera!r} (the settings have {known}); give an id or a URL"
+        )
+    with open_stream(configured[camera]) if camera in configured else open_url(camera) as stream:
+        remarks.print(f"Watching for {seconds:g} s: face the camera, and turn your head a little.")
+        for packet in stream.packets():
+            progress("Watching", int(10 * min(packet.time, seconds)), int(10 * seconds))
+            if packet.time >= seconds:
+                return
+            yield packet
+
+
+def _report(outcomes: "Iterable[tuple[str, list[Receipt]]]", json: bool) -> bool:
+    """Prints a line for each file. Returns whether everyone and everything was enrolled."""
+    statuses: Counter[str] = Counter()
+    complete = True
+    for name, receipts in outcomes:
+        for receipt in receipts:
+            statuses[receipt.status] += 1
+            complete &= not receipt.is_refusal
+            if json:
+                print_json(receipt.as_record())
+            else:
+                (remarks if receipt.is_refusal else results).print(people.printable(_line(receipt)))
+        if all(receipt.status == "ignored" for receipt in receipts):
+            remarks.print(people.printable(f"{name}: there is no photo or clip to enrol"))
+            complete = False
+    if statuses.total() > 1:
+        remarks.print(
+            f"{statuses.total()} files: " + ", ".join(f"{n} {kind}" for kind, n in statuses.items())
+        )
+    return complete
+
+
+def _line(receipt: "Receipt") -> str:
+    if receipt.status == "enrolled" and receipt.person:
+        line = f"enrolled {people.counted(len(receipt.pictures), 'picture')} of {receipt.person.name}"
+        if receipt.face:
+            line += f", from face {receipt.face} of {len(receipt.faces)}: {receipt.reason}"
+    else:
+        line = f"{'held back' if receipt.status == 'held' else receipt.status}: {receipt.reason}"
+        line += _REMEDIES.get(receipt.status, "")
+    if receipt.is_refusal:
+        for each in receipt.faces:
+            x, y, width, height = each.box
+            line += f"\n  face {each.face}: {width}x{height} pixels at x={x}, y={y}"
+            line += " (this one)" if each.face == receipt.face else ""
+    return f"{receipt.file}: {line}"

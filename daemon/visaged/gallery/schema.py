@@ -4,7 +4,9 @@ import sqlite3
 
 MIGRATIONS = (
     """
-    CREATE TABLE people (id TEXT PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, added REAL NOT NULL);
+    CREATE TABLE people (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, added REAL NOT NULL
+    );
     CREATE TABLE pictures (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
         person TEXT NOT NULL,

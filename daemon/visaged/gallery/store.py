@@ -29,7 +29,7 @@ class Gallery:
     """Any number of threads and processes may use it. A change is on the disk when its method returns."""
 
     def __init__(self, data_dir: Path) -> None:
-        self.path = data_dir / "gallery.sqlite"
+        self.path = data_dir / "gallery.db"
         self._connection = connect(self.path, MIGRATIONS)
         self._lock = threading.RLock()
 
@@ -46,6 +46,13 @@ class Gallery:
     def version(self) -> int:
         """Rises with each change."""
         return int(self._rows("SELECT version FROM state")[0][0])
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads inside the block see no change that another process makes meanwhile."""
+        with self._lock, self._connection:
+            self._rows("BEGIN")
+            yield
 
     def people(self) -> list[Person]:
         return [Person(*row) for row in self._rows("SELECT id, name FROM people ORDER BY key")]
@@ -101,7 +108,8 @@ class Gallery:
         rows = self._rows(
             """SELECT people.id, name, pictures.id, impostor, vector
                FROM people JOIN pictures ON person = people.id
-               LEFT JOIN features ON picture = pictures.id AND space = ? ORDER BY people.rowid, pictures.id""",
+               LEFT JOIN features ON picture = pictures.id AND space = ?
+               ORDER BY people.rowid, pictures.id""",
             space,
         )
         return list(map(FeatureRow._make, rows))

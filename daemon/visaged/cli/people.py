@@ -1,0 +1,151 @@
+"""Commands that look after the gallery, and need no engine."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from visaged.cli.options import Json, with_settings
+from visaged.cli.output import print_json, progress_bars, remarks, results
+from visaged.gallery.store import Gallery, NotEnrolledError
+
+if TYPE_CHECKING:
+    from visaged.settings.root import Settings
+
+commands = Typer()
+
+Name = Annotated[str, Argument(help="An enrolled person.")]
+
+
+@commands.command()
+@with_settings
+def people(
+    settings: "Settings",
+    search: Annotated[str, Argument(help="List only the names that contain this.")] = "",
+    json: Json = False,
+) -> None:
+    """List who is enrolled."""
+    with Gallery(settings.data_dir) as gallery:
+        listings = gallery.listings(printable(search))
+    for each in listings:
+        if json:
+            print_json({**each.person.as_field(), "pictures": each.pictures, "added": each.added})
+        else:  # Rich would take a second over 10,000 lines
+            print(f"{_day(each.added)}  {counted(each.pictures, 'picture'):>12}  {each.person.name}")
+    if not listings:
+        remarks.print("No name contains that." if search else "No one is enrolled: visaged enroll NAME PHOTO")
+
+
+@commands.command()
+@with_settings
+def pictures(
+    settings: "Settings",
+    name: Name,
+    save: Annotated[Path | None, Option(metavar="DIR", help="Also write each there, as ID.png.")] = None,
+    json: Json = False,
+) -> None:
+    """List a person's pictures."""
+    with Gallery(settings.data_dir) as gallery:
+        for each in gallery.pictures(gallery.named(name)):
+            if save:
+                save.mkdir(mode=0o700, parents=True, exist_ok=True)
+                (save / f"{each.id}.png").write_bytes(gallery.png(each.id))
+            if json:
+                print_json({key: getattr(each, key) for key in ("id", "source", "added", "impostor")})
+            else:
+                note = " (not them)" if each.impostor else ""
+                results.print(printable(f"{each.id:>6}  {_day(each.added)}  {each.source}{note}"))
+
+
+@commands.command()
+@with_settings
+def remove_picture(
+    settings: "Settings",
+    name: Name,
+    picture: Annotated[int, Argument(help="Its id, from `visaged pictures NAME`.")],
+    json: Json = False,
+) -> None:
+    """Erase one of a person's pictures."""
+    with Gallery(settings.data_dir) as gallery:
+        person = gallery.named(name)
+        if picture not in [each.id for each in gallery.pictures(person)]:
+            raise NotEnrolledError(f"{person.name} has no picture {picture}: `visaged pictures` lists them")
+        gallery.remove_picture(picture)
+    _tell(json, {**person.as_field(), "picture": picture}, f"Removed picture {picture} of {person.name}.")
+
+
+@commands.command()
+@with_settings
+def rename(settings: "Settings", name: Name, new_name: str, json: Json = False) -> None:
+    """Change a person's name. Their id stays."""
+    from visaged.service import forgetting
+
+    with Gallery(settings.data_dir) as gallery:
+        before = gallery.named(name)
+    after = forgetting.rename(settings.data_dir, before, new_name)
+    _tell(json, {**after.as_field()}, f"Renamed {before.name} to {after.name}.")
+
+
+@commands.command()
+@with_settings
+def forget(settings: "Settings", name: Name, json: Json = False) -> None:
+    """Erase a person: their name, pictures and features, and their name in past events."""
+    from visaged.service import forgetting
+
+    with Gallery(settings.data_dir) as gallery:
+        gallery.scrub()  # finishes an erasure that was cut short
+        person = gallery.named(name)
+    forgetting.forget(settings.data_dir, person)
+    _tell(json, {"id": person.id}, f"Forgot {person.name}.")
+
+
+@commands.command()
+@with_settings
+def export(
+    settings: "Settings", file: Annotated[Path, Argument(help="The ZIP file to write.")], json: Json = False
+) -> None:
+    """Write the gallery to one file, for a backup or another machine."""
+    from visaged.gallery.archive import export_gallery
+
+    with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
+        count = export_gallery(gallery, file, progress)
+    _tell(json, {"file": str(file), "people": count}, f"Wrote {counted(count, 'name')} to {file}.")
+
+
+@commands.command("import")
+@with_settings
+def import_(
+    settings: "Settings", file: Annotated[Path, Argument(help="What `export` wrote.")], json: Json = False
+) -> None:
+    """Add an exported gallery to this one, merging people by name."""
+    from visaged.gallery.archive import import_gallery
+
+    with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
+        for person, added in import_gallery(gallery, file, progress):
+            _tell(
+                json,
+                {**person.as_field(), "pictures": added},
+                f"{person.name}: added {counted(added, 'picture')}",
+            )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """A file's name may hold terminal escapes, or bytes that are not UTF-8."""
+    return re.sub("[\0-\t\v-\x1f\x7f-\x9f\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def _day(time: float) -> str:
+    return datetime.fromtimestamp(time).date().isoformat()
+
+
+def _tell(json: bool, record: dict[str, object], sentence: str) -> None:
+    if json:
+        print_json(record)
+    else:
+        results.print(printable(sentence))

@@ -1,0 +1,113 @@
+"""Who is to be seen in a source. Knows nothing of the gallery, so many sources can be read at once."""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+
+from visaged.capture.stream import open_url
+from visaged.engine import Engine
+from visaged.errors import InputError, SourceError
+from visaged.gallery.fitting import features_of
+from visaged.gallery.photos import NotAPhotoError, as_png, read_photo
+from visaged.gallery.sources import Source
+from visaged.pipeline.recording import face_tracks
+from visaged.records import PORTRAIT_SIDE, Box, Face, Flaw, Floats, Packet, Pixels
+from visaged.settings.recognition import RecognitionSettings
+from visaged.tracking.stills import faces_in
+
+KEPT_VIEWS = 8  # of one person in one clip
+_TRIED_VIEWS = 16
+_SAME_VIEW = 0.98  # the cosine above which a view adds nothing
+_ODD_VIEW = 0.6  # a view this much less like the others than is usual shows a hand, or someone else
+# FFmpeg would also play a text file, and follow a playlist to wherever it points.
+_CLIP_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,h264,hevc,dhav,yuv4mpegpipe"
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One person in one source."""
+
+    box: Box  # of their best view
+    pngs: list[bytes]  # portraits, best first
+    features: Floats  # (portraits, D)
+    views: int  # how often they were seen: 1 in a photo
+    flaw: Flaw | None
+
+
+def candidates_in(source: Source, engine: Engine, settings: RecognitionSettings) -> list[Candidate]:
+    """From left to right."""
+    tracks = _tracks_in(source, engine, settings)
+    return sorted((_candidate(track, engine) for track in tracks if track), key=lambda each: each.box.x)
+
+
+def _tracks_in(source: Source, engine: Engine, settings: RecognitionSettings) -> Iterable[list[Face]]:
+    content = source.content
+    if isinstance(content, tuple):
+        return [[_from_visit(portrait) for portrait in content]]
+    if not isinstance(content, Path | bytes):
+        return face_tracks(content, engine, settings)
+    try:
+        return [[face] for face in faces_in(read_photo(content), engine.detector)]
+    except NotAPhotoError:
+        if isinstance(content, Path):
+            return face_tracks(_clip(content), engine, settings)
+        with tempfile.NamedTemporaryFile() as copy:
+            copy.write(content)
+            copy.flush()
+            return face_tracks(_clip(Path(copy.name)), engine, settings)
+
+
+def _from_visit(portrait: Pixels) -> Face:
+    return Face(Box(0, 0, PORTRAIT_SIDE, PORTRAIT_SIDE), portrait, 1, None)
+
+
+def _clip(path: Path) -> Iterable[Packet]:
+    location = str(path.absolute())
+    try:
+        av.open(
+            location, container_options={"format_whitelist": _CLIP_FORMATS}, metadata_errors="ignore"
+        ).close()
+    except av.FFmpegError:
+        raise NotAPhotoError("damaged, or neither a photo nor a clip") from None
+    try:
+        with open_url(location) as stream:
+            yield from stream.packets()
+    except SourceError as error:
+        raise InputError(str(error).removeprefix(f"{location}: ")) from None
+
+
+def _candidate(track: Sequence[Face], engine: Engine) -> Candidate:
+    tried = _best_through_time(track)
+    features = np.stack([features_of(face.portrait, engine) for face in tried])
+    kept = _varied(features)
+    best = tried[kept[0]]
+    return Candidate(
+        best.box, [as_png(tried[i].portrait) for i in kept], features[kept], len(track), best.flaw
+    )
+
+
+def _best_through_time(track: Sequence[Face]) -> list[Face]:
+    """The best view of each stretch of the track, best first."""
+    stretches = np.array_split(np.arange(len(track)), min(len(track), _TRIED_VIEWS))
+    views = [max((track[i] for i in stretch), key=lambda face: face.quality) for stretch in stretches]
+    return sorted(views, key=lambda face: -face.quality)
+
+
+def _varied(features: Floats) -> list[int]:
+    """The first typical view, then each time the one that is least like any taken so far."""
+    units = features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-9)
+    cosines = units @ units.T
+    typicality = np.median(cosines, axis=1)
+    usual = np.median(typicality)
+    typical = np.flatnonzero(typicality >= min(usual, _ODD_VIEW * usual))
+    kept = [int(typical[0])]
+    while len(kept) < KEPT_VIEWS:
+        likeness = cosines[np.ix_(typical, kept)].max(axis=1)
+        if likeness.min() > _SAME_VIEW:
+            break
+        kept.append(int(typical[likeness.argmin()]))
+    return sorted(set(kept))

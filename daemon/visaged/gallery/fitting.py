@@ -1,0 +1,76 @@
+"""From the stored portraits to the roster that cameras match against."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from visaged.engine import Engine
+from visaged.events import Person
+from visaged.gallery.entries import FeatureRow
+from visaged.gallery.parallel import on_all_cores
+from visaged.gallery.store import Gallery, NotEnrolledError
+from visaged.plugins import Detector, Progress, no_progress
+from visaged.recognition.roster import Enrolled, Roster
+from visaged.records import Floats, Pixels, crop_of
+from visaged.settings.root import Settings
+from visaged.tracking.stills import realigned
+
+_SAVED_AT_ONCE = 200  # pictures; an interrupted change of engine goes on where it stopped
+
+
+def load_roster(
+    gallery: Gallery, engine: Engine, settings: Settings, progress: Progress = no_progress
+) -> Roster:
+    version = gallery.version()  # read first: a change made meanwhile must leave the roster looking old
+    enrolled = load_enrolled(gallery, engine, progress)
+    return Roster.fit(enrolled, engine.calibration, settings.recognition.false_name_rate, version)
+
+
+def load_enrolled(gallery: Gallery, engine: Engine, progress: Progress = no_progress) -> list[Enrolled]:
+    """Everyone's features. Those that this engine has not yet seen are derived, and cached."""
+    rows = gallery.features(feature_space(engine))
+    while missing := [row.picture for row in rows if row.vector is None]:
+        _derive(gallery, engine, missing, progress)
+        rows = gallery.features(feature_space(engine))
+    return [_enrolled(list(own)) for _, own in groupby(rows, lambda row: row.person)]
+
+
+def feature_space(engine: Engine) -> str:
+    """Features are comparable only if the same detector aligned them and the same extractor read them."""
+    return f"{engine.detector.name}/{engine.extractor.name}"
+
+
+def features_of(portrait: Pixels, engine: Engine) -> Floats:
+    return np.asarray(engine.extractor.extract(crop_of(portrait)), np.float32)
+
+
+def aligned_portrait(gallery: Gallery, picture_id: int, detector: Detector) -> Pixels:
+    """A stored portrait as this detector would have aligned it."""
+    portrait = gallery.portrait(picture_id)
+    return (
+        portrait if gallery.picture(picture_id).detector == detector.name else realigned(portrait, detector)
+    )
+
+
+def _derive(gallery: Gallery, engine: Engine, picture_ids: Sequence[int], progress: Progress) -> None:
+    def derive(picture_id: int) -> bytes:
+        try:
+            return features_of(aligned_portrait(gallery, picture_id, engine.detector), engine).tobytes()
+        except NotEnrolledError:
+            return b""  # erased meanwhile, so it will not be kept
+
+    for start in range(0, len(picture_ids), _SAVED_AT_ONCE):
+        batch = picture_ids[start : start + _SAVED_AT_ONCE]
+        vectors = list(zip(batch, on_all_cores(derive, batch), strict=True))
+        gallery.keep_features(feature_space(engine), vectors)
+        progress("Reading the gallery with this engine", start + len(batch), len(picture_ids))
+
+
+def _enrolled(rows: list[FeatureRow]) -> Enrolled:
+    def stacked(impostor: bool) -> Floats:
+        vectors = [row.vector or b"" for row in rows if row.impostor == impostor]
+        return np.frombuffer(b"".join(vectors), np.float32).reshape(len(vectors), -1)
+
+    disowned = any(row.impostor for row in rows)
+    return Enrolled(Person(rows[0].person, rows[0].name), stacked(False), stacked(True) if disowned else None)

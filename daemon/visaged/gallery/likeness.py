@@ -1,0 +1,66 @@
+"""The two questions that enrolment asks of a face: is it this person's, and is it someone else's?"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from visaged.events import Person
+from visaged.recognition.calibration import Calibration
+from visaged.recognition.roster import Enrolled
+from visaged.records import Floats
+
+# Shares of strangers. A misfit should be plain to see, and so should a match with someone else.
+_TAKEN_TO_FIT = 0.02
+_TAKEN_FOR_SOMEONE_ELSE = 1e-4
+
+
+def direction(features: Floats) -> Floats:
+    """The unit vector that sums up (views, D) features."""
+    total = features.sum(axis=0)
+    return np.asarray(total / max(float(np.linalg.norm(total)), 1e-9), np.float32)
+
+
+class Likeness:
+    """Holds everyone's features, and keeps up as people are added."""
+
+    def __init__(self, enrolled: Iterable[Enrolled], calibration: Calibration | None) -> None:
+        self._calibration = calibration
+        self._enrolled: list[Enrolled] = []
+        self._rows: dict[str, int] = {}
+        self._directions: Floats = np.empty((0, 0), np.float32)  # has room for more rows than are in use
+        for each in enrolled:
+            self.add(each.person, each.features)
+
+    def add(self, person: Person, features: Floats) -> None:
+        row = self._rows.setdefault(person.id, len(self._rows))
+        if row < len(self._enrolled):
+            self._enrolled[row] = Enrolled(person, np.vstack([self._enrolled[row].features, features]))
+        else:
+            self._enrolled.append(Enrolled(person, features))
+        if row == len(self._directions):
+            self._directions = np.resize(self._directions, (2 * row + 1, features.shape[1]))
+        self._directions[row] = direction(self._enrolled[row].features)
+
+    def features_of(self, person: Person | None) -> Floats | None:
+        row = self._rows.get(person.id) if person else None
+        return None if row is None else self._enrolled[row].features
+
+    def may_be(self, features: Floats, reference: Floats) -> bool:
+        """False only where the two are plainly different people."""
+        return self._calibration is None or self._calibration.same_person(features, reference, _TAKEN_TO_FIT)
+
+    def surely_is(self, features: Floats, reference: Floats, chances: int) -> bool:
+        """Whether they are one person, given that this is the likest of `chances` faces."""
+        rate = _TAKEN_TO_FIT / 4 / chances
+        return self._calibration is not None and self._calibration.same_person(features, reference, rate)
+
+    def someone_else(self, features: Floats, person: Person | None) -> Person | None:
+        """Whoever this face matches better than it does `person`."""
+        if self._calibration is None or not self._enrolled:
+            return None
+        nearest = self._enrolled[int((self._directions[: len(self._rows)] @ direction(features)).argmax())]
+        if person and nearest.person.id == person.id:
+            return None
+        # Each enrolled person is one more chance of a likeness by accident.
+        rate = _TAKEN_FOR_SOMEONE_ELSE / len(self._rows)
+        return nearest.person if self._calibration.same_person(features, nearest.features, rate) else None

@@ -1,0 +1,46 @@
+"""What became of each source that was offered for enrolment."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from visaged.events import Person
+from visaged.records import Flaw
+
+Status = Literal[
+    "enrolled",
+    "unchanged",  # it was enrolled before
+    "ignored",  # neither a photo nor a clip, and no one meant it to be
+    "ambiguous",  # it shows several faces: offer it again with `face`
+    "held",  # it looks like a mistake: offer it again with `force`
+    "failed",
+]
+
+
+@dataclass(frozen=True)
+class FaceChoice:
+    face: int  # counted from 1, left to right
+    box: list[int]  # x, y, width and height, in pixels of the upright picture
+    flaw: Flaw | None
+    png: bytes
+
+
+@dataclass(frozen=True)
+class Receipt:
+    file: str  # the source's label
+    status: Status
+    reason: str | None = None  # why it was not enrolled, or how its face was chosen
+    person: Person | None = None  # once they are enrolled
+    pictures: list[int] = field(default_factory=list)  # the ids of those added
+    face: int | None = None  # which of several was taken
+    faces: list[FaceChoice] = field(default_factory=list)  # empty unless there are several
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.status in ("ambiguous", "held", "failed")
+
+    def as_record(self) -> dict[str, object]:
+        """Plain values for JSON, without the portraits."""
+        return vars(self) | {
+            "person": self.person and self.person.as_field(),
+            "faces": [{"face": each.face, "box": each.box, "flaw": each.flaw} for each in self.faces],
+        }
