@@ -1,1 +1,20 @@
 """Watches cameras and tells subscribers which enrolled person has arrived."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from visaged.client import Keys, check
+    from visaged.subscriber import Subscriber
+    from visaged.wire import Gap
+
+__all__ = ["Gap", "Keys", "Subscriber", "check"]
+
+_HOMES = {"Gap": "wire", "Keys": "client", "Subscriber": "subscriber", "check": "client"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that commands and workers load only what they need."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'visaged' has no attribute {name!r}")
+    return getattr(import_module(f"visaged.{_HOMES[name]}"), name)

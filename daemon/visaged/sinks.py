@@ -6,6 +6,7 @@ from typing import Protocol
 
 from visaged.errors import VisagedError
 from visaged.events import Event, Person
+from visaged.journal.store import Journal
 
 
 class Unavailable(VisagedError):
@@ -20,8 +21,10 @@ class Rejected(VisagedError):
 class SinkContext:
     name: str
     cameras: tuple[str, ...]  # the ids of those that this sink hears of
+    is_up: Callable[[str], bool]  # whether a camera is up now
     people: Callable[[], Sequence[Person]]  # everyone who is enrolled now
     snapshot: Callable[[str], bytes | None]  # a visit's best face as a JPEG, while it is kept
+    journal: Journal  # to search, never to write
 
 
 class Sink(Protocol):

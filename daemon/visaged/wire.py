@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgpack
 
+from visaged.errors import InputError
 from visaged.events import Event
 
 MAX_REQUEST_BYTES = 32 * 2**20
@@ -23,11 +24,16 @@ class Gap:
     def __str__(self) -> str:
         fate = {
             "expired": "have expired",
-            "lost": "were lost: the daemon could not write its journal",
+            "lost": "were lost, to a full disk or a restored backup",
             "missed": "were missed, and no request endpoint is known to fetch them from",
             "reset": "are not in the daemon's journal, which was replaced: those numbers will come again",
         }
         return f"events {self.first} to {self.last} {fate[self.reason]}"
+
+
+def refuse_oversized(request_bytes: int) -> None:
+    if request_bytes > MAX_REQUEST_BYTES:
+        raise InputError(f"the request is too large: the limit is {MAX_REQUEST_BYTES // 2**20} MiB")
 
 
 def topic_of(event: Event) -> str:

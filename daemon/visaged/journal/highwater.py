@@ -1,7 +1,7 @@
 """The highest `seq` given to an event that the journal could not take, kept so that none is used twice.
 
-A full disk still lets a file be overwritten in place. Where even that fails, as on a copy-on-write file system,
-the file is deleted, and numbering resumes from the Unix time in milliseconds, which events never catch up with.
+A full disk still lets a file be overwritten in place. Where even that fails, as it can with copy-on-write,
+the file is deleted, and the next run numbers from the Unix time in milliseconds, which events never overtake.
 """
 
 import os

@@ -10,8 +10,8 @@ from typing import Any
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
+from visaged.curve import GuestList, key_pair
 from visaged.errors import SettingsError
-from visaged.journal.curve import GuestList, key_pair
 from visaged.settings.events import EventSettings
 
 Socket = zmq.Socket[bytes]
@@ -70,8 +70,8 @@ def _bind_port(listener: Socket, address: str, settings: EventSettings) -> None:
         listener.curve_server = True
     elif not _is_loopback(host):
         raise SettingsError(
-            f"tcp://{address} reaches beyond this machine, so it needs CURVE: make keys with `visaged keygen`, "
-            "and set events.server_key and events.client_keys"
+            f"tcp://{address} reaches beyond this machine, so it needs CURVE: "
+            "make keys with `visaged keygen`, and set events.server_key and events.client_keys"
         )
     listener.ipv6 = host.startswith("[")
     listener.bind(f"tcp://{host}:{port}")
@@ -86,9 +86,7 @@ def _is_loopback(host: str) -> bool:
 
 def _bind_path(listener: Socket, path: Path) -> None:
     if len(bytes(path)) > zmq.IPC_PATH_MAX_LEN:
-        raise SettingsError(
-            f"{path} is too long for a socket, whose path may have {zmq.IPC_PATH_MAX_LEN} bytes"
-        )
+        raise SettingsError(f"{path} is too long for a socket: the limit is {zmq.IPC_PATH_MAX_LEN} bytes")
     path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
     # ZeroMQ deletes whatever is at the path, be it a file or another daemon's socket.
     if path.exists():

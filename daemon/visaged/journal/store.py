@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Final, Self
+from typing import Any, Literal, Self
 
 import msgpack
 
@@ -16,7 +16,7 @@ from visaged.journal.schema import MIGRATIONS
 from visaged.journal.search import EVERYTHING, Query, Sighting, Visit, event_page, visit_page
 from visaged.storage import connect, scrub, storage_errors, transaction
 
-_ROLES: Final = ("person", "previous")
+_ROLES: tuple[Literal["person", "previous"], ...] = ("person", "previous")
 _EXPIRY_BATCH = 1000  # so that a new event never waits long
 
 
@@ -95,7 +95,8 @@ class Journal:
         """Deletes a batch of what is older than `before`, and returns how many events that was."""
         with self._writing() as database:
             gone = database.execute(
-                """DELETE FROM events WHERE seq IN (SELECT seq FROM events WHERE time < ? ORDER BY time LIMIT ?)
+                """DELETE FROM events
+                   WHERE seq IN (SELECT seq FROM events WHERE time < ? ORDER BY time LIMIT ?)
                    RETURNING seq, time, person, previous""",
                 (before, _EXPIRY_BATCH),
             ).fetchall()
@@ -158,13 +159,18 @@ class Journal:
         events = _named([msgpack.unpackb(body) for body, _ in rows], self._rows)
         return [(event, outcome) for event, (_, outcome) in zip(events, rows, strict=True)]
 
-    def last_seen(self, people: Sequence[str] | None = None) -> dict[str, Sighting]:
-        """By id, the latest visit of each of `people`, or of everyone, that still stands under their name."""
-        ids = "SELECT id FROM people" if people is None else "SELECT value AS id FROM json_each(?)"
+    def last_seen(
+        self, people: Sequence[str] | None = None, cameras: Sequence[str] | None = None
+    ) -> dict[str, Sighting]:
+        """By id, each person's latest visit that still stands under their name. None means all."""
+        ids = "SELECT id FROM people" if people is None else "SELECT value AS id FROM json_each(:people)"
+        there = "true" if cameras is None else "camera IN (SELECT value FROM json_each(:cameras))"
         rows = self._rows(
-            f"""SELECT person, camera, time FROM ({ids}) AS wanted JOIN visits ON seq =
-                (SELECT seq FROM visits WHERE person = wanted.id ORDER BY started DESC LIMIT 1)""",
-            *([] if people is None else [json.dumps(list(people))]),
+            f"""SELECT person, camera, time FROM ({ids}) AS wanted JOIN visits ON seq = (
+                    SELECT seq FROM visits INDEXED BY visits_by_person
+                    WHERE person = wanted.id AND {there} ORDER BY started DESC LIMIT 1)""",
+            people=json.dumps(people),
+            cameras=json.dumps(cameras),
         )
         return {person: Sighting(camera, time) for person, camera, time in rows}
 
@@ -196,9 +202,9 @@ class Journal:
     def _events(self, sql: str, *values: object) -> list[Event]:
         return _named([msgpack.unpackb(body) for (body,) in self._rows(sql, *values)], self._rows)
 
-    def _rows(self, sql: str, *values: object) -> list[Any]:
+    def _rows(self, sql: str, *values: object, **named: object) -> list[Any]:
         with self._read_lock, storage_errors(self.path):
-            return self._reader.execute(sql, values).fetchall()
+            return self._reader.execute(sql, named or values).fetchall()
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -238,7 +244,8 @@ def _insert(database: sqlite3.Connection, event: Event) -> None:
         database.execute("INSERT OR IGNORE INTO announced VALUES (:person)", row)
     if "visit" in event:
         database.execute(
-            """INSERT INTO visits VALUES (:seq, :visit, :camera, :time, :seq, :time, :open, :outcome, :person)
+            """INSERT INTO visits
+               VALUES (:seq, :visit, :camera, :time, :seq, :time, :open, :outcome, :person)
                ON CONFLICT (id) DO UPDATE
                SET latest = :seq, time = :time, open = :open, outcome = :outcome, person = :person""",
             row | {"open": event["type"] != "left", "outcome": _outcome(event)},

@@ -20,6 +20,7 @@ from visaged.journal.sockets import guarded_context, listening
 from visaged.journal.store import Journal
 from visaged.plugins import plugin_class, plugin_options
 from visaged.service.requests import SOCKET_OPTIONS, Check, RequestServer
+from visaged.settings.folders import make_runtime_dir
 from visaged.settings.root import Settings
 from visaged.settings.section import Section
 from visaged.settings.sinks import SinkSettings
@@ -66,6 +67,7 @@ class Outlets:
         self._listeners: list[Callable[[Event], None]] = []
         self._sinks: dict[str, tuple[_SinkPlan, Delivery]] = {}
         self._emitted: Counter[str] = Counter()
+        self._camera_states: dict[str | None, str] = {}
         self._closing = threading.Event()
 
     def __enter__(self) -> Self:
@@ -92,6 +94,8 @@ class Outlets:
         if "visit" in event:
             event = {**event, "snapshot": f"/api/visits/{event['visit']}/snapshot"}
         with self._lock:
+            if event["type"] in ("camera_up", "camera_down"):
+                self._camera_states[event["camera"]] = event["type"]
             event = self._ledger.record(event)
             self._publisher.send_multipart(frames_of(event))
             self._emitted[event["type"]] += 1
@@ -114,12 +118,13 @@ class Outlets:
         return lambda: self._listeners.remove(listener)
 
     def reload(self, settings: Settings) -> None:
-        """Restarts the sinks that changed. If the settings of one are wrong, it raises and changes nothing."""
+        """Restarts the sinks that changed. If one's settings are wrong, it raises and changes nothing."""
         plans = {sink.name: _plan(sink, settings) for sink in settings.sinks}
         kept = {name for name, (plan, _) in self._sinks.items() if plans.get(name) == plan}
         built = {
             name: plugin_class("sinks", plan.settings.type)(
-                plan.options, SinkContext(name, plan.cameras, self._people, self._snapshot)
+                plan.options,
+                SinkContext(name, plan.cameras, self._is_up, self._people, self._snapshot, self.journal),
             )
             for name, plan in plans.items()
             if name not in kept
@@ -140,8 +145,12 @@ class Outlets:
             sinks={name: delivery.statistics() for name, (_, delivery) in tuple(self._sinks.items())},
         )
 
+    def _is_up(self, camera: str) -> bool:
+        return self._camera_states.get(camera) == "camera_up"
+
     def _open_sockets(self, stack: ExitStack) -> None:
         events, runtime_dir = self._settings.events, self._settings.runtime_dir
+        make_runtime_dir(runtime_dir)
         context = stack.enter_context(guarded_context(events))
         self._publisher = stack.enter_context(
             listening(context, zmq.PUB, events.events_endpoint(runtime_dir), events, maxmsgsize=1024)
@@ -157,7 +166,6 @@ class Outlets:
         stack.callback(self._requests.close)
         signpost = runtime_dir / ENDPOINTS_FILE
         with storage_errors(signpost):
-            runtime_dir.mkdir(mode=0o750, parents=True, exist_ok=True)
             signpost.touch(0o640)
             signpost.write_text(json.dumps(self.endpoints))
         stack.callback(signpost.unlink, missing_ok=True)

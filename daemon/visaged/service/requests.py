@@ -21,7 +21,7 @@ from visaged.events import WIRE_VERSION
 from visaged.journal.ledger import Ledger
 from visaged.journal.sockets import Socket
 from visaged.settings.section import Section, validated
-from visaged.wire import MAX_REPLAY_EVENTS, MAX_REQUEST_BYTES
+from visaged.wire import MAX_REPLAY_EVENTS, MAX_REQUEST_BYTES, refuse_oversized
 
 log = logging.getLogger(__name__)
 
@@ -179,8 +179,7 @@ def _code(error: Exception) -> str:
 
 
 def _decode(frames: list[bytes]) -> Message:
-    if sum(map(len, frames)) > MAX_REQUEST_BYTES:
-        raise InputError(f"the request is too large: the limit is {MAX_REQUEST_BYTES // 2**20} MiB")
+    refuse_oversized(sum(map(len, frames)))
     try:
         (frame,) = frames
         request = msgpack.unpackb(frame, object_hook=_flat, max_map_len=16, max_array_len=0, max_str_len=1024)

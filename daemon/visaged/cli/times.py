@@ -1,0 +1,63 @@
+"""Times as people type them."""
+
+import re
+import warnings
+from datetime import datetime, timedelta
+
+from dateutil import parser
+
+from visaged.errors import InputError
+
+_UNITS = {"seconds": 1, "secs": 1, "minutes": 60, "mins": 60, "hours": 3600, "hrs": 3600}
+_UNITS |= {"days": 86400, "weeks": 604800}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) *([a-z]+)[ ,]*")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+
+def parse_time(text: str, now: datetime, end_of_day: bool = False) -> float:
+    """Unix seconds. A time is local unless it says otherwise. A bare day means its start, or its end."""
+    words = " ".join(text.lower().split())
+    if words == "now":
+        return now.timestamp()
+    if re.fullmatch(r"\d{9,11}(\.\d+)?", words):
+        return float(words)
+    if (seconds := _span(words.removeprefix("-").removesuffix(" ago"))) is not None:
+        return now.timestamp() - seconds
+    try:
+        with warnings.catch_warnings(action="error"):  # an unknown time zone would only be warned of
+            return _moment(words, now, end_of_day).timestamp()
+    except (ValueError, OverflowError, Warning):
+        raise InputError(
+            f"{text!r} is not a time: write it like 2h, yesterday, 14:30 or '2025-03-01 14:30+01:00'"
+        ) from None
+
+
+def _span(words: str) -> float | None:
+    if not re.fullmatch(f"(?:{_SPAN.pattern})+", words):
+        return None
+    total = 0.0
+    for count, unit in _SPAN.findall(words):
+        lengths = [length for name, length in _UNITS.items() if name.startswith(unit)]
+        if not lengths:
+            return None
+        total += float(count) * lengths[0]
+    return total
+
+
+def _moment(words: str, now: datetime, end_of_day: bool) -> datetime:
+    days_back = {"today": 0, "yesterday": 1} | {
+        name: (now.weekday() - number) % 7 for number, day in enumerate(_WEEKDAYS) for name in (day, day[:3])
+    }
+    day, _, rest = words.partition(" ")
+    if day in days_back and re.fullmatch(r"(at )?[\d:]* ?([ap]m)?", rest):
+        words = f"{now.date() - timedelta(days_back[day])} {rest}"
+    elif re.fullmatch(r"\d{0,7}", words):
+        raise ValueError  # hours, days or a year?
+    # dateutil would read GMT+2 as POSIX does, two hours west.
+    words = re.sub(r"(utc|gmt) ?(?=[+-])", "", words).upper()
+    start = datetime(now.year, now.month, now.day)
+    moment = parser.parse(words, start)
+    if not re.match(r"\d{4}", words) and moment != (other := parser.parse(words, start, dayfirst=True)):
+        raise InputError(f"{words!r} could be {moment.date()} or {other.date()}: write it as one of those")
+    names_no_hour = moment != parser.parse(words, start.replace(hour=1))
+    return moment + timedelta(days=1) if end_of_day and names_no_hour else moment

@@ -1,0 +1,78 @@
+"""Invented events, and the daemon's outlets without its cameras."""
+
+import socket
+import subprocess
+import time
+from concurrent.futures import Future
+
+from visaged.events import Person
+from visaged.service.outlets import Outlets
+from visaged.settings.root import Settings
+
+ONE, TWO = Person("a1", "Subject Zq-One"), Person("b2", "Subject Zq-Two")
+
+
+def event(kind="identified", person=ONE, camera="door", visit="v1", **fields):
+    return {
+        "type": kind,
+        "time": time.time(),
+        "camera": camera,
+        "visit": visit,
+        "stream_time": 1.5,
+        "box": [10, 20, 30, 40],
+        "person": person and person.as_field(),
+        "distance": 0.25,
+        "similarity": 0.5,
+        **fields,
+    }
+
+
+def camera_event(kind="camera_up", camera="door", **fields):
+    return {"type": kind, "time": time.time(), "camera": camera, **fields}
+
+
+def answer_with_request(request):
+    future = Future()
+    future.set_result([request])
+    return future
+
+
+def settings_in(data_dir, cameras=("door", "yard"), **values):
+    return Settings(
+        data_dir=data_dir, cameras=[{"id": each, "url": "never-opened.mp4"} for each in cameras], **values
+    )
+
+
+def outlets_in(data_dir, check=answer_with_request, snapshot=lambda _: None, people=(ONE, TWO), **values):
+    return Outlets(settings_in(data_dir, **values), check, snapshot, lambda: list(people))
+
+
+def take(subscriber, count):
+    events = [subscriber.receive(timeout=30) for _ in range(count)]
+    assert None not in events
+    return events
+
+
+def seqs(events):
+    return [each["seq"] for each in events]
+
+
+def files_holding(folder, text):
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    # In another process, since closing a database file here would drop SQLite's locks on it.
+    found = subprocess.run(["grep", "-lF", "--", text, *files], capture_output=True, text=True)
+    assert files and found.returncode in (0, 1), found.stderr
+    return found.stdout.split()
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

@@ -1,0 +1,183 @@
+"""Crashes and full disks, in processes that really are killed and really cannot write."""
+
+import json
+import random
+import resource
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.events.support import ONE, TWO, camera_event, event, files_holding, outlets_in, seqs, take, until
+from visaged import Gap, Subscriber
+from visaged.journal import ledger
+from visaged.journal.store import Journal
+
+EMITTER = """
+import json, sys
+from dataclasses import asdict
+from tests.events.support import ONE, outlets_in
+
+with outlets_in(sys.argv[1]) as outlets:
+    print(json.dumps(outlets.endpoints), flush=True)
+    for line in sys.stdin:
+        print(json.dumps(eval(line), default=asdict), flush=True)
+"""
+
+
+class Emitter:
+    """Outlets in a process of their own."""
+
+    def __init__(self, process):
+        self.process = process
+        self.endpoints = self.read()
+
+    def send(self, *lines):
+        print(*lines, sep="\n", file=self.process.stdin, flush=True)
+
+    def read(self):
+        return json.loads(self.process.stdout.readline())
+
+    def __call__(self, line):
+        self.send(line)
+        return self.read()
+
+    def emit(self, event):
+        return self(f"outlets.emit({event})")
+
+    def limit_files_to(self, size):
+        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
+@contextmanager
+def killed_afterwards(data_dir):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    command = [sys.executable, "-c", EMITTER, data_dir]
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], text=True, **pipes) as process:
+        try:
+            emitter = Emitter(process)
+            yield emitter
+        finally:
+            process.kill()
+        emitter.log = process.stderr.read()
+
+
+def test_kill_9_in_mid_write_loses_nothing_that_was_acknowledged(tmp_path):
+    chance, acknowledged = random.Random(3), []
+    for life in range(4):
+        with killed_afterwards(tmp_path) as emitter:
+            emitter.send(*(f"outlets.emit({camera_event(reason=f'{life}/{n}')})" for n in range(300)))
+            acknowledged += [emitter.read() for _ in range(chance.randint(1, 60))]
+    with Journal(tmp_path) as journal:
+        written = journal.between(0, 9999, 9999)
+    assert seqs(written) == list(range(1, len(written) + 1))
+    assert [written[each["seq"] - 1] for each in acknowledged] == acknowledged
+
+
+def test_visits_that_a_crash_left_open_get_their_left_once(tmp_path):
+    with killed_afterwards(tmp_path) as emitter:
+        emitter.emit(event("appeared", None, visit="glimpse"))
+        emitter.emit(event("stranger", None, visit="unknown"))
+        emitter.emit(event("corrected", TWO, visit="renamed", previous=ONE.as_field()))
+        emitter.emit(event("left", visit="over", outcome="known"))
+    for _ in range(2):
+        with outlets_in(tmp_path) as outlets:
+            closing = outlets.journal.between(4, 99, 99)
+    assert [(each["type"], each["visit"], each["outcome"], each["person"]) for each in closing] == [
+        ("left", "glimpse", "unclear", None),
+        ("left", "unknown", "stranger", None),
+        ("left", "renamed", "known", TWO.as_field()),
+    ]
+    assert "previous" not in closing[2]
+
+
+@pytest.mark.parametrize("room", [4096, 0], ids=["overwriting works", "no write works"])
+def test_no_seq_is_used_twice_after_a_full_disk_and_a_crash(tmp_path, room):
+    gaps = []
+    with killed_afterwards(tmp_path) as emitter:
+        subscriber = Subscriber(**emitter.endpoints)
+        emitter.emit(camera_event())
+        emitter.limit_files_to(room)
+        for _ in range(3):
+            emitter.emit(camera_event())
+        with subscriber:
+            assert [each.get("durable") for each in take(subscriber, 4)] == [None, False, False, False]
+        statistics = emitter("outlets.statistics()")
+    assert (statistics["journal_writable"], statistics["not_durable"]) == (False, 3)
+    assert emitter.log.count("cannot write the journal") == 1
+    assert "is the disk full" in emitter.log
+
+    with (
+        outlets_in(tmp_path) as outlets,
+        Subscriber(**outlets.endpoints, since=1, on_gap=gaps.append) as late,
+    ):
+        seq = outlets.emit(camera_event())["seq"]
+        assert seqs(take(late, 1)) == [seq]
+    assert seq == 5 if room else seq > 5
+    assert gaps == [Gap(2, seq - 1, "lost")]
+
+
+def test_events_of_a_full_disk_are_replayed_and_then_written_without_a_forgotten_name(tmp_path):
+    with killed_afterwards(tmp_path) as emitter:
+        emitter.emit(event())
+        emitter.limit_files_to(4096)
+        emitter.emit(event(visit="v2"))
+        emitter("outlets.forget(ONE.id)")
+        with Subscriber(**emitter.endpoints, since=0) as late:
+            heard = [(each["person"].get("name"), each.get("durable")) for each in take(late, 3)]
+        assert heard == [(None, None), (None, False), (None, False)]
+        emitter.limit_files_to(resource.RLIM_INFINITY)
+        assert "durable" not in emitter.emit(camera_event())
+        until(lambda: emitter("outlets.statistics()")["journal_writable"])
+    assert files_holding(tmp_path, ONE.name) == []
+    with Journal(tmp_path) as journal:
+        assert seqs(journal.between(0, 9, 9)) == [1, 2, 3, 4]
+
+
+def test_what_waits_for_the_disk_is_bounded(tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger, "MAX_WAITING", 3)
+    with Journal(tmp_path) as journal:
+        book = ledger.Ledger(journal)
+        book.record(camera_event())
+        journal._writer.execute("PRAGMA query_only = true")
+        for _ in range(5):
+            book.record(camera_event())
+        replay = book.replay(0)
+    assert (seqs(replay.events), replay.gaps) == ([1, 4, 5, 6], [Gap(2, 3, "lost")])
+
+
+def test_a_restored_backup_uses_no_number_again(tmp_path):
+    (tmp_path / "restored").mkdir()
+    with outlets_in(tmp_path / "data") as outlets:
+        outlets.emit(camera_event())
+        outlets.journal._reader.execute("VACUUM INTO ?", [str(tmp_path / "restored/journal.db")])
+        last = outlets.emit(camera_event())["seq"]
+    with outlets_in(tmp_path / "restored") as outlets:
+        assert outlets.emit(camera_event())["seq"] > last
+
+
+def test_each_event_is_in_the_journal_before_anyone_hears_of_it(tmp_path):
+    found = []
+    with outlets_in(tmp_path) as outlets, Journal(tmp_path) as reader:
+        stop = outlets.listen(lambda heard: found.extend(reader.search()))
+        published = outlets.emit(event())
+        stop()
+        outlets.emit(event())
+    assert found == [published]
+
+
+def test_forgotten_is_announced_once_even_for_an_erasure_while_the_daemon_was_down(tmp_path):
+    with Journal(tmp_path) as journal:
+        journal.redact(ONE.id)
+    heard = []
+    for _ in range(2):
+        with outlets_in(tmp_path) as outlets:
+            outlets.listen(heard.append)
+            outlets.forget(ONE.id)
+            outlets.forget(ONE.id)
+            outlets.journal.expire(before=2**40)
+    assert [(each["type"], each["camera"], each["person"]) for each in heard] == [
+        ("forgotten", None, {"id": ONE.id})
+    ]
