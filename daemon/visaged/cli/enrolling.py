@@ -52,14 +52,17 @@ def enroll(
     from visaged.gallery.names import tidy_name
     from visaged.gallery.sources import Source, people_in, sources_in
     from visaged.gallery.store import Gallery
+    from visaged.stills.lineup import prepare
 
     batches = people_in(tree) if tree else [(tidy_name(name or ""), sources_in(paths or []))]
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
-        enrolment = Enrolment(gallery, load_engine(settings, progress), settings, progress)
+        engine = load_engine(settings, progress)
+        enrolment = Enrolment(gallery, engine, settings, progress)
         if camera:
             batches[0][1].append(Source("camera", _watch(settings, camera, seconds, progress)))
         outcomes = zip((name for name, _ in batches), enrolment.enrol_each(batches, face, force), strict=True)
         complete = _report(outcomes, json)
+        prepare(gallery, engine.detector, progress)  # so that the next `check` does not wait for it
     raise Exit(0 if complete else 1)
 
 

@@ -1,6 +1,6 @@
 """From the stored portraits to the roster that cameras match against."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import groupby
 
 import numpy as np
@@ -28,12 +28,36 @@ def load_roster(
 
 
 def load_enrolled(gallery: Gallery, engine: Engine, progress: Progress = no_progress) -> list[Enrolled]:
-    """Everyone's features. Those that this engine has not yet seen are derived, and cached."""
-    rows = gallery.features(feature_space(engine))
-    while missing := [row.picture for row in rows if row.vector is None]:
-        _derive(gallery, engine, missing, progress)
-        rows = gallery.features(feature_space(engine))
+    def describe(portrait: Pixels) -> bytes:
+        return features_of(portrait, engine).tobytes()
+
+    rows = derived(gallery, feature_space(engine), engine.detector, describe, progress)
     return [_enrolled(list(own)) for _, own in groupby(rows, lambda row: row.person)]
+
+
+def derived(
+    gallery: Gallery,
+    space: str,
+    detector: Detector,
+    describe: Callable[[Pixels], bytes],
+    progress: Progress = no_progress,
+) -> list[FeatureRow]:
+    """What `describe` makes of every portrait, cached in the gallery under the name `space`."""
+
+    def derive(picture_id: int) -> tuple[int, bytes]:
+        try:
+            return picture_id, describe(aligned_portrait(gallery, picture_id, detector))
+        except NotEnrolledError:
+            return picture_id, b""  # erased meanwhile, so it will not be kept
+
+    rows = gallery.features(space)
+    while missing := [row.picture for row in rows if row.vector is None]:
+        for start in range(0, len(missing), _SAVED_AT_ONCE):
+            vectors = list(on_all_cores(derive, missing[start : start + _SAVED_AT_ONCE]))
+            gallery.keep_features(space, vectors)
+            progress("Preparing the gallery", start + len(vectors), len(missing))
+        rows = gallery.features(space)
+    return rows
 
 
 def feature_space(engine: Engine) -> str:
@@ -51,20 +75,6 @@ def aligned_portrait(gallery: Gallery, picture_id: int, detector: Detector) -> P
     return (
         portrait if gallery.picture(picture_id).detector == detector.name else realigned(portrait, detector)
     )
-
-
-def _derive(gallery: Gallery, engine: Engine, picture_ids: Sequence[int], progress: Progress) -> None:
-    def derive(picture_id: int) -> bytes:
-        try:
-            return features_of(aligned_portrait(gallery, picture_id, engine.detector), engine).tobytes()
-        except NotEnrolledError:
-            return b""  # erased meanwhile, so it will not be kept
-
-    for start in range(0, len(picture_ids), _SAVED_AT_ONCE):
-        batch = picture_ids[start : start + _SAVED_AT_ONCE]
-        vectors = list(zip(batch, on_all_cores(derive, batch), strict=True))
-        gallery.keep_features(feature_space(engine), vectors)
-        progress("Reading the gallery with this engine", start + len(batch), len(picture_ids))
 
 
 def _enrolled(rows: list[FeatureRow]) -> Enrolled:
