@@ -1,5 +1,6 @@
 """Who is to be seen in a source. Knows nothing of the gallery, so many sources can be read at once."""
 
+import math
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,13 +9,13 @@ from pathlib import Path
 import av
 import numpy as np
 
-from visaged.capture.stream import open_url
 from visaged.engine import Engine
 from visaged.errors import InputError, SourceError
 from visaged.gallery.fitting import features_of
 from visaged.gallery.photos import NotAPhotoError, as_png, read_photo
 from visaged.gallery.sources import Source
-from visaged.pipeline.recording import face_tracks
+from visaged.pipeline.recording import face_tracks, packets_of
+from visaged.recognition.calibration import unit
 from visaged.records import PORTRAIT_SIDE, Box, Face, Flaw, Floats, Packet, Pixels
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.stills import faces_in
@@ -74,14 +75,14 @@ def _clip(path: Path) -> Iterable[Packet]:
     except av.FFmpegError:
         raise NotAPhotoError("damaged, or neither a photo nor a clip") from None
     try:
-        with open_url(location) as stream:
-            yield from stream.packets()
+        yield from packets_of(location)
     except SourceError as error:
         raise InputError(str(error).removeprefix(f"{location}: ")) from None
 
 
 def _candidate(track: Sequence[Face], engine: Engine) -> Candidate:
-    tried = _best_through_time(track)
+    # The very best views are mostly of one moment, so some lesser ones are tried too.
+    tried = sorted(track, key=lambda face: -face.quality)[:: math.ceil(len(track) / _TRIED_VIEWS)]
     features = np.stack([features_of(face.portrait, engine) for face in tried])
     kept = _varied(features)
     best = tried[kept[0]]
@@ -90,16 +91,9 @@ def _candidate(track: Sequence[Face], engine: Engine) -> Candidate:
     )
 
 
-def _best_through_time(track: Sequence[Face]) -> list[Face]:
-    """The best view of each stretch of the track, best first."""
-    stretches = np.array_split(np.arange(len(track)), min(len(track), _TRIED_VIEWS))
-    views = [max((track[i] for i in stretch), key=lambda face: face.quality) for stretch in stretches]
-    return sorted(views, key=lambda face: -face.quality)
-
-
 def _varied(features: Floats) -> list[int]:
     """The first typical view, then each time the one that is least like any taken so far."""
-    units = features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-9)
+    units = unit(features)
     cosines = units @ units.T
     typicality = np.median(cosines, axis=1)
     usual = np.median(typicality)

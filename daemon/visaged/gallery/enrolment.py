@@ -77,7 +77,7 @@ class Enrolment:
     def enrol(
         self, who: Who, sources: Sequence[Source], face: int | None = None, force: bool = False
     ) -> list[Receipt]:
-        """One receipt a source, in order. `face` picks from each source that shows several, counting from 1."""
+        """One receipt a source, in order. `face` counts from 1, in each source that shows several."""
         self._find(who)  # refuses a bad name before any work is done
         return next(self.enrol_each([(who, sources)], face, force))
 

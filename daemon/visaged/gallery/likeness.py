@@ -5,19 +5,18 @@ from collections.abc import Iterable
 import numpy as np
 
 from visaged.events import Person
-from visaged.recognition.calibration import Calibration
+from visaged.recognition.calibration import Calibration, unit
 from visaged.recognition.roster import Enrolled
 from visaged.records import Floats
 
-# Shares of strangers. A misfit should be plain to see, and so should a match with someone else.
-_TAKEN_TO_FIT = 0.02
+# How often a stranger may be taken for the person in a group photo, and for someone who is enrolled.
+_TAKEN_TO_AGREE = 0.01
 _TAKEN_FOR_SOMEONE_ELSE = 1e-4
 
 
 def direction(features: Floats) -> Floats:
     """The unit vector that sums up (views, D) features."""
-    total = features.sum(axis=0)
-    return np.asarray(total / max(float(np.linalg.norm(total)), 1e-9), np.float32)
+    return unit(features.sum(axis=0))
 
 
 class Likeness:
@@ -47,11 +46,11 @@ class Likeness:
 
     def may_be(self, features: Floats, reference: Floats) -> bool:
         """False only where the two are plainly different people."""
-        return self._calibration is None or self._calibration.same_person(features, reference, _TAKEN_TO_FIT)
+        return self._calibration is None or not self._calibration.different_people(features, reference)
 
     def surely_is(self, features: Floats, reference: Floats, chances: int) -> bool:
         """Whether they are one person, given that this is the likest of `chances` faces."""
-        rate = _TAKEN_TO_FIT / 4 / chances
+        rate = _TAKEN_TO_AGREE / chances
         return self._calibration is not None and self._calibration.same_person(features, reference, rate)
 
     def someone_else(self, features: Floats, person: Person | None) -> Person | None:

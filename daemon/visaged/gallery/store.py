@@ -116,7 +116,7 @@ class Gallery:
 
     def keep_features(self, space: str, vectors: Iterable[tuple[int, bytes]]) -> None:
         """Caches features by picture id, but for pictures that were erased meanwhile."""
-        with self._writing(changes=False) as connection:
+        with self._writing(announced=False) as connection:
             connection.executemany(
                 "INSERT OR REPLACE INTO features SELECT id, ?, ? FROM pictures WHERE id = ?",
                 ((space, vector, picture_id) for picture_id, vector in vectors),
@@ -183,10 +183,11 @@ class Gallery:
         return picture_id
 
     @contextmanager
-    def _writing(self, changes: bool = True) -> Iterator[sqlite3.Connection]:
+    def _writing(self, announced: bool = True) -> Iterator[sqlite3.Connection]:
         with self._lock, storage_errors(self.path), transaction(self._connection):
+            before = self._connection.total_changes
             yield self._connection
-            if changes:
+            if announced and self._connection.total_changes > before:
                 self._connection.execute("UPDATE state SET version = version + 1")
 
     def _rows(self, query: str, *values: object) -> list[Any]:
