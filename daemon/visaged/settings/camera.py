@@ -41,6 +41,10 @@ class CameraSettings(Regions, PasswordSection, PluginSection):
     hardware_decoder: str | None = None
     loop: bool = False  # whether a recording starts again when it ends
 
+    def connects_like(self, other: "CameraSettings") -> bool:
+        regions = set(Regions.model_fields)
+        return self.model_dump(exclude=regions) == other.model_dump(exclude=regions)
+
     def address(self, substream: bool = False) -> Address:
         """With the login filled in. A substream that has none of its own shares the main stream's."""
         main = Address.parse(self.url.get_secret_value())

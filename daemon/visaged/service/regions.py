@@ -1,0 +1,42 @@
+"""Zones and masks that were drawn in the console. They outlast restarts, and win over the settings'."""
+
+import os
+import threading
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from visaged.errors import StorageError
+from visaged.settings.camera import CameraSettings, Regions
+from visaged.storage import storage_errors
+
+_BY_CAMERA = TypeAdapter(dict[str, Regions])
+
+
+class DrawnRegions:
+    def __init__(self, data_dir: Path) -> None:
+        self._file = data_dir / "regions.json"
+        self._lock = threading.Lock()
+        try:
+            self._drawn = _BY_CAMERA.validate_json(self._file.read_bytes()) if self._file.exists() else {}
+        except ValidationError:
+            raise StorageError(f"{self._file} is damaged: restore it, or delete it and draw again") from None
+
+    def __contains__(self, camera: str) -> bool:
+        return camera in self._drawn
+
+    def applied_to(self, camera: CameraSettings) -> CameraSettings:
+        return camera.model_copy(update=dict(self._drawn.get(camera.id, ())))
+
+    def replace(self, camera: str, regions: Regions | None) -> None:
+        """None goes back to the settings'."""
+        with self._lock, storage_errors(self._file):
+            drawn = {name: each for name, each in (self._drawn | {camera: regions}).items() if each}
+            draft = self._file.with_suffix(".new")
+            draft.touch(0o600)
+            with draft.open("wb") as output:
+                output.write(_BY_CAMERA.dump_json(drawn))
+                output.flush()
+                os.fsync(output)
+            draft.replace(self._file)
+            self._drawn = drawn

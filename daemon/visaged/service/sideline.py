@@ -1,0 +1,77 @@
+"""The supervisor's end of the side process: jobs, and refits whenever the gallery changes."""
+
+import logging
+import pickle
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from visaged.service import jobs
+from visaged.service.child import Unavailable
+from visaged.service.messages import Errand, FittedRoster, Lane
+from visaged.service.post import Post
+from visaged.settings.root import Settings
+
+if TYPE_CHECKING:
+    from visaged.service.workshop import Workshop
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+MAX_WAITING_JOBS = 16  # in each lane
+_REFIT_RETRY = 5.0  # seconds
+
+
+class Sideline:
+    def __init__(
+        self, settings: Settings, enqueue: Callable[[Post, object], None], wake: Callable[[], None]
+    ) -> None:
+        self.post = Post("side", "visaged.service.side", enqueue, lambda: [self._settings])
+        self.refit_failure: BaseException | None = None
+        self._settings, self._wake = settings, wake
+        self._room: dict[Lane, threading.Semaphore] = {}
+        self._refit: Future[FittedRoster] | None = None
+        self._asked_for: object = None
+        self._not_before = 0.0
+
+    def submit(self, job: Callable[["Workshop"], T], lane: Lane = "uploads") -> Future[T]:
+        """Runs a job, which must pickle, as must its result. Any thread may call it. Raises `Unavailable`."""
+        errand = Errand(lane, pickle.dumps(job))
+        room = self._room.setdefault(lane, threading.Semaphore(MAX_WAITING_JOBS))
+        if not room.acquire(blocking=False):
+            raise Unavailable(f"{MAX_WAITING_JOBS} {lane} are waiting already")
+        try:
+            result = self.post.ask(errand)
+        except Unavailable:
+            room.release()
+            raise
+        result.add_done_callback(lambda _: (room.release(), self._wake()))
+        return result
+
+    def configure(self, settings: Settings) -> None:
+        self._settings = settings
+        self.post.send(settings)
+
+    def fresh_roster(self, version: int) -> FittedRoster | None:
+        """Keeps a refit going while the gallery is ahead of the roster, and returns each result once."""
+        roster = self._collect() if self._refit and self._refit.done() else None
+        wanted = version, self._settings.recognition.false_name_rate
+        if self._refit is None and wanted != self._asked_for and time.monotonic() >= self._not_before:
+            with suppress(Unavailable):
+                self._refit, self._asked_for = self.submit(jobs.refit, "refits"), wanted
+        return roster
+
+    def _collect(self) -> FittedRoster | None:
+        assert self._refit
+        refit, self._refit = self._refit, None
+        self.refit_failure = refit.exception()
+        if self.refit_failure is None:
+            return refit.result()
+        self._asked_for = None
+        self._not_before = time.monotonic() + (
+            0 if isinstance(self.refit_failure, Unavailable) else _REFIT_RETRY
+        )
+        return None

@@ -1,0 +1,117 @@
+"""The best faces of recent visits. They stay in memory unless the operator has them kept."""
+
+import logging
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgpack
+
+from visaged.events import Event
+from visaged.settings.service import SnapshotSettings
+
+log = logging.getLogger(__name__)
+
+_FOLDER = "snapshots"  # each file is VISIT.PERSON.PERSON.faces, with the ids of all whom the visit has named
+
+
+@dataclass
+class _Visit:
+    seen: float
+    portraits: tuple[bytes, ...] = ()
+    people: set[str] = field(default_factory=set)
+    file: Path | None = None
+
+
+def erase_kept(data_dir: Path, person_id: str) -> None:
+    for file in (data_dir / _FOLDER).glob(f"*.{person_id}.*"):
+        file.unlink(missing_ok=True)
+
+
+class Snapshots:
+    """Any thread may call it."""
+
+    def __init__(self, data_dir: Path, settings: SnapshotSettings) -> None:
+        self.settings = settings
+        self._folder = data_dir / _FOLDER
+        self._forgotten: set[str] = set()
+        self._lock = threading.RLock()
+        self._visits: dict[str, _Visit] = {}  # the longest unseen first
+        for seen, file in sorted((file.stat().st_mtime, file) for file in self._folder.glob("*.faces")):
+            name, *people, _ = file.name.split(".")
+            self._visits[name] = _Visit(seen, (), set(people), file)
+        self.expire()
+
+    def portraits(self, visit: str) -> tuple[bytes, ...]:
+        """As JPEG, best first. Each is aligned, as `Face.portrait` is. There are none once they have expired."""
+        with self._lock:
+            held = self._visits.get(visit) or _Visit(0)
+            if held.file:
+                with suppress(OSError, ValueError):
+                    return tuple(msgpack.unpackb(held.file.read_bytes()))
+            return held.portraits
+
+    def best(self, visit: str) -> bytes | None:
+        return next(iter(self.portraits(visit)), None)
+
+    def add(self, event: Event, portraits: tuple[bytes, ...]) -> None:
+        with self._lock:
+            visit = self._visits.pop(event["visit"], None) or _Visit(0)
+            self._visits[event["visit"]] = visit
+            visit.seen, visit.portraits = time.time(), portraits or visit.portraits
+            visit.people |= {
+                person["id"] for person in (event.get("person"), event.get("previous")) if person
+            }
+            if visit.people & self._forgotten:
+                self._erase(visit)
+            elif event["type"] == "left" and self.settings.keep and visit.portraits:
+                self._write(event["visit"], visit)
+            self.expire()
+
+    def attribute(self, visit: str, person_id: str) -> None:
+        """Says whom a visit shows, as when it is enrolled, so that forgetting them erases it too."""
+        with self._lock:
+            if held := self._visits.get(visit):
+                held.people.add(person_id)
+                if held.file:
+                    with suppress(FileNotFoundError):
+                        held.file = held.file.rename(self._file(visit, held))
+
+    def forget(self, person_ids: set[str]) -> None:
+        with self._lock:
+            self._forgotten |= person_ids
+            for visit in self._visits.values():
+                if visit.people & person_ids:
+                    self._erase(visit)
+
+    def expire(self) -> None:
+        oldest = time.time() - self.settings.hours * 3600
+        with self._lock:
+            while self._visits:
+                name, visit = next(iter(self._visits.items()))
+                if visit.seen >= oldest and len(self._visits) <= self.settings.visits:
+                    break
+                self._erase(self._visits.pop(name))
+
+    def _file(self, name: str, visit: _Visit) -> Path:
+        return self._folder / ".".join((name, *sorted(visit.people), "faces"))
+
+    def _write(self, name: str, visit: _Visit) -> None:
+        file = self._file(name, visit)
+        try:
+            self._folder.mkdir(0o700, exist_ok=True)
+            file.touch(0o600)
+            file.write_bytes(msgpack.packb(visit.portraits))
+        except OSError as error:
+            log.warning("a visit's pictures stay in memory: %s: %s", self._folder, error.strerror)
+            with suppress(OSError):
+                file.unlink()
+        else:
+            visit.file, visit.portraits = file, ()
+
+    def _erase(self, visit: _Visit) -> None:
+        if visit.file:
+            visit.file.unlink(missing_ok=True)
+        visit.file, visit.portraits = None, ()

@@ -1,0 +1,149 @@
+"""One camera in a worker: its readers, and the pipeline of its current connection."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import cv2
+
+from visaged.engine import Engine
+from visaged.pipeline.camera import Pipeline, Scene
+from visaged.recognition.roster import Roster
+from visaged.records import Pixels
+from visaged.service.messages import CameraProgress, Connection, Reported
+from visaged.service.reader import Arrival, Failure, Reader
+from visaged.settings.camera import CameraSettings
+from visaged.settings.recognition import RecognitionSettings
+from visaged.tally import Tally
+from visaged.tracking.visit import Report
+
+log = logging.getLogger(__name__)
+
+_PAUSE_AFTER_A_BUG = 5.0  # seconds
+
+
+def as_jpeg(pixels: Pixels, quality: int) -> bytes:
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+class Watch:
+    def __init__(
+        self,
+        camera: CameraSettings,
+        recognition: RecognitionSettings,
+        engine: Engine,
+        roster: Roster,
+        deliver: Callable[[Arrival | Failure], None],
+        tell: Callable[[Reported | Connection], None],
+    ) -> None:
+        self.camera = camera
+        self._recognition, self._engine, self._roster = recognition, engine, roster
+        self._deliver, self._tell = deliver, tell
+        self._tally = Tally()
+        self._pipeline: Pipeline | None = None
+        self._newest: float | None = None
+        self._flowing: set[Reader] = set()
+        self._gapped: set[Reader] = set()  # each waits for a keyframe
+        self._connect(delay=0)
+
+    def receive(self, arrival: Arrival, pace: float, too_late: bool) -> None:
+        reader, packet, _, dropped = arrival
+        if reader not in self._readers:
+            return
+        reader.took(packet)
+        if reader not in self._flowing:
+            self._flowing.add(reader)
+            self._tell(Connection(self.camera.id, None, reader.substream))
+        self._tally.counts["substream_packets" if reader.substream else "packets"] += 1 + dropped
+        with self._contained():
+            if (dropped or too_late) and reader not in self._gapped:
+                self._gapped.add(reader)
+                if self._pipeline and not reader.substream:
+                    self._pipeline.skip()
+            if packet.data.is_keyframe and not too_late:
+                self._gapped.discard(reader)
+            if shed := dropped + (reader in self._gapped):
+                self._tally.counts["shed_packets"] += shed
+            if reader not in self._gapped:
+                self._analyse(arrival, pace)
+
+    def fail(self, failure: Failure) -> None:
+        reader, reason = failure
+        if reader in self._readers:
+            self._flowing.discard(reader)
+            self._gapped.discard(reader)
+            if not reader.substream:
+                self._end_visits()
+            self._tell(Connection(self.camera.id, reason, reader.substream))
+
+    def adopt(self, roster: Roster) -> None:
+        self._roster = roster
+        if self._pipeline:
+            with self._contained():
+                self._report(self._pipeline.adopt(roster))
+
+    def adjust(self, camera: CameraSettings, recognition: RecognitionSettings) -> None:
+        """Takes settings that need no new connection."""
+        if (camera, recognition) != (self.camera, self._recognition):
+            self.camera, self._recognition = camera, recognition
+            self._end_visits()
+        for reader in self._readers:
+            reader.retry_now()  # a password's file may have been put right
+
+    def look(self) -> Scene | None:
+        scene = None
+        if self._pipeline:
+            with self._contained():
+                scene = self._pipeline.look()
+        return scene
+
+    def progress(self) -> CameraProgress:
+        return CameraProgress(self._tally.take(), self._newest)
+
+    def close(self, reason: str | None) -> None:
+        self._end_visits()
+        for reader in self._readers:
+            reader.stop()
+        if reason:
+            self._tell(Connection(self.camera.id, reason))
+
+    def _connect(self, delay: float) -> None:
+        streams = (False, True) if self.camera.substream else (False,)
+        self._readers = [Reader(self.camera, substream, self._deliver, delay) for substream in streams]
+        self._flowing.clear()
+        self._gapped.clear()
+
+    def _analyse(self, arrival: Arrival, pace: float) -> None:
+        if arrival.reader.substream:
+            if self._pipeline:
+                self._report(self._pipeline.feed_substream(arrival.packet))
+            return
+        camera = self.camera
+        self._pipeline = self._pipeline or Pipeline(
+            camera.id, self._engine, self._roster, self._recognition, camera.zones, camera.masks, self._tally
+        )
+        self._pipeline.pace = pace
+        self._newest = arrival.packet.clock
+        self._report(self._pipeline.feed(arrival.packet))
+
+    def _end_visits(self) -> None:
+        pipeline, self._pipeline = self._pipeline, None
+        if pipeline:
+            with self._contained():
+                self._report(pipeline.close())
+
+    def _report(self, reports: list[Report]) -> None:
+        for report in reports:
+            portraits = tuple(as_jpeg(portrait, 95) for portrait in report.portraits)
+            self._tell(Reported(report.event, portraits))
+
+    @contextmanager
+    def _contained(self) -> Iterator[None]:
+        """Whatever one camera's pictures provoke, the worker's other cameras go on."""
+        try:
+            yield
+        except Exception as error:
+            log.exception("camera %s: the analysis failed", self.camera.id)
+            self._pipeline = None
+            self.close(f"its analysis raised {type(error).__name__}")
+            self._connect(_PAUSE_AFTER_A_BUG)

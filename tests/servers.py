@@ -1,0 +1,168 @@
+"""Real servers on loopback, and a relay that breaks a camera's connection in the ways that cameras do."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+
+PATIENCE = 60  # seconds; generous, for a loaded machine
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what="a condition", patience=PATIENCE):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return value
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def program(name):
+    """The path of a program that the test needs. Without it, the test is skipped."""
+    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(
+        f"{name} is not installed"
+    )
+
+
+@contextmanager
+def serving(command, port, log):
+    """Runs a server from when it listens until the block ends."""
+    with (
+        log.open("a") as output,
+        subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent) as server,
+    ):
+        try:
+            wait_for(lambda: server.poll() is not None or is_listening(port), f"{command[0]} to listen")
+            assert server.poll() is None, log.read_text()
+            yield server
+        finally:
+            server.kill()
+
+
+class Mediamtx:
+    """An RTSP server that loops each clip at its name. A clip of None is a path to publish to."""
+
+    def __init__(self, folder, clips, logins=None, udp=False):
+        self.port = free_port()
+        self._folder = folder
+        users = [{"user": user, "pass": password} for user, password in (logins or {"any": ""}).items()]
+        looped = lambda clip: {"alwaysAvailable": True, "alwaysAvailableFile": str(clip)} if clip else {}  # noqa: E731
+        rtp = free_port() // 2 * 2
+        self._settings = {
+            "rtspAddress": f"127.0.0.1:{self.port}",
+            "rtspTransports": ["tcp", "udp"] if udp else ["tcp"],
+            "rtpAddress": f"127.0.0.1:{rtp}",
+            "rtcpAddress": f"127.0.0.1:{rtp + 1}",
+            **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
+            "authInternalUsers": [
+                user | {"permissions": [{"action": "read"}, {"action": "publish"}]} for user in users
+            ],
+            "paths": {name: looped(clip) for name, clip in clips.items()},
+        }
+
+    def url(self, path, login="", port=None):
+        return f"rtsp://{login and login + '@'}127.0.0.1:{port or self.port}/{path}"
+
+    def __enter__(self):
+        settings = self._folder / f"mediamtx-{self.port}.yml"
+        settings.write_text(json.dumps(self._settings))
+        self._serving = serving([program("mediamtx"), settings], self.port, settings.with_suffix(".log"))
+        self.process = self._serving.__enter__()
+        return self
+
+    def __exit__(self, *failure):
+        self._serving.__exit__(*failure)
+
+
+class Relay:
+    """Stands between a client and a TCP server, so that one camera can fail while the others go on."""
+
+    def __init__(self, target):
+        self.target = target
+        self.port = free_port()
+        self.connections = 0
+        self.rewrite = None  # changes each RTP packet of an RTSP session: bytearray -> None
+        self._flowing = threading.Event()
+        self._sockets = []
+
+    def __enter__(self):
+        return self.restore()
+
+    def __exit__(self, *failure):
+        self.die()
+
+    def restore(self):
+        self._flowing.set()
+        if not self._sockets:
+            listener = socket.create_server(("127.0.0.1", self.port))
+            self._sockets.append(listener)
+            threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
+        return self
+
+    def freeze(self):
+        """Connections stay open, and nothing passes."""
+        self._flowing.clear()
+
+    def die(self):
+        sockets, self._sockets = self._sockets, []
+        for each in sockets:
+            _hang_up(each)
+        self._flowing.set()
+
+    def _accept(self, listener):
+        with suppress(OSError):
+            while True:
+                client, _ = listener.accept()
+                self.connections += 1
+                server = socket.create_connection(("127.0.0.1", self.target))
+                self._sockets += client, server
+                for ends in ((client, server), (server, client)):
+                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    def _pump(self, source, sink):
+        pending = bytearray()
+        with suppress(OSError):
+            while received := source.recv(1 << 16):
+                self._flowing.wait()
+                pending += received
+                sink.sendall(self._whole_messages(pending))
+        _hang_up(source)
+        _hang_up(sink)
+
+    def _whole_messages(self, pending):
+        """Takes them out of `pending`. RTSP frames its packets as $, a channel and a length."""
+        passed = bytearray()
+        while pending:
+            if pending[0] != ord("$"):
+                size = pending.find(b"$") if b"$" in pending else len(pending)
+            elif len(pending) < (size := 4 + int.from_bytes(pending[2:4])):
+                break
+            elif pending[1] == 0 and (rewrite := self.rewrite):
+                rewrite(packet := pending[4:size])
+                pending[4:size] = packet
+            passed += pending[:size]
+            del pending[:size]
+        return passed
+
+
+def _hang_up(connection):
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+    connection.close()
