@@ -1,0 +1,110 @@
+"""Grey faces from a folder with one subfolder a person."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from visaged.capture.decoder import Decoder
+from visaged.capture.stream import open_url
+from visaged.errors import InputError, SourceError
+from visaged.gallery.parallel import on_all_cores
+from visaged.gallery.photos import NotAPhotoError, read_photo
+from visaged.gallery.sources import Source, people_in
+from visaged.pixels import whole
+from visaged.plugins import Detector, Progress
+from visaged.records import Pixels
+from visaged.tally import Tally
+from visaged.tracking.stills import faces_in
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Its faces are grey, and come in the order of their files' names, with 2 before 10."""
+
+    detector: Detector | None  # None where the pictures are face crops already
+    margin: int  # pixels to trim from each edge first
+    longest_side: int  # larger faces are shrunk as they are read
+    remark: Callable[[str], None]  # told of each file that is left out
+
+    def stills(self, tree: Path, progress: Progress) -> dict[str, list[Pixels]]:
+        """One face a file: of a clip, the middle one."""
+
+        def middles(sources: list[Source]) -> list[Pixels]:
+            return [faces[len(faces) // 2] for source in sources if (faces := list(self._faces(source)))]
+
+        return _each_person(tree, middles, progress)
+
+    def frames(self, tree: Path, most: int, progress: Progress) -> dict[str, list[Pixels]]:
+        """The first faces of each person, every frame of a clip counting."""
+
+        def first(sources: list[Source]) -> list[Pixels]:
+            return list(islice(chain.from_iterable(map(self._faces, sources)), most))
+
+        return _each_person(tree, first, progress)
+
+    def _faces(self, source: Source) -> Iterator[Pixels]:
+        found = False
+        try:
+            for picture in _pictures(Path(source.label)):
+                if (face := self._face(picture)) is not None:
+                    found = True
+                    yield face
+        except (InputError, SourceError) as error:
+            if source.should_be_media:
+                self.remark(f"{source.label}: {str(error).removeprefix(f'{source.label}: ')}")
+        else:
+            if not found:
+                self.remark(f"{source.label}: no face found")
+
+    def _face(self, picture: Pixels) -> Pixels | None:
+        height, width, _ = picture.shape
+        if 2 * self.margin >= min(height, width):
+            raise InputError(f"a margin of {self.margin} leaves nothing of {width}x{height} pixels")
+        picture = picture[self.margin : height - self.margin, self.margin : width - self.margin]
+        if self.detector:
+            if not (faces := faces_in(picture, self.detector)):
+                return None
+            picture = max(faces, key=lambda face: face.box.area).crop
+        grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
+        scale = min(1, self.longest_side / max(grey.shape))
+        return fitted(grey, (max(1, round(len(grey) * scale)), max(1, round(grey.shape[1] * scale))))
+
+
+def fitted(grey: Pixels, shape: tuple[int, ...]) -> Pixels:
+    return np.asarray(cv2.resize(grey, shape[::-1], interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _each_person(
+    tree: Path, read: Callable[[list[Source]], list[Pixels]], progress: Progress
+) -> dict[str, list[Pixels]]:
+    people = sorted(people_in(tree), key=lambda person: _numbered(person[0]))
+    files = (
+        sorted((each for each in sources if not each.is_litter), key=lambda each: _numbered(each.label))
+        for _, sources in people
+    )
+    faces = {}
+    for (name, _), own in zip(people, on_all_cores(read, files), strict=True):
+        faces[name] = own
+        progress("Reading faces", len(faces), len(people))
+    return faces
+
+
+def _numbered(name: str) -> list[str | int]:
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name))]
+
+
+def _pictures(path: Path) -> Iterator[Pixels]:
+    try:
+        yield read_photo(path)
+    except NotAPhotoError:
+        with open_url(str(path.absolute())) as stream:
+            decoder = None
+            for packet in stream.packets():
+                decoder = decoder or Decoder(packet.codec, Tally())
+                yield from map(whole, decoder.decode(packet))
+            yield from map(whole, decoder.drain() if decoder else ())

@@ -1,0 +1,41 @@
+"""Two-dimensional PCA: eq. 1 to 6 of the 2D-PCA paper."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from visaged.records import Floats
+
+AXES = 4  # the paper's d
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    mean: Floats  # (rows, columns): eq. 2
+    axes: Floats  # (columns, axes), the largest eigenvalue's first: eq. 4
+    eigenvalues: Floats  # (axes,)
+
+    def __call__(self, pictures: Floats) -> Floats:
+        """Eq. 5 and 6: from (..., rows, columns) to (..., rows, axes)."""
+        return (pictures - self.mean) @ self.axes
+
+
+def fit_basis(pictures: Floats, axes: int = AXES) -> Basis:
+    """The basis of (pictures, rows, columns)."""
+    mean = pictures.mean(axis=0)
+    return basis_of(mean, covariance(pictures, mean), axes)
+
+
+def covariance(pictures: Floats, mean: Floats) -> Floats:
+    """Eq. 1: (columns, columns)."""
+    rows = (pictures - mean).reshape(-1, pictures.shape[-1])
+    return rows.T @ rows / np.float32(len(pictures))
+
+
+def basis_of(mean: Floats, scatter: Floats, axes: int) -> Basis:
+    """Eq. 3 and 4."""
+    eigenvalues, vectors = np.linalg.eigh(scatter.astype(np.float64))
+    eigenvalues, vectors = eigenvalues[::-1][:axes], vectors[:, ::-1][:, :axes]
+    # An eigenvector's sign is arbitrary, and the correlation distance depends on it. This fixes one.
+    vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])
+    return Basis(mean, vectors.astype(np.float32), np.maximum(eigenvalues, 1e-9).astype(np.float32))
