@@ -1,6 +1,5 @@
 """Invented events, and the daemon's outlets without its cameras."""
 
-import socket
 import subprocess
 import time
 from concurrent.futures import Future
@@ -63,16 +62,3 @@ def files_holding(folder, text):
     found = subprocess.run(["grep", "-lF", "--", text, *files], capture_output=True, text=True)
     assert files and found.returncode in (0, 1), found.stderr
     return found.stdout.split()
-
-
-def until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return result
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

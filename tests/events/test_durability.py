@@ -1,67 +1,16 @@
 """Crashes and full disks, in processes that really are killed and really cannot write."""
 
-import json
 import random
 import resource
-import subprocess
-import sys
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
-from tests.events.support import ONE, TWO, camera_event, event, files_holding, outlets_in, seqs, take, until
+from tests.events.emitter import killed_afterwards
+from tests.events.support import ONE, TWO, camera_event, event, files_holding, outlets_in, seqs, take
+from tests.servers import wait_for
 from visaged import Gap, Subscriber
 from visaged.journal import ledger
 from visaged.journal.store import Journal
-
-EMITTER = """
-import json, sys
-from dataclasses import asdict
-from tests.events.support import ONE, outlets_in
-
-with outlets_in(sys.argv[1]) as outlets:
-    print(json.dumps(outlets.endpoints), flush=True)
-    for line in sys.stdin:
-        print(json.dumps(eval(line), default=asdict), flush=True)
-"""
-
-
-class Emitter:
-    """Outlets in a process of their own."""
-
-    def __init__(self, process):
-        self.process = process
-        self.endpoints = self.read()
-
-    def send(self, *lines):
-        print(*lines, sep="\n", file=self.process.stdin, flush=True)
-
-    def read(self):
-        return json.loads(self.process.stdout.readline())
-
-    def __call__(self, line):
-        self.send(line)
-        return self.read()
-
-    def emit(self, event):
-        return self(f"outlets.emit({event})")
-
-    def limit_files_to(self, size):
-        resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
-
-
-@contextmanager
-def killed_afterwards(data_dir):
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    command = [sys.executable, "-c", EMITTER, data_dir]
-    with subprocess.Popen(command, cwd=Path(__file__).parents[2], text=True, **pipes) as process:
-        try:
-            emitter = Emitter(process)
-            yield emitter
-        finally:
-            process.kill()
-        emitter.log = process.stderr.read()
 
 
 def test_kill_9_in_mid_write_loses_nothing_that_was_acknowledged(tmp_path):
@@ -130,7 +79,7 @@ def test_events_of_a_full_disk_are_replayed_and_then_written_without_a_forgotten
         assert heard == [(None, None), (None, False), (None, False)]
         emitter.limit_files_to(resource.RLIM_INFINITY)
         assert "durable" not in emitter.emit(camera_event())
-        until(lambda: emitter("outlets.statistics()")["journal_writable"])
+        wait_for(lambda: emitter("outlets.statistics()")["journal_writable"])
     assert files_holding(tmp_path, ONE.name) == []
     with Journal(tmp_path) as journal:
         assert seqs(journal.between(0, 9, 9)) == [1, 2, 3, 4]

@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import visaged
-from tests.events.support import camera_event, free_port, outlets_in, seqs, take, until
+from tests.events.support import camera_event, outlets_in, seqs, take
+from tests.servers import free_port, wait_for
 from visaged.client import Client, NoAnswerError, connected
 from visaged.curve import generate_keys
 from visaged.errors import InputError, SettingsError, VisagedError
@@ -207,7 +208,7 @@ def test_curve_admits_the_listed_clients_alone(tmp_path):
             **outlets.endpoints, keys=visaged.Keys(server.public, listed.secret)
         ) as guest:
             assert guest.answered
-            until(lambda: outlets.emit(camera_event()) == take(guest, 1)[0])
+            wait_for(lambda: outlets.emit(camera_event()) == take(guest, 1)[0])
         for ear in ears:
             with ear:
                 assert not ear.poll(100)

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.events.support import camera_event, event, free_port, outlets_in, seqs, take, until
+from tests.events.support import camera_event, event, outlets_in, seqs, take
+from tests.servers import free_port, wait_for
 from visaged import Gap, Subscriber
 from visaged.errors import SettingsError
 from visaged.journal.store import Journal
@@ -26,7 +27,7 @@ def until_live(outlets, subscriber):
         heard = subscriber.receive(timeout=0.5)
         return heard and "replayed" not in heard
 
-    until(heard_live)
+    wait_for(heard_live)
     while subscriber.receive(timeout=0.05):
         pass
 
@@ -127,7 +128,7 @@ def test_it_is_told_of_what_has_expired(tmp_path):
         journal.extend(camera_event(time=time.time() - days * 86400) for days in (32, 31, 30.1, 29.9))
     gaps = []
     with outlets_in(tmp_path) as outlets:
-        until(lambda: len(outlets.journal.search()) == 1)
+        wait_for(lambda: len(outlets.journal.search()) == 1)
         with Subscriber(**outlets.endpoints, since=1, on_gap=gaps.append) as subscriber:
             assert seqs(take(subscriber, 1)) == [4]
     assert gaps == [Gap(2, 3, "expired")]

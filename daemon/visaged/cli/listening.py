@@ -91,7 +91,7 @@ def history(
         raise SettingsError("choose one of --json and --csv")
     now = datetime.now()
     start = None if since is None else parse_time(since, now)
-    end = None if until is None else parse_time(until, now, end_of_day=True)
+    end = None if until is None else parse_time(until, now, at_end=True)
     if start is not None and end is not None and start > end:
         raise InputError(f"--since {since} is later than --until {until}")
     if limit is None:

@@ -2,9 +2,10 @@
 
 import re
 import warnings
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from dateutil import parser
+from dateutil.relativedelta import relativedelta
 
 from visaged.errors import InputError
 
@@ -14,7 +15,7 @@ _SPAN = re.compile(r"(\d+(?:\.\d+)?) *([a-z]+)[ ,]*")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
-def parse_time(text: str, now: datetime, end_of_day: bool = False) -> float:
+def parse_time(text: str, now: datetime, at_end: bool = False) -> float:
     """Unix seconds. A time is local unless it says otherwise. A bare day means its start, or its end."""
     words = " ".join(text.lower().split())
     if words == "now":
@@ -25,8 +26,8 @@ def parse_time(text: str, now: datetime, end_of_day: bool = False) -> float:
         return now.timestamp() - seconds
     try:
         with warnings.catch_warnings(action="error"):  # an unknown time zone would only be warned of
-            return _moment(words, now, end_of_day).timestamp()
-    except (ValueError, OverflowError, Warning):
+            return _moment(words, now, at_end).timestamp()
+    except (ValueError, ArithmeticError, Warning):
         raise InputError(
             f"{text!r} is not a time: write it like 2h, yesterday, 14:30 or '2025-03-01 14:30+01:00'"
         ) from None
@@ -44,20 +45,37 @@ def _span(words: str) -> float | None:
     return total
 
 
-def _moment(words: str, now: datetime, end_of_day: bool) -> datetime:
+def _moment(words: str, now: datetime, at_end: bool) -> datetime:
+    if re.fullmatch(r"\d{0,7}|\d+\.\d+", words):
+        raise ValueError  # an hour, a day or a year?
+    # dateutil would read GMT+2 as POSIX does, two hours west.
+    words = re.sub(r"(utc|gmt) ?(?=[+-])", "", _with_date(words, now.date())).upper()
+
+    def read(default: datetime, dayfirst: bool = False) -> datetime:
+        return parser.parse(words, default=default, dayfirst=dayfirst)
+
+    # What the words leave out comes from the default, so two defaults show what that is.
+    earliest, latest = read(datetime(2000, 1, 1)), read(datetime(2004, 12, 31, 23))
+    if earliest.month != latest.month:
+        return read(datetime(now.year, now.month, now.day))
+    moment = read(start := datetime(now.year, 1, 1))
+    if not re.match(r"\d{4}", words) and moment != (other := read(start, dayfirst=True)):
+        raise InputError(f"{words!r} could be {moment.date()} or {other.date()}: write it as one of those")
+    if earliest.year != latest.year and moment.date() > now.date():
+        moment -= relativedelta(years=1)
+    if at_end and earliest.hour != latest.hour:
+        moment += relativedelta(days=1) if earliest.day == latest.day else relativedelta(months=1)
+    return moment
+
+
+def _with_date(words: str, today: date) -> str:
+    """Spells out today, yesterday, or the latest day of that name."""
     days_back = {"today": 0, "yesterday": 1} | {
-        name: (now.weekday() - number) % 7 for number, day in enumerate(_WEEKDAYS) for name in (day, day[:3])
+        name: (today.weekday() - number) % 7
+        for number, day in enumerate(_WEEKDAYS)
+        for name in (day, day[:3])
     }
     day, _, rest = words.partition(" ")
     if day in days_back and re.fullmatch(r"(at )?[\d:]* ?([ap]m)?", rest):
-        words = f"{now.date() - timedelta(days_back[day])} {rest}"
-    elif re.fullmatch(r"\d{0,7}", words):
-        raise ValueError  # hours, days or a year?
-    # dateutil would read GMT+2 as POSIX does, two hours west.
-    words = re.sub(r"(utc|gmt) ?(?=[+-])", "", words).upper()
-    start = datetime(now.year, now.month, now.day)
-    moment = parser.parse(words, start)
-    if not re.match(r"\d{4}", words) and moment != (other := parser.parse(words, start, dayfirst=True)):
-        raise InputError(f"{words!r} could be {moment.date()} or {other.date()}: write it as one of those")
-    names_no_hour = moment != parser.parse(words, start.replace(hour=1))
-    return moment + timedelta(days=1) if end_of_day and names_no_hour else moment
+        return f"{today - timedelta(days_back[day])} {rest}"
+    return words

@@ -23,7 +23,8 @@ MIGRATIONS = [
     );
     CREATE INDEX events_by_time ON events (time);
     CREATE INDEX events_by_type ON events (type, time);
-    CREATE INDEX events_by_camera ON events (camera, time, seq, type);
+    CREATE INDEX events_by_camera ON events (camera, time);
+    CREATE INDEX events_by_camera_type ON events (camera, type, time);
     CREATE INDEX events_by_person ON events (person, time, seq, camera, type) WHERE person IS NOT NULL;
     CREATE INDEX events_by_previous ON events (previous, time, seq, camera, type) WHERE previous IS NOT NULL;
 
@@ -40,7 +41,8 @@ MIGRATIONS = [
     );
     CREATE INDEX visits_by_started ON visits (started);
     CREATE INDEX visits_by_outcome ON visits (outcome, started);
-    CREATE INDEX visits_by_camera ON visits (camera, started, seq, outcome);
+    CREATE INDEX visits_by_camera ON visits (camera, started);
+    CREATE INDEX visits_by_camera_outcome ON visits (camera, outcome, started);
     CREATE INDEX visits_by_person ON visits (person, started, seq, camera, outcome, time)
         WHERE person IS NOT NULL;
     CREATE INDEX visits_open ON visits (seq) WHERE open;

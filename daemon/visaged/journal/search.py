@@ -70,7 +70,7 @@ def _place(table: str, clock: str, seq: int) -> str:
 
 
 def _selection(table: str, clock: str, wanted: dict[str, Any], query: Query) -> Statement:
-    """Goes by the index of the first wanted column. It holds the later ones too, so no misfit is fetched."""
+    """Names its index, since SQLite cannot know that one camera or type may have nearly all the rows."""
     columns = {
         column: value if isinstance(value, tuple) else (value,)
         for column, value in wanted.items()
@@ -82,5 +82,7 @@ def _selection(table: str, clock: str, wanted: dict[str, Any], query: Query) -> 
         if bound is not None:
             conditions.append(f"{clock} {comparison} ?")
             parameters.append(bound)
-    index = f"{table}_by_{next(iter(columns), clock)}"
+    # A person's index also holds the other columns, so no row that fails them is fetched.
+    leading = [role for role in ("person", "previous") if role in columns] or list(columns) or [clock]
+    index = "_".join([table, "by", *leading])
     return f"{table} INDEXED BY {index} WHERE {' AND '.join(conditions) or 'true'}", parameters

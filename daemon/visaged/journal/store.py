@@ -166,9 +166,11 @@ class Journal:
         ids = "SELECT id FROM people" if people is None else "SELECT value AS id FROM json_each(:people)"
         there = "true" if cameras is None else "camera IN (SELECT value FROM json_each(:cameras))"
         rows = self._rows(
-            f"""SELECT person, camera, time FROM ({ids}) AS wanted JOIN visits ON seq = (
-                    SELECT seq FROM visits INDEXED BY visits_by_person
-                    WHERE person = wanted.id AND {there} ORDER BY started DESC LIMIT 1)""",
+            f"""SELECT person, camera, time FROM ({ids}) AS wanted
+                CROSS JOIN visits INDEXED BY visits_by_person
+                WHERE person = wanted.id AND {there} AND started = (
+                    SELECT max(started) FROM visits INDEXED BY visits_by_person
+                    WHERE person = wanted.id AND {there})""",
             people=json.dumps(people),
             cameras=json.dumps(cameras),
         )

@@ -1,5 +1,6 @@
 """One connection to an MQTT broker. When it fails it is thrown away, and the journal has the rest."""
 
+import re
 import ssl
 import threading
 from collections.abc import Callable, Sequence
@@ -21,7 +22,7 @@ _IN_FLIGHT = 20
 
 
 class BrokerOptions(PasswordSection):
-    host: str = Field(pattern=r"^([\w.-]+|[0-9A-Fa-f:]*:[0-9A-Fa-f:]*:[0-9A-Fa-f:.]*)$")
+    host: str
     port: int | None = Field(None, ge=1, le=65535)  # 1883, or 8883 with TLS
     username: str | None = None
     tls: bool = False
@@ -30,7 +31,9 @@ class BrokerOptions(PasswordSection):
     key_file: Location | None = None
 
     @model_validator(mode="after")
-    def _leaves_nothing_unused(self) -> Self:
+    def _makes_sense(self) -> Self:
+        if not re.fullmatch(r"[\w.-]+|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,}", self.host):
+            raise ValueError("host must be a name or an address, with no mqtt:// and no port")
         if not self.tls and (self.ca_file or self.cert_file):
             raise ValueError("ca_file and cert_file need tls = true")
         if self.key_file and not self.cert_file:

@@ -70,7 +70,8 @@ class WebhookSink(Sink):
 
     def deliver(self, event: Event) -> None:
         body = json.dumps({**event, **self._picture(event)}).encode()
-        message_id, now = f"visaged-{event['seq']}", str(int(time.time()))
+        # The time keeps apart the events of two daemons that share a receiver.
+        message_id, now = f"{event['seq']}-{round(event['time'] * 1000)}", str(int(time.time()))
         headers = {"content-type": "application/json", "webhook-id": message_id, "webhook-timestamp": now}
         if key := self._key():
             headers["webhook-signature"] = signature(key, message_id, now, body)

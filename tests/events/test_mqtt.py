@@ -1,0 +1,211 @@
+import json
+import re
+import subprocess
+import time
+
+import pytest
+
+from tests.events.emitter import killed_afterwards
+from tests.events.receivers import Mosquitto
+from tests.events.support import ONE, TWO, camera_event, event, outlets_in, seqs, settings_in
+from tests.servers import program, wait_for
+from visaged.errors import SettingsError
+from visaged.events import Person
+
+
+@pytest.fixture
+def broker(tmp_path):
+    with Mosquitto(tmp_path).running() as broker:
+        yield broker
+
+
+def delivered(outlets):
+    wait_for(lambda: outlets.statistics().sinks["mqtt"].backlog == 0, "the sink to catch up")
+
+
+def payloads(client, count):
+    wait_for(lambda: len(client.heard) >= count, f"{count} messages")
+    return [json.loads(each.payload) for each in client.heard]
+
+
+def mentions(broker, text):
+    return [
+        topic for topic, payload in broker.retained().items() if text.encode() in topic.encode() + payload
+    ]
+
+
+def test_home_assistant_finds_each_entity_and_its_state(tmp_path, broker):
+    odd = Person("c3", 'Subject {{ 3 }} "+/#"')
+    sinks = [broker.sink(picture=True, cameras=["door"], prefix="home/faces")]
+    with (
+        outlets_in(tmp_path, snapshot=lambda _: b"jpeg", people=[odd], sinks=sinks) as outlets,
+        broker.client("home/faces/camera/door/event") as client,
+    ):
+        outlets.emit(camera_event())
+        outlets.emit(event(person=odd, time=4_000_000_000))
+        outlets.emit(event(person=odd, camera="yard", visit="v2", time=4_000_000_001))
+        delivered(outlets)
+        retained = broker.retained()
+        (fired,) = payloads(client, 1)
+
+    shown = {}
+    for topic, payload in retained.items():
+        if topic.startswith("homeassistant/"):
+            assert re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII)
+            config = json.loads(payload)
+            assert retained[config["availability_topic"]] == b"online"
+            state = retained.get(config.get("state_topic") or config["image_topic"])
+            if template := config.get("value_template"):
+                state = json.loads(state)[re.fullmatch(r"{{ value_json\.(\w+) }}", template)[1]]
+            if "event_types" in config:
+                assert fired["event_type"] in config["event_types"]
+            shown[config["device"]["name"], config["name"]] = state
+    assert shown == {
+        ("door", "Connected"): b"online",
+        ("door", "Last person"): odd.name,
+        ("door", "Visit"): None,  # a retained event would fire again at each restart
+        ("door", "Last face"): b"jpeg",
+        (odd.name, "Last seen"): "2096-10-02T07:06:40+00:00",
+        (odd.name, "Last camera"): "door",
+    }
+    assert (fired["event_type"], fired["name"]) == ("identified", odd.name)
+
+
+def test_no_face_is_sent_unless_asked_for(tmp_path, broker):
+    with outlets_in(tmp_path, snapshot=lambda _: b"jpeg", sinks=[broker.sink()]) as outlets:
+        outlets.emit(event())
+        delivered(outlets)
+        assert mentions(broker, "jpeg") == []
+
+
+def test_every_event_arrives_after_the_broker_was_down(tmp_path):
+    broker = Mosquitto(tmp_path)
+    with outlets_in(tmp_path, sinks=[broker.sink()]) as outlets:
+        with broker.running():
+            with broker.client("visaged/events/#", session="keeper"):
+                pass
+            outlets.emit(camera_event())
+            delivered(outlets)
+        for visit in range(30):
+            outlets.emit(event(visit=str(visit)))
+        wait_for(lambda: not outlets.statistics().sinks["mqtt"].up)
+        with broker.running(), broker.client("visaged/events/#", session="keeper") as client:
+            assert seqs(payloads(client, 31)) == list(range(1, 32))
+            assert broker.retained()["visaged/status"] == b"online"
+
+
+def test_a_late_event_updates_last_seen_and_fires_no_event_entity(tmp_path, broker):
+    with (
+        outlets_in(tmp_path, sinks=[broker.sink()]) as outlets,
+        broker.client("visaged/camera/+/event") as client,
+    ):
+        outlets.emit(event(time=time.time() - 61))
+        outlets.emit(event("stranger", None, visit="v2"))
+        assert seqs(payloads(client, 1)) == [2]
+        assert json.loads(broker.retained()[f"visaged/person/{ONE.id}/last_seen"])["camera"] == "door"
+
+
+def test_a_correction_takes_the_sighting_back_whatever_the_filters(tmp_path, broker):
+    with outlets_in(tmp_path, sinks=[broker.sink(types=["identified"])]) as outlets:
+        outlets.emit(event())
+        delivered(outlets)
+        outlets.emit(event("corrected", TWO, previous=ONE.as_field()))
+        delivered(outlets)
+        retained = broker.retained()
+    assert json.loads(retained["visaged/camera/door/last_person"])["name"] == TWO.name
+    assert json.loads(retained[f"visaged/person/{ONE.id}/last_seen"]) == {"camera": None, "time": None}
+
+
+def test_forget_clears_what_the_broker_retains(tmp_path, broker):
+    sinks = [broker.sink(picture=True, types=["identified"])]
+    with outlets_in(tmp_path, snapshot=lambda _: b"their face", sinks=sinks) as outlets:
+        outlets.emit(event())
+        delivered(outlets)
+        assert mentions(broker, ONE.name) and mentions(broker, "their face")
+        outlets.forget(ONE.id)
+        outlets.emit(event("left", outcome="known"))
+        delivered(outlets)
+        assert [mentions(broker, trace) for trace in (ONE.name, ONE.id, "their face")] == [[], [], []]
+        assert mentions(broker, TWO.name)
+
+
+def test_what_went_while_the_daemon_was_down_is_cleared_and_other_topics_are_left(tmp_path, broker):
+    with broker.client("none") as neighbour:
+        neighbour.publish("homeassistant/sensor/other/x/config", b"{}", 1, retain=True).wait_for_publish()
+    with outlets_in(tmp_path, sinks=[broker.sink()]) as outlets:
+        outlets.emit(event(camera="yard"))
+        delivered(outlets)
+    assert mentions(broker, "yard") and mentions(broker, ONE.name)
+    with outlets_in(tmp_path, cameras=["door"], people=[TWO], sinks=[broker.sink()]) as outlets:
+        wait_for(lambda: not mentions(broker, "yard") + mentions(broker, ONE.name), "them to be cleared")
+        assert mentions(broker, "door")
+        outlets.reload(settings_in(tmp_path, cameras=["gate"], sinks=[broker.sink()]))
+        wait_for(lambda: mentions(broker, "gate") and not mentions(broker, "door"), "the reload")
+    assert mentions(broker, "/other/")
+
+
+def test_discovery_is_sent_again_when_home_assistant_starts(tmp_path, broker):
+    with (
+        broker.client("homeassistant/event/visaged/camera_door_visit/config") as client,
+        outlets_in(tmp_path, sinks=[broker.sink()]),
+    ):
+        payloads(client, 1)
+        client.publish("homeassistant/status", "online")
+        first, second, *_ = payloads(client, 2)
+    assert first == second
+
+
+def test_the_status_goes_offline_at_a_clean_end_and_by_the_will(tmp_path, broker):
+    def status_becomes(status):
+        wait_for(lambda: broker.retained().get("visaged/status") == status, status)
+
+    for daemon in (outlets_in, killed_afterwards):
+        with daemon(tmp_path, sinks=[broker.sink()]):
+            status_becomes(b"online")
+        status_becomes(b"offline")
+
+
+def test_tls_and_credentials(tmp_path, certificate, caplog):
+    cert, key = certificate
+    (tmp_path / "password").write_text("p@ss w#rd\n")
+    subprocess.run(
+        [program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "visaged", "p@ss w#rd"], check=True
+    )
+    files = {"cafile": cert, "certfile": cert, "keyfile": key, "password_file": tmp_path / "users"}
+    broker = Mosquitto(
+        tmp_path, "require_certificate true", *(f"{name} {path}" for name, path in files.items())
+    )
+    login = {"username": "visaged", "tls": True, "cert_file": cert, "key_file": key}
+    sinks = [
+        broker.sink(**login, ca_file=cert, password_file=tmp_path / "password"),
+        broker.sink(**login, ca_file=cert, password="wr0ng", id="mistaken", prefix="a"),
+        broker.sink(**login, password="p@ss w#rd", id="wary", prefix="b"),
+        broker.sink(id="plain", prefix="c"),
+    ]
+    with broker.running(), outlets_in(tmp_path, sinks=sinks) as outlets:
+        outlets.emit(event())
+        delivered(outlets)
+        wait_for(lambda: caplog.text.count("retrying") == 3)
+        assert [each.delivered for each in outlets.statistics().sinks.values()] == [1, 0, 0, 0]
+    for cause in ("mistaken: .*Not authorized", "wary: .*certificate verify failed", "plain: .*`tls`"):
+        assert re.search(cause, caplog.text)
+    assert not re.search("wr0ng|w#rd", caplog.text)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"prefix": "faces/#"}, "prefix"),
+        ({"host": "mqtt://127.0.0.1:1883"}, "with no mqtt://"),
+        ({"host": "127.0.0.1:1883"}, "no port"),
+        ({"ca_file": "ca.pem"}, "need tls = true"),
+        ({"tls": True, "ca_file": "absent.pem"}, "absent.pem"),
+        ({"password": "x"}, "needs a username"),
+    ],
+)
+def test_wrong_settings_are_named(tmp_path, options, cause):
+    with (
+        pytest.raises(SettingsError, match=cause),
+        outlets_in(tmp_path, sinks=[Mosquitto(tmp_path).sink(**options)]),
+    ):
+        pass

@@ -1,0 +1,199 @@
+"""Webhooks, and through them what all sinks share: the cursor, filters, cooldown and reload."""
+
+import base64
+import hmac
+import logging
+import threading
+import time
+
+import pytest
+
+from tests.events.receivers import Receiver
+from tests.events.support import ONE, TWO, camera_event, event, outlets_in, seqs, settings_in
+from tests.servers import wait_for
+from visaged.errors import SettingsError
+from visaged.settings.root import Settings
+from visaged.settings.section import validated
+from visaged_plugins.sinks.webhook import signature
+
+
+def sink_of(outlets, name="webhook"):
+    return outlets.statistics().sinks[name]
+
+
+def test_the_signature_is_that_of_the_standard_webhooks_test_vector():
+    key = base64.b64decode("MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw")
+    signed = signature(key, "msg_p5jXN8AQM9LWM0D4loKWxJek", "1614265330", b'{"test": 2432232314}')
+    assert signed == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+
+
+@pytest.mark.parametrize("source", ["secret", "secret_file", "secret_env", "secret_credential"])
+def test_each_post_is_signed_wherever_the_secret_comes_from(tmp_path, receiver, monkeypatch, source):
+    (tmp_path / "hook").write_bytes(b"\xef\xbb\xbfopen sesame\r\n")
+    monkeypatch.setenv("HOOK", "whsec_" + base64.b64encode(b"open sesame").decode())
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
+    value = {"secret": "open sesame", "secret_file": tmp_path / "hook", "secret_env": "HOOK"}.get(
+        source, "hook"
+    )
+    sink = receiver.sink(**{source: value}, headers={"Authorization": "Bearer x"})
+    with outlets_in(tmp_path, sinks=[sink]) as outlets:
+        sent = outlets.emit(event())
+        assert receiver.through(1) == [sent]
+    ((headers, body),) = receiver.attempts
+    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+    assert base64.b64decode(headers["webhook-signature"][3:]) == hmac.digest(b"open sesame", signed, "sha256")
+    assert headers["authorization"] == "Bearer x"
+
+
+def test_every_event_arrives_after_an_outage_that_spans_a_restart(tmp_path, caplog):
+    caplog.set_level(logging.DEBUG)
+    receiver = Receiver()
+    sinks = [receiver.sink()]
+    with outlets_in(tmp_path, sinks=sinks) as outlets:
+        with receiver:
+            outlets.emit(camera_event())
+            wait_for(lambda: sink_of(outlets).delivered)
+        for _ in range(20):
+            outlets.emit(camera_event())
+        wait_for(lambda: sink_of(outlets).failures > 2)
+        assert (sink_of(outlets).up, sink_of(outlets).backlog) == (False, 20)
+    assert caplog.text.count("retrying") == 1
+    with outlets_in(tmp_path, sinks=sinks) as outlets, receiver:
+        outlets.emit(camera_event())
+        assert seqs(receiver.through(22)) == list(range(1, 23))
+    assert "s3cret" not in caplog.text
+
+
+def test_errors_are_retried_and_only_an_event_that_is_itself_refused_is_passed_over(tmp_path, receiver):
+    statuses = [500, 401, 404, 429, 302, 503, 400]
+    receiver.status = lambda event: statuses.pop(0) if statuses else 422 if event["seq"] == 2 else 200
+    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
+        for _ in range(3):
+            outlets.emit(camera_event())
+        assert seqs(receiver.through(3)) == [1, 3]
+        assert sink_of(outlets).dropped == 1
+    assert len({headers["webhook-id"] for headers, _ in receiver.attempts}) == 3
+
+
+def test_a_hung_receiver_holds_up_no_other_sink_and_no_shutdown(tmp_path, receiver):
+    released = threading.Event()
+    with Receiver() as hung:
+        hung.status = lambda _: released.wait() and 200
+        with outlets_in(tmp_path, sinks=[hung.sink(id="hung", timeout=300), receiver.sink()]) as outlets:
+            outlets.emit(camera_event())
+            outlets.emit(camera_event())
+            receiver.through(2)
+        assert hung.events == []
+        released.set()
+
+
+def test_a_name_forgotten_during_an_outage_is_not_delivered(tmp_path, receiver):
+    receiver.status = lambda _: 503
+    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
+        outlets.emit(event())
+        wait_for(lambda: receiver.attempts)
+        outlets.forget(ONE.id)
+        failures = sink_of(outlets).failures
+        wait_for(lambda: sink_of(outlets).failures > failures)
+        receiver.status = lambda _: 200
+        assert [each["person"] for each in receiver.through(2)] == [
+            {"id": ONE.id, "name": None},
+            {"id": ONE.id},
+        ]
+
+
+def test_events_flow_while_the_journal_cannot_be_written(tmp_path, receiver):
+    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
+        outlets.journal._writer.execute("PRAGMA query_only = true")
+        outlets.emit(event())
+        outlets.emit(event())
+        assert [each["durable"] for each in receiver.through(2)] == [False, False]
+
+
+def test_strangers_and_unclear_visits_with_the_picture(tmp_path, receiver):
+    sink = receiver.sink(types=["stranger", "left"], outcomes=["unclear"], cameras=["door"], picture=True)
+    with outlets_in(tmp_path, snapshot={"s": b"\xff\xd8"}.get, sinks=[sink]) as outlets:
+        outlets.emit(event("stranger", None, visit="s"))
+        outlets.emit(event("stranger", None, camera="yard"))
+        outlets.emit(event("left", None, visit="s", outcome="stranger"))
+        outlets.emit(event())
+        outlets.forget(ONE.id)
+        outlets.emit(event("left", None, visit="u", outcome="unclear"))
+        posted = [(each["seq"], each["picture"], each["snapshot"]) for each in receiver.through(6)]
+    assert posted == [(1, "/9g=", "/api/visits/s/snapshot"), (6, None, "/api/visits/u/snapshot")]
+
+
+def test_cooldown_is_per_person_and_camera_and_spares_corrections(tmp_path, receiver):
+    now = time.time()
+    with outlets_in(tmp_path, sinks=[receiver.sink(cooldown=60)]) as outlets:
+        for seconds, each in [
+            (0, event()),
+            (1, event("left", outcome="known")),
+            (30, event()),
+            (31, event(person=TWO)),
+            (32, event(camera="yard")),
+            (33, event("corrected", previous=None)),
+            (34, event("corrected", previous=None)),
+            (59, event()),
+            (61, event()),
+        ]:
+            outlets.emit(each | {"time": now + seconds})
+        assert seqs(receiver.through(9)) == [1, 2, 4, 5, 6, 7, 9]
+
+
+def test_a_late_delivery_is_marked(tmp_path, receiver):
+    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
+        outlets.emit(event(time=time.time() - 61))
+        outlets.emit(event())
+        assert [each.get("replayed") for each in receiver.through(2)] == [True, None]
+
+
+def test_a_reload_starts_new_sinks_from_now_and_bad_settings_change_nothing(tmp_path, receiver):
+    with outlets_in(tmp_path) as outlets:
+        outlets.emit(camera_event())
+        outlets.reload(settings_in(tmp_path, sinks=[receiver.sink()]))
+        outlets.emit(camera_event())
+        with pytest.raises(SettingsError, match="absent"):
+            outlets.reload(settings_in(tmp_path, sinks=[receiver.sink(secret_file=tmp_path / "absent")]))
+        outlets.emit(camera_event())
+        outlets.reload(settings_in(tmp_path, sinks=[receiver.sink(types=["camera_down"])]))
+        outlets.emit(camera_event())
+        outlets.emit(camera_event("camera_down"))
+        assert seqs(receiver.through(5)) == [2, 3, 5]
+        outlets.reload(settings_in(tmp_path))
+        assert outlets.statistics().sinks == {}
+
+
+def test_https_needs_a_trusted_certificate_and_no_proxy_is_used(tmp_path, certificate, receiver, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", receiver.url)
+    monkeypatch.setenv("NO_PROXY", "")
+    with Receiver(certificate) as secure:
+        sinks = [secure.sink(id="wary"), secure.sink(ca_file=certificate[0])]
+        with outlets_in(tmp_path, sinks=sinks) as outlets:
+            outlets.emit(camera_event())
+            wait_for(lambda: sink_of(outlets, "wary").failures)
+            assert seqs(secure.through(1)) == [1]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"url": "127.0.0.1/hook?token=s3cret"}, "url: it must be an http"),
+        ({"headers": {"X": "s3cret\r\nY: 1"}}, "one line"),
+        ({"secret": ""}, "empty"),
+        ({"pictures": True}, "did you mean picture"),
+        ({"type": "pigeon"}, "mqtt, webhook"),
+    ],
+)
+def test_wrong_settings_are_named_without_their_secrets(tmp_path, options, cause):
+    with (
+        pytest.raises(SettingsError, match=cause) as error,
+        outlets_in(tmp_path, sinks=[Receiver().sink(**options)]),
+    ):
+        pass
+    assert "s3cret" not in str(error.value)
+
+
+def test_two_sinks_cannot_share_a_place_in_the_journal():
+    with pytest.raises(SettingsError, match="`id` of its own"):
+        validated(Settings, {"sinks": [{"type": "webhook"}] * 2})
