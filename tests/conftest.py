@@ -39,6 +39,7 @@ def own_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("VISAGED_")]:
             patch.delenv(name)
+        patch.setenv("VISAGED_SYSTEM_CONFIG", str(home / "absent.toml"))
         patch.setenv("XDG_CACHE_HOME", str(CACHE))
         for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR"):
             patch.setenv(name, str(home))
@@ -53,7 +54,6 @@ def models():
 @pytest.fixture(scope="session")
 def engine(models):
     from visaged.engine import load_engine
-
     from visaged.settings.root import Settings
 
     return load_engine(Settings(models=models))
