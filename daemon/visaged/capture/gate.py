@@ -1,0 +1,163 @@
+"""Decides which packets are decoded, and which pictures are analysed.
+
+Awake, it decodes up to each picture that is due, and no further. Asleep, it looks at keyframes alone and
+holds the packets between them; when something changes it goes back and decodes what it held.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from visaged.capture.decoder import Decoder
+from visaged.capture.picture import VideoPicture
+from visaged.records import Packet
+from visaged.tally import Tally
+
+LONGEST_BLINK = 1.1  # whatever is in view for a second must be seen; the rest allows for jitter
+MAX_HELD_BYTES = 24_000_000
+MAX_HELD_PACKETS = 2000
+_VOUCHER_LASTS = 2.0  # without word from the substream for this long, the main stream is decoded
+_STREAM_SKEW = 1.0  # how far a substream may lag its main stream
+_CALM_BEFORE_SLEEP = 0.9
+
+
+class Gate:
+    def __init__(self, changed: Callable[[VideoPicture], bool], interval: float, tally: Tally) -> None:
+        self.interval = interval  # seconds between analysed pictures
+        self.newest: VideoPicture | None = None
+        self.examined = -math.inf  # nothing unseen happened before this stream time
+        self._changed = changed
+        self._tally = tally
+        self._decoder: Decoder
+        self._held: deque[Packet] = deque()
+        self._held_bytes = 0
+        self._started = False
+        self._asleep = False
+        self._now = self._keyframe = self._active = self._vouched = -math.inf
+        self._keyframe_gap = 0.0
+
+    def feed(self, packet: Packet) -> Iterator[VideoPicture]:
+        is_keyframe = packet.data.is_keyframe
+        if is_keyframe:
+            self._keyframe_gap = packet.time - self._keyframe if self._started else 0
+            self._keyframe = packet.time
+        if not self._started:
+            if not is_keyframe:
+                return
+            self._decoder, self._started, self._active = Decoder(packet.codec, self._tally), True, packet.time
+        self._now = max(self._now, packet.time)
+        if self._asleep:
+            self._hold(packet)
+            if self._must_wake(packet):
+                yield from self.wake()
+        elif is_keyframe and self._may_sleep():
+            yield from self._due(self._decoder.drain())
+            self._asleep = True
+            self._release(len(self._held))
+            yield from self._check_keyframe(packet)
+        else:
+            yield from self._advance(packet)
+
+    def stay_awake(self) -> None:
+        self._active = self._now
+
+    def vouch(self) -> None:
+        """Word from a substream that the scene is still."""
+        self._vouched = self._now
+        if self._asleep:
+            self._settle(self._now - _STREAM_SKEW)
+
+    def wake(self) -> Iterator[VideoPicture]:
+        self.stay_awake()
+        if self._asleep:
+            self._asleep = False
+            for packet in self._release(len(self._held)):
+                yield from self._advance(packet)
+
+    def catch_up(self) -> Iterator[VideoPicture]:
+        """Decodes everything so far, which brings `newest` up to date."""
+        yield from self.wake()
+        yield from self._decode_held()
+
+    def finish(self) -> Iterator[VideoPicture]:
+        if self._started:
+            yield from self.catch_up()
+            yield from self._due(self._decoder.drain())
+
+    def skip(self) -> Iterator[VideoPicture]:
+        """Packets were lost, so decoding starts afresh at the next keyframe."""
+        if self._started:
+            yield from self._due(self._decoder.drain())
+        self._release(len(self._held))
+        self._started = self._asleep = False
+
+    def _advance(self, packet: Packet) -> Iterator[VideoPicture]:
+        if packet.data.is_keyframe and not self._decoder.reorders:
+            self._release(len(self._held))  # nothing that follows builds on them
+        self._hold(packet)
+        if self._is_due(packet.time) or self._is_full():
+            yield from self._decode_held()
+
+    def _is_due(self, time: float) -> bool:
+        # Keeping step with the keyframes leaves the most packets undecoded before each.
+        patience = 0.5 if time == self._keyframe and self._keyframe_gap > self.interval else 0.9
+        return time - self.examined >= self.interval * patience
+
+    def _decode_held(self) -> Iterator[VideoPicture]:
+        for packet in self._release(len(self._held)):
+            yield from self._due(self._decoder.decode(packet))
+
+    def _due(self, pictures: list[VideoPicture]) -> Iterator[VideoPicture]:
+        for picture in pictures:
+            self.newest = picture
+            if self._is_due(round(picture.time, 6)):
+                self.examined = picture.time
+                yield picture
+
+    def _may_sleep(self) -> bool:
+        watched = self._keyframe_gap <= LONGEST_BLINK or self._now - self._vouched <= _VOUCHER_LASTS
+        return watched and self._now - self._active >= _CALM_BEFORE_SLEEP
+
+    def _check_keyframe(self, packet: Packet) -> Iterator[VideoPicture]:
+        self._hold(packet)
+        if self._differs(packet):
+            yield from self.wake()
+
+    def _must_wake(self, packet: Packet) -> bool:
+        unwatched = packet.time - self.examined
+        blind = unwatched > LONGEST_BLINK and self._now - self._vouched > _VOUCHER_LASTS
+        if blind or self._is_full():
+            return True
+        # Where keyframes are frequent, as in MJPEG, the last one that comes in time will do.
+        return packet.data.is_keyframe and unwatched + self._keyframe_gap > 1 and self._differs(packet)
+
+    def _differs(self, keyframe: Packet) -> bool:
+        pictures = self._decoder.decode(keyframe)
+        if self._decoder.reorders or not pictures:
+            pictures += self._decoder.drain()
+        if not pictures or self._changed(pictures[0]):
+            self._decoder.drain()
+            return True
+        self.newest = pictures[0]
+        self._settle(keyframe.time if self._now - self._vouched > _VOUCHER_LASTS else self.examined)
+        return False
+
+    def _settle(self, time: float) -> None:
+        """Lets go of all that is not needed to decode from `time` on."""
+        self.examined = max(self.examined, time)
+        if self._keyframe <= self.examined and self._held[0].time == self._keyframe:
+            return
+        starts = (at for at, each in enumerate(self._held) if each.data.is_keyframe and each.time <= time)
+        self._release(max(starts, default=0))
+
+    def _hold(self, packet: Packet) -> None:
+        self._held.append(packet)
+        self._held_bytes += packet.data.size
+
+    def _release(self, count: int) -> list[Packet]:
+        packets = [self._held.popleft() for _ in range(count)]
+        self._held_bytes -= sum(packet.data.size for packet in packets)
+        return packets
+
+    def _is_full(self) -> bool:
+        return self._held_bytes > MAX_HELD_BYTES or len(self._held) > MAX_HELD_PACKETS

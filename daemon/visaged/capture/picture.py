@@ -1,0 +1,67 @@
+"""A decoded frame, read in place."""
+
+from functools import cached_property
+from typing import cast
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import ColorRange
+
+from visaged.pixels import resized, snapped
+from visaged.records import Box, Pixels
+
+_PLANAR = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
+
+
+class VideoPicture:
+    """A `Picture` that converts to BGR only what is cut from it, after shrinking."""
+
+    def __init__(self, frame: av.VideoFrame, time: float, clock: float, damaged: bool) -> None:
+        self._frame = frame
+        self.time = time
+        self.clock = clock
+        self.damaged = damaged
+
+    @cached_property
+    def _planar(self) -> av.VideoFrame:
+        frame = self._frame
+        return frame if frame.format.name in _PLANAR else frame.reformat(format="yuv420p")
+
+    @cached_property
+    def _planes(self) -> list[Pixels]:
+        planes = [
+            np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
+            for plane in self._planar.planes
+        ]
+        turns = round(self._frame.rotation / 90) % 4  # phones record sideways, and say so
+        return [np.ascontiguousarray(np.rot90(plane, turns)) for plane in planes] if turns else planes
+
+    @property
+    def luma(self) -> Pixels:
+        return self._planes[0]
+
+    @property
+    def is_grey(self) -> bool:
+        """As under infrared light."""
+        return all(cv2.meanStdDev(chroma[::16, ::16])[1].item() < 1.5 for chroma in self._planes[1:])
+
+    @cached_property
+    def bounds(self) -> Box:
+        return Box(0, 0, self.luma.shape[1], self.luma.shape[0])
+
+    def cut(self, region: Box, scale: float) -> tuple[Pixels, Box]:
+        left, top, right, bottom = snapped(region, self.bounds, grid=2)
+        shown = Box(left, top, right - left, bottom - top)
+        width, height = (2 * max(1, round(side * scale / 2)) for side in shown[2:])
+        parts = [resized(self.luma[top:bottom, left:right], width, height)]
+        for chroma in self._planes[1:]:
+            down, across = (
+                round(full / own) for full, own in zip(self.luma.shape, chroma.shape, strict=True)
+            )
+            part = chroma[top // down : bottom // down, left // across : right // across]
+            parts.append(resized(part, width // 2, height // 2))
+        i420 = np.concatenate(parts, axis=None).reshape(-1, width)
+        if self._planar.color_range == ColorRange.JPEG:  # OpenCV expects 16 to 235
+            i420 = cv2.convertScaleAbs(i420, alpha=223 / 255, beta=16)
+        return cast(Pixels, cv2.cvtColor(i420, cv2.COLOR_YUV2BGR_I420)), shown

@@ -1,0 +1,55 @@
+"""A copy of a recording with boxes and names drawn in."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from visaged.capture.decoder import Decoder
+from visaged.capture.picture import VideoPicture
+from visaged.errors import InputError
+from visaged.pipeline.camera import Pipeline, Scene
+from visaged.pipeline.drawing import annotated
+from visaged.pipeline.recording import packets_of, played
+from visaged.plugins import Progress
+from visaged.records import Packet
+from visaged.tally import Tally
+from visaged.tracking.visit import Report
+
+_TICK = Fraction(1, 1000)
+
+
+def scan_annotating(url: str, pipeline: Pipeline, output: Path, progress: Progress) -> Iterator[Report]:
+    if output.resolve() == Path(url).resolve():
+        raise InputError(f"--annotate would overwrite {url}")
+    return played(_filmed(url, pipeline, output, progress), pipeline)
+
+
+def _filmed(url: str, pipeline: Pipeline, output: Path, progress: Progress) -> Iterator[Packet]:
+    """The pipeline decodes few pictures, so the copy's come from a second reading."""
+    with av.open(output, "w", format="mp4") as container:
+        film = container.add_stream("libx264", options={"preset": "veryfast"})
+        film.time_base = film.codec_context.time_base = _TICK
+        written = -1
+
+        def write(pictures: list[VideoPicture]) -> None:
+            nonlocal written
+            for picture in pictures:
+                pixels = annotated(Scene(picture, pipeline.marks(picture.time)))
+                if written < 0:
+                    film.height, film.width, _ = pixels.shape
+                frame = av.VideoFrame.from_ndarray(pixels, "bgr24")
+                frame.pts = written = max(written + 1, round(picture.time / _TICK))
+                frame.time_base = _TICK
+                container.mux(film.encode(frame))
+
+        decoder = None
+        for packet, twin in zip(packets_of(url, progress), packets_of(url), strict=False):
+            yield packet
+            pipeline.look()  # keeps the marks up to date, where the gate would have slept
+            decoder = decoder or Decoder(twin.codec, Tally())
+            write(decoder.decode(twin))
+        if decoder:
+            write(decoder.drain())
+            container.mux(film.encode())

@@ -1,0 +1,150 @@
+"""One connection of one camera, from packets to events."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from visaged.capture.gate import Gate
+from visaged.capture.picture import VideoPicture
+from visaged.engine import Engine
+from visaged.events import Outcome
+from visaged.pipeline.lookout import Lookout
+from visaged.recognition.roster import Roster
+from visaged.records import Box, Face, Flaw, Floats, Packet, Picture
+from visaged.settings.recognition import Polygon, RecognitionSettings
+from visaged.tally import Tally
+from visaged.tracking.tracker import Track, Tracker
+from visaged.tracking.visit import Report
+from visaged.tracking.visits import Visits
+
+_FACES_KEPT = 4
+
+
+class Mark(NamedTuple):
+    box: Box
+    name: str | None
+    outcome: Outcome
+    flaw: Flaw | None
+
+
+class Scene(NamedTuple):
+    picture: Picture
+    marks: list[Mark]
+
+
+class Pipeline:
+    """Not thread-safe. Feed it packets in the order of their arrival."""
+
+    def __init__(
+        self,
+        camera_id: str,
+        engine: Engine,
+        roster: Roster,
+        settings: RecognitionSettings,
+        zones: Sequence[Polygon] = (),
+        masks: Sequence[Polygon] = (),
+        tally: Tally | None = None,
+        faces_kept: int = _FACES_KEPT,
+    ) -> None:
+        self.tally = tally or Tally()
+        self.pace = 1.0  # above 1, it stretches the time between analysed pictures
+        self._engine = engine
+        self._settings = settings
+        self._outlines = zones, masks
+        self._lookout = Lookout(engine.detector, settings.min_face, zones, masks, self.tally)
+        self._gate = Gate(self._lookout.notices, self._search_interval, self.tally)
+        self._substream: tuple[object, Gate, Lookout] | None = None
+        self._tracker = Tracker()
+        self._last_analysed = -math.inf
+        self._visits = Visits(camera_id, roster, self._embed, settings.visit_gap, faces_kept, self.tally)
+        self._reports: list[Report] = []
+
+    def feed(self, packet: Packet) -> list[Report]:
+        self._analyse(self._gate.feed(packet))
+        self._reports += self._visits.expire(self._gate.examined)
+        return self._take_reports()
+
+    def feed_substream(self, packet: Packet) -> list[Report]:
+        """Lets a small second stream say whether the main one needs decoding."""
+        if self._substream is None or self._substream[0] is not packet.codec:
+            lookout = Lookout(self._engine.detector, self._settings.min_face, *self._outlines, Tally())
+            gate = Gate(lambda picture: self._stirs(lookout, picture), self._search_interval, self.tally)
+            self._substream = packet.codec, gate, lookout
+        _, gate, lookout = self._substream
+        for picture in gate.feed(packet):
+            if self._stirs(lookout, picture):
+                gate.stay_awake()
+                self._analyse(self._gate.wake())
+        return self._take_reports()
+
+    def adopt(self, roster: Roster) -> list[Report]:
+        self._reports += self._visits.adopt(roster)
+        self._analyse(self._gate.wake() if self._tracker.tracks else ())
+        return self._take_reports()
+
+    def skip(self) -> None:
+        """Packets were dropped."""
+        self._analyse(self._gate.skip())
+
+    def close(self) -> list[Report]:
+        self._analyse(self._gate.finish())
+        self._reports += self._visits.close()
+        return self._take_reports()
+
+    def look(self) -> Scene | None:
+        """The newest picture, decoded on demand."""
+        self._analyse(self._gate.catch_up())
+        picture = self._gate.newest
+        return Scene(picture, self.marks(picture.time)) if picture else None
+
+    def marks(self, time: float) -> list[Mark]:
+        return [self._mark(track, time) for track in self._tracker.tracks if track.missing_since is None]
+
+    @property
+    def _search_interval(self) -> float:
+        return 2 * self.pace / self._settings.rate
+
+    def _analyse(self, pictures: Iterable[VideoPicture]) -> None:
+        for picture in pictures:
+            self.tally.counts["analysed"] += 1
+            time = picture.time
+            # A face that was missed twice is left for the search to find.
+            expected = [
+                track.expected(time)
+                for track in self._tracker.tracks
+                if track.missing_since is None or track.missing_since == self._last_analysed
+            ]
+            self._tracker.update(self._lookout.faces(picture, expected, self._search_interval), time)
+            self._last_analysed = time
+            tracks = self._tracker.tracks
+            self._reports += self._visits.observe(tracks, time, picture.clock)
+            lively = any(track.missing_since or self._visits.is_lively(track) for track in tracks)
+            if lively or self._lookout.stirring:
+                self._gate.stay_awake()
+            self._gate.interval = self._search_interval / (2 if lively else 1)
+
+    def _stirs(self, lookout: Lookout, picture: VideoPicture) -> bool:
+        main = self._gate.newest
+        if main is None:
+            return False
+        lookout.min_face = max(5, self._settings.min_face * picture.bounds.height / main.bounds.height)
+        if picture.damaged:
+            return False  # it says nothing either way
+        stirs = lookout.notices(picture, accepting=True)
+        if not stirs:
+            self._gate.vouch()
+        return stirs
+
+    def _embed(self, face: Face) -> Floats:
+        self.tally.counts["embedded"] += 1
+        with self.tally.timing("embed"):
+            return self._engine.extractor.extract(face.crop)
+
+    def _mark(self, track: Track, time: float) -> Mark:
+        visit = self._visits.of(track)
+        name = visit.person.name if visit and visit.person else None
+        return Mark(track.expected(time), name, visit.outcome if visit else "unclear", track.face.flaw)
+
+    def _take_reports(self) -> list[Report]:
+        reports, self._reports = self._reports, []
+        return reports

@@ -1,0 +1,98 @@
+"""Finds the faces in a camera's pictures: known ones where they are expected, new ones where things move."""
+
+import math
+from collections.abc import Sequence
+
+from visaged.capture.motion import Change, Motion
+from visaged.capture.picture import VideoPicture
+from visaged.plugins import Detector
+from visaged.records import Box, Face
+from visaged.settings.recognition import Polygon
+from visaged.tally import Tally
+from visaged.tracking.detection import distinct, follow, refined, search
+from visaged.tracking.quality import assess
+
+MAX_FACES = 32  # in one picture; the largest are kept
+_GREY_HANDICAP = 1.5  # without colour, the detector needs a face this much larger
+_NEARLY = 0.85  # of `min_face`: from here a face is followed, so as to be ready when it is large enough
+_SAME_FACE_OVERLAP = 0.3
+
+
+class Lookout:
+    def __init__(
+        self,
+        detector: Detector,
+        min_face: float,
+        zones: Sequence[Polygon],
+        masks: Sequence[Polygon],
+        tally: Tally,
+    ) -> None:
+        self.min_face = min_face
+        self._detector = detector
+        self._outlines = zones, masks
+        self._tally = tally
+        self._motion: Motion | None = None
+        self._searched = -math.inf
+        self.stirring = False  # whether the last search saw a change as large as a person
+
+    def notices(self, picture: VideoPicture, accepting: bool = False) -> bool:
+        """Whether a change may be someone. If so it stays new, for `faces` to search, unless `accepting`."""
+        motion, change = self._compare(picture)
+        someone = change.is_large or bool(self._rough_faces(picture, motion, change))
+        if accepting or not someone:
+            motion.accept(change)
+        return someone
+
+    def faces(self, picture: VideoPicture, expected: Sequence[Box], search_interval: float) -> list[Face]:
+        with self._tally.timing("detect"):
+            found = distinct(filter(None, (follow(picture, box, self._detector) for box in expected)))
+        if not expected or picture.time - self._searched >= 0.9 * search_interval:
+            self._searched = picture.time
+            motion, change = self._compare(picture)
+            motion.accept(change)
+            self.stirring = change.is_large
+            new = [
+                box
+                for box in self._rough_faces(picture, motion, change)
+                if all(box.overlap(each.box) < _SAME_FACE_OVERLAP for each in found)
+            ]
+            room = max(0, MAX_FACES - len(found))
+            self._tally.counts["shed_faces"] += len(new[room:])
+            with self._tally.timing("detect"):
+                found = distinct(
+                    [*found, *filter(None, (refined(picture, box, self._detector) for box in new[:room]))]
+                )
+        motion = self._motion_for(picture)
+        with self._tally.timing("align"):
+            faces = [
+                assess(picture, each, self.min_face, picture.damaged)
+                for each in found
+                if motion.watches(each.box)
+            ]
+        self._tally.face_sizes += [face.box.side for face in faces]
+        self._tally.rejected.update(face.flaw for face in faces if face.flaw)
+        return [face for face in faces if face.box.side >= _NEARLY**2 * self.min_face]
+
+    def _motion_for(self, picture: VideoPicture) -> Motion:
+        if self._motion is None or self._motion.bounds != picture.bounds:
+            self._motion = Motion(picture.bounds, self.min_face, *self._outlines)
+        return self._motion
+
+    def _compare(self, picture: VideoPicture) -> tuple[Motion, Change]:
+        with self._tally.timing("motion"):
+            motion = self._motion_for(picture)
+            return motion, motion.compare(picture)
+
+    def _rough_faces(self, picture: VideoPicture, motion: Motion, change: Change) -> list[Box]:
+        """The faces where something changed, largest first."""
+        with self._tally.timing("detect"):
+            regions = change.regions()
+            smallest = self.min_face / _GREY_HANDICAP if regions and picture.is_grey else self.min_face
+            found = distinct(
+                each for region in regions for each in search(picture, region, smallest, self._detector)
+            )
+        boxes = sorted((each.box for each in found if motion.watches(each.box)), key=lambda box: -box.area)
+        small = [box.side for box in boxes if box.side < _NEARLY * self.min_face]
+        self._tally.face_sizes += small
+        self._tally.rejected.update("small" for _ in small)
+        return boxes[: len(boxes) - len(small)]

@@ -1,0 +1,53 @@
+"""Runs recordings through the pipeline, as fast as it goes."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from visaged.capture.stream import open_url
+from visaged.engine import Engine
+from visaged.errors import SourceError
+from visaged.pipeline.camera import Pipeline
+from visaged.plugins import Progress, no_progress
+from visaged.recognition.roster import Roster
+from visaged.records import Face, Packet
+from visaged.settings.recognition import RecognitionSettings
+from visaged.tracking.visit import Report
+
+_ENROLMENT_RATE = 10
+_ENROLMENT_FACES = 40
+
+
+def packets_of(url: str, progress: Progress = no_progress) -> Iterator[Packet]:
+    with open_url(url) as stream:
+        total = math.ceil(stream.duration or 0)
+        for packet in stream.packets():
+            progress(url, min(int(packet.time), total - 1), total)
+            yield packet
+        progress(url, total or 1, total or 1)
+
+
+def played(packets: Iterable[Packet], pipeline: Pipeline) -> Iterator[Report]:
+    """A recording that breaks off still ends its visits, before the error is raised."""
+    try:
+        for packet in packets:
+            yield from pipeline.feed(packet)
+    except SourceError:
+        yield from pipeline.close()
+        raise
+    yield from pipeline.close()
+
+
+def scan(
+    url: str, engine: Engine, roster: Roster, settings: RecognitionSettings, progress: Progress = no_progress
+) -> Iterator[Report]:
+    return played(packets_of(url, progress), Pipeline(url, engine, roster, settings))
+
+
+def face_tracks(packets: Iterable[Packet], engine: Engine, settings: RecognitionSettings) -> list[list[Face]]:
+    """The best usable views of each person in a clip."""
+    nobody = Roster.fit([], engine.calibration, settings.false_name_rate)
+    closely = settings.model_copy(update={"rate": _ENROLMENT_RATE, "visit_gap": math.inf})
+    reports = played(packets, Pipeline("", engine, nobody, closely, faces_kept=_ENROLMENT_FACES))
+    visits = [report for report in reports if report.event["type"] == "left"]
+    visits.sort(key=lambda report: report.event["stream_time"])
+    return [list(visit.faces) for visit in visits if visit.faces and visit.faces[0].flaw is None]

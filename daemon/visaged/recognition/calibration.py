@@ -1,0 +1,75 @@
+"""How close strangers come, and the thresholds that follow from it. docs/accuracy.md gives the method."""
+
+import json
+from pathlib import Path
+from statistics import NormalDist
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from visaged.errors import ModelError
+from visaged.records import Floats
+
+LOOKS = 6  # the chances at a name that a visit gets, however long it lasts
+_LATE_SHARE = 0.05  # of one chance, for the first look after those; all later ones add up to 8%
+
+
+class Tail(BaseModel):
+    """The near tail of the distance between two different people, as that of a normal distribution."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    centre: float
+    spread: Annotated[float, Field(gt=0)]
+
+    def distance(self, share: float) -> float:
+        """The distance within which that share of pairs falls."""
+        return NormalDist(self.centre, self.spread).inv_cdf(share)
+
+
+class Calibration(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    # For windows of 1, 2, ... frames; the last serves longer ones too.
+    tails: Annotated[tuple[Tail, ...], Field(min_length=1)]
+    margin: float  # how much closer strangers come over a whole visit on real video
+    stranger: float  # good views that come no closer than this to anyone make a stranger
+    faint: float  # features shorter than this say nothing
+    clear: float  # features longer than this are a good view
+    shrinkage: float = 0.9  # of FLDA's within-class scatter
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise ModelError(f"{path} is not a calibration: {error.errors()[0]['msg']}") from None
+
+    def write(self, path: Path) -> None:
+        rounded = json.loads(self.model_dump_json(), parse_float=lambda number: float(f"{float(number):.5g}"))
+        path.write_text(json.dumps(rounded, indent=2) + "\n")
+
+    def tail(self, frames: int) -> Tail:
+        return self.tails[min(frames, len(self.tails)) - 1]
+
+    def threshold(self, false_name_rate: float, people: int, frames: int, look: int = 1) -> float:
+        """The distance within which a window is named. Each enrolled person gets an equal share of the risk."""
+        chance = 1 if look <= LOOKS else _LATE_SHARE / (look - LOOKS) ** 2
+        return self.tail(frames).distance(false_name_rate * chance / people) - self.margin
+
+    def same_person(self, a: Floats, b: Floats, rate: float) -> bool:
+        """Whether two sets of features are closer than all but `rate` of the pairs of different people."""
+        return mean_distance(a, b) < self.tail(max(len(a), len(b))).distance(rate) - self.margin
+
+    def different_people(self, a: Floats, b: Floats) -> bool:
+        return mean_distance(a, b) > self.stranger
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12))
+
+
+def mean_distance(a: Floats, b: Floats) -> float:
+    """The EMD between signatures of one cluster each."""
+    return float(np.linalg.norm(unit(a.sum(axis=0)) - unit(b.sum(axis=0))))

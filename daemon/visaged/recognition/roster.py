@@ -1,0 +1,124 @@
+"""The enrolled people as the matcher sees them, and the verdict on a window."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from visaged.events import Outcome, Person
+from visaged.recognition.calibration import Calibration, unit
+from visaged.recognition.emd import emd, similarity
+from visaged.recognition.flda import fisher_axes
+from visaged.recognition.search import SignatureIndex
+from visaged.recognition.signature import CLUSTERS, Signature, signature_of
+from visaged.records import Floats
+
+# A centre that averages a few frames is much less noisy than any one of them.
+_FRAMES_A_CLUSTER = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolled:
+    person: Person
+    features: Floats  # (pictures, features), as extracted
+    impostors: Floats | None = None  # of faces that the operator said are not this person
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    candidate: Person | None = None  # the nearest, named or not
+    distance: float | None = None
+
+    @property
+    def person(self) -> Person | None:
+        return self.candidate if self.outcome == "known" else None
+
+    @property
+    def similarity(self) -> float | None:
+        return None if self.distance is None else similarity(self.distance)
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Where signatures are compared: FLDA with every axis kept, then unit length."""
+
+    axes: Floats | None  # None where no one has two pictures, since FLDA then changes no distance
+    faint: float
+
+    def signature(self, features: Floats) -> Signature:
+        points = unit(features if self.axes is None else features @ self.axes)
+        weights = np.maximum(np.linalg.norm(features, axis=1) - self.faint, np.float32(1e-6))
+        found = signature_of(points, weights, min(CLUSTERS, math.ceil(len(points) / _FRAMES_A_CLUSTER)))
+        return Signature(unit(found.centres), found.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """Projection, signatures and thresholds, which change together as one version."""
+
+    version: int
+    people: tuple[Person, ...]
+    calibration: Calibration | None
+    false_name_rate: float
+    space: Space
+    index: SignatureIndex
+    impostors: dict[int, list[Signature]]  # by place in `people`
+
+    @classmethod
+    def fit(
+        cls,
+        enrolled: Sequence[Enrolled],
+        calibration: Calibration | None,
+        false_name_rate: float,
+        version: int = 0,
+    ) -> Self:
+        enrolled = [each for each in enrolled if len(each.features)]
+        sizes = [len(each.features) for each in enrolled]
+        axes = None
+        if calibration and (freedom := sum(sizes) - len(sizes)):
+            samples = unit(np.concatenate([each.features for each in enrolled]))
+            # A few samples put all their scatter in a few directions, which must not be erased.
+            shrinkage = max(calibration.shrinkage, 1 - freedom / samples.shape[1] / 4)
+            axes = fisher_axes(samples, np.repeat(np.arange(len(sizes)), sizes), shrinkage)
+        space = Space(axes, calibration.faint if calibration else 0)
+        impostors = {
+            place: [space.signature(feature[None]) for feature in each.impostors]
+            for place, each in enumerate(enrolled)
+            if each.impostors is not None
+        }
+        index = SignatureIndex([space.signature(each.features) for each in enrolled])
+        people = tuple(each.person for each in enrolled)
+        return cls(version, people, calibration, false_name_rate, space, index, impostors)
+
+    @property
+    def why_nameless(self) -> str | None:
+        if self.calibration is None:
+            return "No one will be named until `visaged calibrate` has measured these features."
+        return None if self.people else "No one is enrolled yet: see `visaged enroll --help`."
+
+    def candidates(self, features: Floats) -> Iterator[tuple[float, Person]]:
+        """Everyone, nearest first, but for those whom this face was said not to be."""
+        window = self.space.signature(features)
+        for distance, place in self.index.nearest(window):
+            if not any(emd(window, impostor) < distance for impostor in self.impostors.get(place, ())):
+                yield distance, self.people[place]
+
+    def judge(self, features: Floats, look: int = 1) -> Verdict:
+        """The verdict on (frames, features), as a visit's `look`-th chance at a name."""
+        calibration = self.calibration
+        strength = np.linalg.norm(features, axis=1).max()
+        if calibration is None or not calibration.faint <= strength < math.inf:
+            return Verdict("unclear")
+        unmatched: Outcome = "stranger" if strength >= calibration.clear else "unclear"
+        candidates = self.candidates(features)
+        distance, nearest = next(candidates, (math.inf, None))
+        if nearest is None:
+            return Verdict(unmatched)
+        if distance < calibration.threshold(self.false_name_rate, len(self.people), len(features), look):
+            runner_up, _ = next(candidates, (math.inf, None))
+            stands_out = runner_up - distance > calibration.tail(len(features)).spread
+            return Verdict("known" if stands_out else "unclear", nearest, distance)
+        return Verdict(unmatched if distance > calibration.stranger else "unclear", nearest, distance)

@@ -1,0 +1,30 @@
+"""What a pipeline has done, for metrics and benchmarks."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+
+@dataclass
+class Tally:
+    # Frames "decoded", "analysed" and "damaged", faces "embedded", and "shed_faces" past the limit.
+    counts: Counter[str] = field(default_factory=Counter)
+    stage_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    rejected: Counter[str] = field(default_factory=Counter)  # views, by flaw
+    face_sizes: list[float] = field(default_factory=list)  # in source pixels
+    times_to_name: list[float] = field(default_factory=list)  # seconds from a visit's first view
+    deciding_frames: list[int] = field(default_factory=list)  # in each window that gave a name
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.stage_seconds[stage] += time.perf_counter() - start
+
+    def take(self) -> "Tally":
+        """All that was counted since the last call."""
+        taken = replace(self)
+        vars(self).update(vars(Tally()))
+        return taken

@@ -1,0 +1,30 @@
+"""The faces in a single picture."""
+
+from visaged.pixels import Still
+from visaged.plugins import Detector
+from visaged.records import Face, Pixels
+from visaged.tracking.alignment import portrait_of
+from visaged.tracking.detection import distinct, refined, search
+from visaged.tracking.quality import assess
+
+MIN_FACE = 32
+MAX_FACES = 200
+_SMALLEST_SHARE = 1 / 50  # of a large photo's side: smaller faces are not what it is a photo of
+
+
+def faces_in(image: Pixels, detector: Detector) -> list[Face]:
+    """From left to right, flawed ones included."""
+    still = Still(image)
+    smallest = max(MIN_FACE, still.bounds.side * _SMALLEST_SHARE)
+    rough = [found.box for found in search(still, still.bounds, smallest, detector)[:MAX_FACES]]
+    # A tight crop is mostly face, and a detector that wants to see a head may pass it over.
+    close = (refined(still, box, detector) for box in rough or [still.bounds])
+    faces = [assess(still, found, MIN_FACE) for found in distinct(filter(None, close))]
+    return sorted(faces, key=lambda face: face.box.x)
+
+
+def realigned(portrait: Pixels, detector: Detector) -> Pixels:
+    """A stored portrait as this detector would have aligned it, or unchanged if it sees no face there."""
+    still = Still(portrait)
+    found = refined(still, still.bounds.grown(-0.19 * still.bounds.side), detector)
+    return portrait_of(still, found.landmarks) if found else portrait

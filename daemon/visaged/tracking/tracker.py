@@ -1,0 +1,69 @@
+"""Links each picture's faces to those of the last, by where they are heading."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from visaged.records import Box, Face
+from visaged.tracking.quality import likeness
+
+LIFETIME = 0.7  # seconds for which a missing face is waited for
+_FURTHEST = 1.3  # from the expected place, in face sizes
+_SURELY_SAME = 0.6
+_SAME_LOOK = 0.6  # the least correlation between consecutive views of one face
+
+
+@dataclass(eq=False)
+class Track:
+    face: Face  # the latest view
+    seen: float
+    velocity: complex = 0  # x + iy, in pixels a second
+    missing_since: float | None = None
+    may_have_jumped: bool = False  # whether the latest view could be of someone else
+
+    def expected(self, time: float) -> Box:
+        box, drift = self.face.box, self.velocity * min(time - self.seen, LIFETIME)
+        return box._replace(x=box.x + drift.real, y=box.y + drift.imag)
+
+    def move(self, face: Face, time: float, surprise: float) -> None:
+        self.may_have_jumped = (
+            self.missing_since is not None
+            or surprise > _SURELY_SAME
+            or likeness(self.face, face) < _SAME_LOOK
+        )
+        step = (complex(*face.box.centre) - complex(*self.face.box.centre)) / (time - self.seen)
+        self.velocity = step if not self.velocity else 0.7 * step + 0.3 * self.velocity
+        self.face, self.seen, self.missing_since = face, time, None
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+
+    def update(self, faces: Sequence[Face], time: float) -> None:
+        """Afterwards, the tracks that were seen have no `missing_since`, and those that ended are gone."""
+        costs = np.array(
+            [[_surprise(track.expected(time), face.box) for face in faces] for track in self.tracks]
+        ).reshape(len(self.tracks), len(faces))
+        new = dict(enumerate(faces))
+        for row, column in zip(*linear_sum_assignment(np.minimum(costs, _FURTHEST)), strict=True):
+            if costs[row, column] < _FURTHEST:
+                self.tracks[row].move(new.pop(column), time, costs[row, column])
+        for track in self.tracks:
+            if track.seen < time and track.missing_since is None:
+                track.missing_since = time
+        self.tracks = [
+            track
+            for track in self.tracks
+            if track.missing_since is None or time - track.missing_since < LIFETIME
+        ] + [Track(face, time) for face in new.values()]
+
+
+def _surprise(expected: Box, found: Box) -> float:
+    """How far a face is from what was expected, in face sizes, counting a change of size as well."""
+    return math.dist(expected.centre, found.centre) / expected.side + 1.5 * abs(
+        math.log(found.side / expected.side)
+    )

@@ -1,0 +1,89 @@
+"""A track's sliding window of crops, and which of them is worth the cost of embedding."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from visaged.records import Face, Floats
+
+SIZE = 4  # frames of evidence: the strongest of the recent ones
+_EVIDENCE_LASTS = 20.0  # seconds
+_WAITING_VIEWS = 16
+
+_GOOD = 0.7  # a view of this quality is embedded at once
+_PATIENCE = 0.9  # a poorer one waits this long for a better one
+_MUCH_BETTER = 1.35
+_FIRST_PAUSE = 0.19  # between looks at an undecided face; it doubles each time
+_FIRST_CHECK = 1.5  # the same, once the verdict is firm
+_LONGEST_PAUSE = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Evidence:
+    feature: Floats
+    strength: float
+    time: float
+
+
+class Window:
+    def __init__(self) -> None:
+        self.doubted = False  # the waiting views may be of someone else than the evidence is
+        self._waiting: deque[Face] = deque(maxlen=_WAITING_VIEWS)
+        self._evidence: list[_Evidence] = []
+        self._best_quality = 0.0
+        self._since = 0.0  # of the last look, or the first view
+        self._pause = _FIRST_PAUSE
+
+    def __len__(self) -> int:
+        return len(self._evidence)
+
+    @property
+    def features(self) -> Floats:
+        """(frames, features), unprojected so that they outlast a change of gallery."""
+        return np.array([each.feature for each in self._evidence])
+
+    def views_stronger_than(self, strength: float) -> int:
+        return sum(each.strength >= strength for each in self._evidence)
+
+    def add(self, face: Face, time: float) -> None:
+        if not self._waiting and not self._best_quality:
+            self._since = time
+        self._waiting.append(face)
+
+    def doubt(self) -> None:
+        self.doubted = bool(self._evidence)
+        self._waiting.clear()
+
+    def is_due(self, time: float, firm: bool) -> bool:
+        if not self._waiting:
+            return False
+        quality, waited = max(face.quality for face in self._waiting), time - self._since
+        promising = quality >= _GOOD
+        if self.doubted or not self._best_quality:
+            return promising or waited >= _PATIENCE
+        if firm:
+            return waited >= self._pause
+        improved = quality >= self._best_quality * _MUCH_BETTER
+        return (promising and improved) or waited >= self._pause + (0 if promising else _PATIENCE)
+
+    def take(self, time: float) -> list[Face]:
+        """The waiting views, best first."""
+        views = sorted(self._waiting, key=lambda face: -face.quality)
+        self._waiting.clear()
+        if views:
+            self._pause = min(_LONGEST_PAUSE, 2 * self._pause) if self._best_quality else _FIRST_PAUSE
+            self._best_quality, self._since = max(self._best_quality, views[0].quality), time
+        return views
+
+    def keep(self, feature: Floats, time: float) -> None:
+        recent = [each for each in self._evidence if time - each.time < _EVIDENCE_LASTS]
+        recent.sort(key=lambda each: -each.strength)
+        self._evidence = [*recent[: SIZE - 1], _Evidence(feature, float(np.linalg.norm(feature)), time)]
+        self.doubted = False
+
+    def relax(self) -> None:
+        self._pause = max(self._pause, _FIRST_CHECK)
+
+    def hurry(self) -> None:
+        self._pause = _FIRST_PAUSE
