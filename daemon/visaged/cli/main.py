@@ -5,7 +5,7 @@ import sys
 
 from typer import Typer
 
-from visaged.cli import checking, daemon, enrolling, evaluating, listening, scanning
+from visaged.cli import calibrating, checking, daemon, enrolling, evaluating, listening, scanning
 from visaged.cli.output import remarks
 from visaged.errors import VisagedError
 
@@ -15,7 +15,7 @@ app = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for group in (daemon, enrolling, scanning, checking, listening):
+for group in (daemon, enrolling, scanning, checking, listening, calibrating):
     app.add_typer(group.commands)
 app.add_typer(evaluating.commands, name="evaluate")
 

@@ -39,9 +39,9 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from visaged.settings.loading import load_settings
+        from visaged.configuration import configure
 
-        command(load_settings(**{name: arguments.pop(name) for name in common}), **arguments)
+        command(configure(**{name: arguments.pop(name) for name in common}), **arguments)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

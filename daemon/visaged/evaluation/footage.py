@@ -1,0 +1,80 @@
+"""Labelled footage, reduced to the windows that the pipeline would have judged."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from visaged.engine import Engine
+from visaged.errors import InputError
+from visaged.gallery.fitting import features_of
+from visaged.gallery.parallel import on_all_cores
+from visaged.gallery.photos import NotAPhotoError, read_photo
+from visaged.gallery.sources import people_in
+from visaged.pipeline.recording import scan
+from visaged.plugins import Progress
+from visaged.recognition.roster import Roster, Verdict
+from visaged.records import Floats
+from visaged.settings.recognition import RecognitionSettings
+from visaged.tracking.stills import faces_in
+
+
+@dataclass(frozen=True, eq=False)
+class Looks:
+    """All the chances that one visit had of being named."""
+
+    person: str
+    windows: list[Floats]  # each (frames, features), with the newest frame last
+
+    @property
+    def features(self) -> Floats:
+        return np.array([window[-1] for window in self.windows])
+
+
+@dataclass(frozen=True, eq=False)
+class _Listener(Roster):
+    """Never decides, so that the pipeline goes on looking as it would at a stranger."""
+
+    windows: list[Floats] = field(default_factory=list)
+
+    def judge(self, features: Floats, look: int = 1) -> Verdict:
+        self.windows.append(features)
+        return Verdict("unclear")
+
+
+def labelled_files(folders: Sequence[Path], pattern: str = "*") -> list[tuple[str, Path]]:
+    """Each photo and clip, with the name of the subfolder that it is in."""
+    files = [
+        (person, Path(source.label))
+        for folder in folders
+        for person, sources in people_in(folder)
+        for source in sources
+        if source.should_be_media and not source.is_litter and Path(source.label).match(pattern)
+    ]
+    if not files:
+        raise InputError(f"no photo or clip in {', '.join(map(str, folders))} matches {pattern}")
+    return files
+
+
+def looks_at(person: str, path: Path, engine: Engine, settings: RecognitionSettings) -> Looks:
+    """A photo counts as a visit of one look, at its largest face."""
+    try:
+        faces = [face for face in faces_in(read_photo(path), engine.detector) if face.flaw is None]
+    except NotAPhotoError:
+        listener = _Listener.fit([], engine.calibration, settings.false_name_rate)
+        for _ in scan(str(path), engine, listener, settings):
+            pass
+        return Looks(person, listener.windows)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    largest = sorted(faces, key=lambda face: face.box.area)[-1:]
+    return Looks(person, [features_of(face.portrait, engine)[None] for face in largest])
+
+
+def all_looks(
+    files: Sequence[tuple[str, Path]], engine: Engine, settings: RecognitionSettings, progress: Progress
+) -> Iterator[Looks]:
+    for done, looks in enumerate(on_all_cores(lambda file: looks_at(*file, engine, settings), files), 1):
+        progress("Watching the visits", done, len(files))
+        yield looks
