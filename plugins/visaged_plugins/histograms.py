@@ -31,6 +31,6 @@ def gradient_histograms(grey: Floats, cells: int) -> Floats:
 
 @cache
 def _pooling(pixels: int, cells: int) -> Floats:
-    """(cells, pixels): each pixel is shared between its two nearest cells, so a small shift changes little."""
+    """(cells, pixels): two cells share each pixel, so that a small shift changes little."""
     positions = (np.arange(pixels) + 0.5) * cells / pixels - 0.5
     return np.maximum(1 - np.abs(positions - np.arange(cells)[:, None]), 0).astype(np.float32)

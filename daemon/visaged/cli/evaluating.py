@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from visaged.cli import visits
 from visaged.cli.options import Json, with_settings
 from visaged.cli.output import print_json, progress_bars, remarks, results
 from visaged.cli.people import printable
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from visaged.settings.root import Settings
 
 commands = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=True)
+commands.add_typer(visits.commands)
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="Photos or clips, in one subfolder a person.")]
 Cropped = Annotated[bool, Option("--cropped", help="The pictures are face crops already: detect nothing.")]

@@ -50,7 +50,7 @@ class Reader:
     def _faces(self, source: Source) -> Iterator[Pixels]:
         found = False
         try:
-            for picture in _pictures(Path(source.label)):
+            for picture in pictures_in(Path(source.label)):
                 if (face := self._face(picture)) is not None:
                     found = True
                     yield face
@@ -98,7 +98,8 @@ def _numbered(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name))]
 
 
-def _pictures(path: Path) -> Iterator[Pixels]:
+def pictures_in(path: Path) -> Iterator[Pixels]:
+    """A photo, or every frame of a clip."""
     try:
         yield read_photo(path)
     except NotAPhotoError:

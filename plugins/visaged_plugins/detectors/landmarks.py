@@ -1,7 +1,7 @@
 """Five landmarks for a face box, by supervised descent (Xiong and De la Torre, 2013).
 
-Each stage looks at the face as the landmarks so far would align it, and a linear map of what it sees moves them.
-tools/fit_landmarks.py fits the maps. Points are complex numbers here, so a similarity is `z * scale + shift`.
+Each stage looks at the face as the landmarks so far would align it, and a linear map of what it sees moves
+them. tools/fit_classic.py fits the maps. Points are complex numbers, so a similarity is `z * scale + shift`.
 """
 
 from pathlib import Path
