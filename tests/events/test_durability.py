@@ -2,6 +2,8 @@
 
 import random
 import resource
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -33,13 +35,27 @@ def test_visits_that_a_crash_left_open_get_their_left_once(tmp_path):
         emitter.emit(event("left", visit="over", outcome="known"))
     for _ in range(2):
         with outlets_in(tmp_path) as outlets:
-            closing = outlets.journal.between(4, 99, 99)
-    assert [(each["type"], each["visit"], each["outcome"], each["person"]) for each in closing] == [
+            endings = outlets.journal.between(4, 99, 99)
+    assert [(each["type"], each["visit"], each["outcome"], each["person"]) for each in endings] == [
         ("left", "glimpse", "unclear", None),
         ("left", "unknown", "stranger", None),
         ("left", "renamed", "known", TWO.as_field()),
     ]
-    assert "previous" not in closing[2]
+    assert "previous" not in endings[2]
+
+
+def test_one_cameras_visits_can_be_closed_while_the_disk_is_full(tmp_path):
+    heard = []
+    with outlets_in(tmp_path) as outlets:
+        outlets.emit(event(visit="over"))
+        outlets.journal._writer.execute("PRAGMA query_only = true")
+        outlets.emit(event("left", visit="over", outcome="known"))
+        outlets.emit(event(visit="open"))
+        outlets.emit(event(visit="elsewhere", camera="yard"))
+        outlets.listen(heard.append)
+        outlets.close_visits("door")
+        outlets.close_visits("door")
+    assert [(each["type"], each["visit"]) for each in heard] == [("left", "open")]
 
 
 @pytest.mark.parametrize("room", [4096, 0], ids=["overwriting works", "no write works"])
@@ -79,8 +95,8 @@ def test_events_of_a_full_disk_are_replayed_and_then_written_without_a_forgotten
         assert heard == [(None, None), (None, False), (None, False)]
         emitter.limit_files_to(resource.RLIM_INFINITY)
         assert "durable" not in emitter.emit(camera_event())
-        wait_for(lambda: emitter("outlets.statistics()")["journal_writable"])
-    assert files_holding(tmp_path, ONE.name) == []
+        assert emitter("outlets.statistics()")["journal_writable"]
+        wait_for(lambda: files_holding(tmp_path, ONE.name) == [], "the redaction to be tried again")
     with Journal(tmp_path) as journal:
         assert seqs(journal.between(0, 9, 9)) == [1, 2, 3, 4]
 
@@ -95,6 +111,16 @@ def test_what_waits_for_the_disk_is_bounded(tmp_path, monkeypatch):
             book.record(camera_event())
         replay = book.replay(0)
     assert (seqs(replay.events), replay.gaps) == ([1, 4, 5, 6], [Gap(2, 3, "lost")])
+
+
+def test_events_go_on_while_another_program_locks_the_journal(tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger, "_PATIENCE_SECONDS", 0.05)
+    with outlets_in(tmp_path) as outlets:
+        with closing(sqlite3.connect(outlets.journal.path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            assert outlets.emit(camera_event())["durable"] is False
+        outlets.emit(camera_event())
+        assert seqs(outlets.journal.between(0, 9, 9)) == [1, 2]
 
 
 def test_a_restored_backup_uses_no_number_again(tmp_path):

@@ -142,10 +142,11 @@ def test_cooldown_is_per_person_and_camera_and_spares_corrections(tmp_path, rece
 
 
 def test_a_late_delivery_is_marked(tmp_path, receiver):
-    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
+    with outlets_in(tmp_path, sinks=[receiver.sink()], recognition={"visit_gap": 120}) as outlets:
         outlets.emit(event(time=time.time() - 61))
         outlets.emit(event())
-        assert [each.get("replayed") for each in receiver.through(2)] == [True, None]
+        outlets.emit(event("left", time=time.time() - 121, outcome="known"))
+        assert [each.get("replayed") for each in receiver.through(3)] == [True, None, None]
 
 
 def test_a_reload_starts_new_sinks_from_now_and_bad_settings_change_nothing(tmp_path, receiver):

@@ -31,7 +31,8 @@ class SinkStatistics:
 class Delivery:
     """Delivers in order and at least once: a crash may repeat the event that was under way."""
 
-    def __init__(self, settings: SinkSettings, sink: Sink, ledger: Ledger) -> None:
+    def __init__(self, settings: SinkSettings, sink: Sink, ledger: Ledger, visit_gap: float) -> None:
+        self._visit_gap = visit_gap
         self._settings, self._sink, self._ledger = settings, sink, ledger
         self._filters = Filters(settings)
         self._mark = f"sink:{settings.name}"
@@ -96,7 +97,9 @@ class Delivery:
     def _offer(self, event: Event) -> bool:
         if not self._filters.hears(event):
             return False
-        if time.time() - event["time"] > self._settings.max_age:
+        # A `left` bears the time of the last sighting, and is not due until the gap has passed.
+        due = event["time"] + (self._visit_gap if event["type"] == "left" else 0)
+        if time.time() - due > self._settings.max_age:
             event["replayed"] = True
         try:
             self._sink.observe(event)

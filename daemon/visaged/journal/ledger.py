@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import deque
+from contextlib import suppress
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_WAITING = 50_000  # beyond it, the oldest events that the journal could not take are lost
 _WRITE_BATCH = 100
+_PATIENCE_SECONDS = 2  # with a program that has locked the journal; after that, events go on without it
 
 
 class Replay(NamedTuple):
@@ -40,6 +42,7 @@ class Ledger:
         self._unredacted: set[str] = set()
         self._lock = threading.RLock()
         journal.high_water.record(self.latest)
+        journal.set_patience(_PATIENCE_SECONDS)
 
     def record(self, event: Event) -> Event:
         """Returns the event as it is to be published."""
@@ -62,18 +65,17 @@ class Ledger:
             self._forgotten.add(person_id)
             self._unredacted.add(person_id)
             self._waiting = deque(map(self._censored, self._waiting), MAX_WAITING)
-            self.catch_up()
+            try:
+                self._redact()
+            except StorageError as error:
+                log.error("a forgotten name stays in the journal's files until this is mended: %s", error)
             return True
 
     def catch_up(self) -> None:
         """Tries again whatever the disk has refused."""
         with self._lock:
-            try:
-                for person_id in list(self._unredacted):
-                    self.journal.redact(person_id)
-                    self._unredacted.remove(person_id)
-            except StorageError as error:
-                self._failed(error)
+            with suppress(StorageError):
+                self._redact()
             self._write_waiting()
 
     def replay(self, since: int, until: int | None = None, limit: int = MAX_REPLAY_EVENTS) -> Replay:
@@ -88,6 +90,11 @@ class Ledger:
         gaps = _gaps([since, *(event["seq"] for event in events), through + 1], self.journal.mark("expired"))
         return Replay([self._censored(event) for event in events], gaps, through)
 
+    def _redact(self) -> None:
+        for person_id in list(self._unredacted):
+            self.journal.redact(person_id)
+            self._unredacted.remove(person_id)
+
     def _write_waiting(self) -> Event | None:
         """Returns the newest event as it was written, if all were."""
         newest = None
@@ -100,15 +107,17 @@ class Ledger:
         except StorageError as error:
             self._failed(error)
             return None
-        if self.failure and not self._unredacted:
+        if self.failure:
             log.info("the journal can be written again")
             self.failure = None
+            self.journal.set_patience(_PATIENCE_SECONDS)
             self.journal.high_water.record(self.latest)
         return newest
 
     def _failed(self, error: StorageError) -> None:
         if self.failure is None:
             log.error("cannot write the journal, so events are marked `durable: false`: %s", error)
+            self.journal.set_patience(0)
         self.failure = str(error)
 
     def _censored(self, event: Event) -> Event:

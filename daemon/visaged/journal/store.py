@@ -33,6 +33,13 @@ def with_names(event: Event, name_of: Callable[[str, str | None], str | None]) -
     return copy
 
 
+def outcome_after(event: Event) -> Outcome:
+    """How a visit stands once this is its latest event."""
+    if "outcome" in event:
+        return event["outcome"]
+    return "known" if event.get("person") else "stranger" if event["type"] == "stranger" else "unclear"
+
+
 class Journal:
     """Any thread may call it, and several processes may have it open. A search never holds up a write."""
 
@@ -55,6 +62,11 @@ class Journal:
         with self._write_lock, self._read_lock:
             self._reader.close()
             self._writer.close()
+
+    def set_patience(self, seconds: float) -> None:
+        """How long a write waits for another program's."""
+        with self._write_lock:
+            self._writer.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
     def append(self, event: Event) -> Event:
         return self.extend([event])[0]
@@ -153,11 +165,9 @@ class Journal:
     def visit(self, visit_id: str) -> Visit | None:
         return next(iter(self._visits("id = ?", visit_id)), None)
 
-    def unfinished(self) -> list[tuple[Event, Outcome]]:
-        """The latest event of each open visit, and its outcome so far."""
-        rows = self._rows("SELECT body, outcome FROM visits JOIN events ON events.seq = latest WHERE open")
-        events = _named([msgpack.unpackb(body) for body, _ in rows], self._rows)
-        return [(event, outcome) for event, (_, outcome) in zip(events, rows, strict=True)]
+    def unfinished(self) -> list[Event]:
+        """The latest event of each open visit."""
+        return self._events("SELECT body FROM visits JOIN events ON events.seq = latest WHERE open")
 
     def last_seen(
         self, people: Sequence[str] | None = None, cameras: Sequence[str] | None = None
@@ -250,11 +260,5 @@ def _insert(database: sqlite3.Connection, event: Event) -> None:
                VALUES (:seq, :visit, :camera, :time, :seq, :time, :open, :outcome, :person)
                ON CONFLICT (id) DO UPDATE
                SET latest = :seq, time = :time, open = :open, outcome = :outcome, person = :person""",
-            row | {"open": event["type"] != "left", "outcome": _outcome(event)},
+            row | {"open": event["type"] != "left", "outcome": outcome_after(event)},
         )
-
-
-def _outcome(event: Event) -> Outcome:
-    if "outcome" in event:
-        return event["outcome"]
-    return "known" if event.get("person") else "stranger" if event["type"] == "stranger" else "unclear"

@@ -17,7 +17,7 @@ from visaged.events import Event, Person, PersonField
 from visaged.journal.delivery import Delivery, SinkStatistics
 from visaged.journal.ledger import Ledger
 from visaged.journal.sockets import guarded_context, listening
-from visaged.journal.store import Journal
+from visaged.journal.store import Journal, outcome_after
 from visaged.plugins import plugin_class, plugin_options
 from visaged.service.requests import SOCKET_OPTIONS, Check, RequestServer
 from visaged.settings.folders import make_runtime_dir
@@ -50,6 +50,7 @@ class _SinkPlan(NamedTuple):
     settings: SinkSettings
     options: Section
     cameras: tuple[str, ...]
+    visit_gap: float
 
 
 class Outlets:
@@ -78,7 +79,8 @@ class Outlets:
             self._open_sockets(stack)
             stack.callback(lambda: self._stop_sinks(list(self._sinks)))
             self.reload(self._settings)
-            self._close_abandoned_visits()
+            self._open_visits = {event["visit"]: event for event in self.journal.unfinished()}
+            self.close_visits()
             upkeep = threading.Thread(target=self._keep_up, name="journal upkeep", daemon=True)
             upkeep.start()
             stack.callback(upkeep.join)
@@ -94,8 +96,7 @@ class Outlets:
         if "visit" in event:
             event = {**event, "snapshot": f"/api/visits/{event['visit']}/snapshot"}
         with self._lock:
-            if event["type"] in ("camera_up", "camera_down"):
-                self._camera_states[event["camera"]] = event["type"]
+            self._follow(event)
             event = self._ledger.record(event)
             self._publisher.send_multipart(frames_of(event))
             self._emitted[event["type"]] += 1
@@ -104,6 +105,14 @@ class Outlets:
         for _, delivery in tuple(self._sinks.values()):
             delivery.wake()
         return event
+
+    def close_visits(self, camera: str | None = None) -> None:
+        """Gives their `left` to the open visits of one camera, or of all, after a crash."""
+        with self._lock:
+            for event in [each for each in self._open_visits.values() if camera in (None, each["camera"])]:
+                known = {key: value for key, value in event.items() if key not in ("seq", "previous")}
+                ending = {"type": "left", "outcome": outcome_after(event), "reason": "interrupted"}
+                self.emit(cast(Event, known | ending))
 
     def forget(self, person_id: str) -> None:
         """Redacts a person and announces it. A repeat costs nothing and says nothing."""
@@ -131,7 +140,8 @@ class Outlets:
         }
         self._stop_sinks(self._sinks.keys() - kept)
         for name, sink in built.items():
-            self._sinks[name] = plans[name], Delivery(plans[name].settings, sink, self._ledger)
+            plan = plans[name]
+            self._sinks[name] = plan, Delivery(plan.settings, sink, self._ledger, plan.visit_gap)
         self._requests.rate = settings.events.request_rate
         self._settings = settings
 
@@ -144,6 +154,14 @@ class Outlets:
             requests=dict(self._requests.answered),
             sinks={name: delivery.statistics() for name, (_, delivery) in tuple(self._sinks.items())},
         )
+
+    def _follow(self, event: Event) -> None:
+        if event["type"] in ("camera_up", "camera_down"):
+            self._camera_states[event["camera"]] = event["type"]
+        elif event["type"] == "left":
+            self._open_visits.pop(event["visit"], None)
+        elif "visit" in event:
+            self._open_visits[event["visit"]] = event
 
     def _is_up(self, camera: str) -> bool:
         return self._camera_states.get(camera) == "camera_up"
@@ -170,11 +188,6 @@ class Outlets:
             signpost.write_text(json.dumps(self.endpoints))
         stack.callback(signpost.unlink, missing_ok=True)
 
-    def _close_abandoned_visits(self) -> None:
-        for event, outcome in self.journal.unfinished():
-            known = {key: value for key, value in event.items() if key not in ("seq", "previous")}
-            self.emit(cast(Event, known | {"type": "left", "outcome": outcome, "reason": "interrupted"}))
-
     def _stop_sinks(self, names: Iterable[str]) -> None:
         deliveries = [self._sinks.pop(name)[1] for name in names]
         for delivery in deliveries:
@@ -200,4 +213,4 @@ class Outlets:
 def _plan(sink: SinkSettings, settings: Settings) -> _SinkPlan:
     options = plugin_options("sinks", sink.type, sink.options, f"sinks.{sink.name}")
     cameras = tuple(camera.id for camera in settings.cameras if camera.id in sink.cameras or not sink.cameras)
-    return _SinkPlan(sink, options, cameras)
+    return _SinkPlan(sink, options, cameras, settings.recognition.visit_gap)

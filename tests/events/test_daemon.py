@@ -1,0 +1,70 @@
+"""The real daemon, from a camera to a subscriber and a webhook."""
+
+import itertools
+import signal
+
+import pytest
+
+from tests.daemon import Daemon
+from tests.events.support import files_holding, seqs
+from tests.servers import wait_for
+from visaged import Subscriber, check
+from visaged.errors import InputError
+from visaged.evaluation.sample import film, walk
+
+NAME = "Subject Zq-One"
+
+
+@pytest.fixture
+def daemon(visaged, faces, tmp_path):
+    """Its camera shows one enrolled person, who never leaves."""
+    visaged("enroll", NAME, *faces[0][:3])
+    clip = film(tmp_path / "stay.mp4", walk(faces[0][3:6], seconds=6))
+    return Daemon(visaged, cameras=[{"id": "door", "url": clip, "loop": True}])
+
+
+def through(kind, subscriber):
+    """The next events, up to the first of that type."""
+    heard = []
+    while not heard or heard[-1]["type"] != kind:
+        heard.append(subscriber.receive(timeout=60))
+        assert heard[-1], f"no {kind} after {heard}"
+    return heard
+
+
+def test_a_subscriber_and_a_sink_lose_nothing_to_kill_9(daemon, visaged, receiver):
+    daemon.write_settings(sinks=[receiver.sink()])
+    gaps = []
+    with Subscriber(daemon.events_endpoint, daemon.requests_endpoint, on_gap=gaps.append) as subscriber:
+        with daemon:
+            before = through("identified", subscriber)
+            daemon.stop(signal.SIGKILL)
+        with daemon:
+            after = through("identified", subscriber)
+            posted = receiver.through(after[-1]["seq"])
+    heard = before + after
+    assert (seqs(heard), gaps) == (list(range(1, len(heard) + 1)), [])
+    assert [seq for seq, _ in itertools.groupby(seqs(posted))][: len(heard)] == seqs(heard)
+    (left,) = [each for each in after if each["type"] == "left"]
+    assert (left["visit"], left["person"]["name"], left["outcome"]) == (before[-1]["visit"], NAME, "known")
+
+
+def test_forget_during_a_visit_leaves_the_name_in_no_file(daemon, visaged, faces):
+    with daemon:
+        person = daemon.wait("identified")["person"]
+        requests = daemon.requests_endpoint
+        assert [face["verified"] for face in check(faces[0][6], person=NAME, requests=requests)] == [True]
+        with pytest.raises(InputError, match="no camera 'cellar'"):
+            check(camera="cellar", requests=requests)
+        wait_for(lambda: person in [face["person"] for face in check(camera="door", requests=requests)])
+        assert files_holding(visaged.data_dir, NAME)
+
+        visaged("forget", NAME)
+        forgotten = daemon.wait("forgotten")
+        assert files_holding(visaged.data_dir, NAME) == []
+        daemon.wait("corrected", previous={"id": person["id"], "name": None})
+    assert files_holding(visaged.data_dir, NAME) == []
+    assert NAME not in daemon.log + str(daemon.find(after=forgotten["seq"]))
+    history = visaged.json("history")
+    assert sorted(seqs(history)) == list(range(1, daemon.latest + 1))
+    assert [each["person"] for each in history if each["type"] == "forgotten"] == [{"id": person["id"]}]
