@@ -1,6 +1,8 @@
 """Which parts of a scene have changed since they were last searched."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import cast
 
 import cv2
 import numpy as np
@@ -11,7 +13,8 @@ from visaged.records import Box, Pixels
 from visaged.settings.recognition import Polygon
 
 _CELLS_A_FACE = 5  # across the smallest face
-_CHANGE = 8  # grey levels, in the mean of a cell; sensor noise averages out far below that
+_MOST_GAIN = 1.25
+_CHANGE = 10  # grey levels, in the mean of a cell; sensor noise averages out far below that
 _FEWEST_CELLS = 4
 _PERSON_CELLS = 4 * _CELLS_A_FACE**2  # a head and shoulders; a clock drawn on the picture changes less
 _MOST_REGIONS = 6
@@ -43,20 +46,25 @@ class Motion:
     def compare(self, picture: VideoPicture) -> "Change":
         cells = resized(picture.luma, *self._size)
         if self._searched is None:
-            self._searched = cells ^ np.uint8(128)  # at first, everything is new
-        changed = (cv2.absdiff(cells, self._searched) > _CHANGE) & self._watched
-        return Change(cells, changed.astype(np.uint8), self._cell)
+            return Change(cells, self._watched, self._cell)
+        # Auto-exposure scales every cell that is not already white, and is no movement.
+        gain = np.median((cells[::4, ::4] + 1.0) / (self._searched[::4, ::4] + 1.0))
+        exposed = cv2.convertScaleAbs(self._searched, alpha=float(np.clip(gain, 1 / _MOST_GAIN, _MOST_GAIN)))
+        darkest, brightest = cv2.min(exposed, self._searched), cv2.max(exposed, self._searched)
+        expected = cast(Pixels, cv2.min(cv2.max(cells, darkest), brightest))
+        changed = (cv2.absdiff(cells, expected) > _CHANGE) & self._watched
+        if cv2.countNonZero(changed) >= _FEWEST_CELLS:
+            cv2.copyTo(cells, changed, expected)
+        return Change(expected, changed, self._cell)
 
     def accept(self, change: "Change") -> None:
         """Takes the changed cells as searched."""
-        assert self._searched is not None
-        if change.count >= _FEWEST_CELLS:
-            cv2.copyTo(change.cells, change.changed, self._searched)
+        self._searched = change.baseline
 
 
 class Change:
-    def __init__(self, cells: Pixels, changed: Pixels, cell: tuple[float, float]) -> None:
-        self.cells = cells
+    def __init__(self, baseline: Pixels, changed: Pixels, cell: tuple[float, float]) -> None:
+        self.baseline = baseline  # what later pictures are compared with, once this one has been searched
         self.changed = changed
         self.count = cv2.countNonZero(changed)
         self._cell = cell
@@ -65,6 +73,7 @@ class Change:
     def is_large(self) -> bool:
         return self.count >= _PERSON_CELLS
 
+    @cached_property
     def regions(self) -> list[Box]:
         """Boxes, in source pixels, that hold every change with room for the face that it may be part of."""
         if self.count < _FEWEST_CELLS:

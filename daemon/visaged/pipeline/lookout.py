@@ -16,6 +16,7 @@ MAX_FACES = 32  # in one picture; the largest are kept
 _GREY_HANDICAP = 1.5  # without colour, the detector needs a face this much larger
 _NEARLY = 0.85  # of `min_face`: from here a face is followed, so as to be ready when it is large enough
 _SAME_FACE_OVERLAP = 0.3
+_CHEAP_SEARCH = 600  # in areas of the smallest face
 
 
 class Lookout:
@@ -32,13 +33,13 @@ class Lookout:
         self._outlines = zones, masks
         self._tally = tally
         self._motion: Motion | None = None
-        self._searched = -math.inf
+        self._searched = self._searched_finely = -math.inf
         self.stirring = False  # whether the last search saw a change as large as a person
 
     def notices(self, picture: VideoPicture, accepting: bool = False) -> bool:
         """Whether a change may be someone. If so it stays new, for `faces` to search, unless `accepting`."""
         motion, change = self._compare(picture)
-        someone = change.is_large or bool(self._rough_faces(picture, motion, change))
+        someone = change.is_large or bool(self._rough_faces(picture, motion, change, self.min_face))
         if accepting or not someone:
             motion.accept(change)
         return someone
@@ -49,11 +50,14 @@ class Lookout:
         if not expected or picture.time - self._searched >= 0.9 * search_interval:
             self._searched = picture.time
             motion, change = self._compare(picture)
-            motion.accept(change)
             self.stirring = change.is_large
+            min_face = self._sought_face(picture, change, search_interval)
+            if min_face == self.min_face:
+                self._searched_finely = picture.time
+                motion.accept(change)
             new = [
                 box
-                for box in self._rough_faces(picture, motion, change)
+                for box in self._rough_faces(picture, motion, change, min_face)
                 if all(box.overlap(each.box) < _SAME_FACE_OVERLAP for each in found)
             ]
             room = max(0, MAX_FACES - len(found))
@@ -73,6 +77,12 @@ class Lookout:
         self._tally.rejected.update(face.flaw for face in faces if face.flaw)
         return [face for face in faces if face.box.side >= _NEARLY**2 * self.min_face]
 
+    def _sought_face(self, picture: VideoPicture, change: Change, search_interval: float) -> float:
+        """Small faces are dear to find but far away and slow, so in a large region every other search will do."""
+        dear = sum(region.area for region in change.regions) > _CHEAP_SEARCH * self.min_face**2
+        overdue = picture.time - self._searched_finely > min(1 - search_interval, 1.5 * search_interval)
+        return 2 * self.min_face if dear and not overdue else self.min_face
+
     def _motion_for(self, picture: VideoPicture) -> Motion:
         if self._motion is None or self._motion.bounds != picture.bounds:
             self._motion = Motion(picture.bounds, self.min_face, *self._outlines)
@@ -83,11 +93,13 @@ class Lookout:
             motion = self._motion_for(picture)
             return motion, motion.compare(picture)
 
-    def _rough_faces(self, picture: VideoPicture, motion: Motion, change: Change) -> list[Box]:
+    def _rough_faces(
+        self, picture: VideoPicture, motion: Motion, change: Change, min_face: float
+    ) -> list[Box]:
         """The faces where something changed, largest first."""
         with self._tally.timing("detect"):
-            regions = change.regions()
-            smallest = self.min_face / _GREY_HANDICAP if regions and picture.is_grey else self.min_face
+            regions = change.regions
+            smallest = min_face / _GREY_HANDICAP if regions and picture.is_grey else min_face
             found = distinct(
                 each for region in regions for each in search(picture, region, smallest, self._detector)
             )

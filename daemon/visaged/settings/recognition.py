@@ -14,7 +14,7 @@ Polygon = Annotated[tuple[tuple[Share, Share], ...], Field(min_length=3, max_len
 class RecognitionSettings(Section):
     false_name_rate: float = Field(0.003, ge=1e-6, le=0.1)
     visit_gap: float = Field(10, ge=1, le=3600)
-    min_face: int = Field(40, ge=24, le=1000)
+    min_face: int = Field(32, ge=24, le=1000)
     rate: float = Field(5, ge=2, le=30)
 
 

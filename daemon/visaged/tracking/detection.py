@@ -1,5 +1,6 @@
 """Where, and at what scale, to run the detector."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,13 +10,14 @@ from visaged.records import Box, Detection, Picture
 
 # Sides, in pixels of the detector's input.
 _REGION_SIDE = 96
+_WIDE_SIDE = 24  # for a face that may have moved by more than its own size
 _FOLLOWING_SIDE = 48  # leaves the face room to have moved
 _CLOSE_SIDE = 64  # dim and grey faces need this much
 _LARGEST_FACE = 280  # larger ones need a coarser scale
 _SMALLEST_PICTURE = 128  # shrinking further saves next to nothing
 
 _SURE_SCORE = 0.88
-_SAME_FACE_OVERLAP = 0.2
+_MOST_GROWTH = 2
 
 
 def detect(picture: Picture, region: Box, scale: float, detector: Detector) -> list[Detection]:
@@ -49,11 +51,12 @@ def search(picture: Picture, region: Box, min_face: float, detector: Detector) -
 
 
 def follow(picture: Picture, expected: Box, detector: Detector) -> Detection | None:
-    """The face nearest to where one is expected, from a small region."""
+    """The face nearest to where one is expected, from small regions."""
     found = _around(picture, expected, _FOLLOWING_SIDE, detector)
     if found and found.score >= _SURE_SCORE:
         return found
-    return refined(picture, found.box if found else expected, detector) or found
+    rough = found or _around(picture, expected, _WIDE_SIDE, detector)
+    return refined(picture, rough.box if rough else expected, detector) or found
 
 
 def refined(picture: Picture, rough: Box, detector: Detector) -> Detection | None:
@@ -65,8 +68,8 @@ def _around(picture: Picture, expected: Box, face_side: float, detector: Detecto
     scale = face_side / expected.side
     region = Box(*expected.centre, 0, 0).grown(_REGION_SIDE / scale / 2 - 2)
     found = detect(picture, region, scale, detector)
-    same = [each for each in found if each.box.overlap(expected) > _SAME_FACE_OVERLAP]
-    return max(same, key=lambda each: each.box.overlap(expected), default=None)
+    alike = [each for each in found if 1 / _MOST_GROWTH < each.box.side / expected.side < _MOST_GROWTH]
+    return min(alike, key=lambda each: math.dist(each.box.centre, expected.centre), default=None)
 
 
 def distinct(detections: Iterable[Detection]) -> list[Detection]:

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from visaged.records import Box, Detection, Face, Flaw, Picture, Pixels
+from visaged.recognition.calibration import unit
+from visaged.records import Box, Detection, Face, Flaw, Floats, Picture, Pixels
 from visaged.tracking.alignment import TEMPLATE, placement, portrait_of
 
 _EYE_SPAN = abs(TEMPLATE[1] - TEMPLATE[0])
@@ -39,8 +40,14 @@ def assess(picture: Picture, found: Detection, min_face: float, damaged: bool = 
 
 def likeness(a: Face, b: Face) -> float:
     """The correlation of two views' pixels: near 1 from one moment to the next, unless the face changed."""
-    first, second = (_grey(face.portrait)[::2, ::2] for face in (a, b))
-    return float(cv2.matchTemplate(first, second, cv2.TM_CCOEFF_NORMED).item())
+    return float(_pattern(a) @ _pattern(b))
+
+
+def _pattern(face: Face) -> Floats:
+    """A thumbnail with the lighting taken out, as a unit vector."""
+    thumbnail = cv2.resize(_grey(face.portrait), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    levels = np.log(thumbnail + np.float32(10))
+    return unit((levels - cv2.GaussianBlur(levels, (0, 0), 4)).ravel())
 
 
 def _grey(portrait: Pixels) -> cv2.typing.MatLike:

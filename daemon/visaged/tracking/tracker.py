@@ -11,9 +11,9 @@ from visaged.records import Box, Face
 from visaged.tracking.quality import likeness
 
 LIFETIME = 0.7  # seconds for which a missing face is waited for
-_FURTHEST = 1.3  # from the expected place, in face sizes
+_FURTHEST = 1.6  # from the expected place, in face sizes
 _SURELY_SAME = 0.6
-_SAME_LOOK = 0.6  # the least correlation between consecutive views of one face
+_SAME_LOOK, _SAME_LOOK_STRIDING = 0.75, 0.3  # least correlations between consecutive views of one face
 
 
 @dataclass(eq=False)
@@ -29,12 +29,11 @@ class Track:
         return box._replace(x=box.x + drift.real, y=box.y + drift.imag)
 
     def move(self, face: Face, time: float, surprise: float) -> None:
-        self.may_have_jumped = (
-            self.missing_since is not None
-            or surprise > _SURELY_SAME
-            or likeness(self.face, face) < _SAME_LOOK
-        )
-        step = (complex(*face.box.centre) - complex(*self.face.box.centre)) / (time - self.seen)
+        shift = complex(*face.box.centre) - complex(*self.face.box.centre)
+        # A face in its stride changes with the light. One that stood still should not, and a lost one must not.
+        striding = self.missing_since is None and surprise < _SURELY_SAME and abs(shift) > 0.1 * face.box.side
+        self.may_have_jumped = likeness(self.face, face) < (_SAME_LOOK_STRIDING if striding else _SAME_LOOK)
+        step = shift / (time - self.seen)
         self.velocity = step if not self.velocity else 0.7 * step + 0.3 * self.velocity
         self.face, self.seen, self.missing_since = face, time, None
 

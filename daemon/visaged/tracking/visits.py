@@ -15,7 +15,7 @@ from visaged.tracking.visit import Report, Sighting, Visit
 from visaged.tracking.window import Window
 
 # The share of other people who would pass for the same face, in each use of resemblance.
-_REJOINS = 2e-4  # a new track, as an open visit
+_REJOINS = 5e-5  # a new track, as an open visit
 _SURVIVES_DOUBT = 0.01  # a track that may have jumped, as itself
 _SURVIVES = 0.1  # any other track, as itself
 _ABSORBED = 0.03  # a glimpse that came to nothing, as an open visit
@@ -237,7 +237,7 @@ class Visits:
         return self._open[-1]
 
     def _finish(self, track: Track) -> Iterator[Report]:
-        if not self._leads[track].firm:
+        if not self._leads[track].firm or self._leads[track].window.doubted:
             yield from self._look(track)
         lead = self._leads.pop(track)
         if not lead.window.doubted:

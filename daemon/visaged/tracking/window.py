@@ -15,8 +15,8 @@ _GOOD = 0.7  # a view of this quality is embedded at once
 _PATIENCE = 0.9  # a poorer one waits this long for a better one
 _MUCH_BETTER = 1.35
 _FIRST_PAUSE = 0.19  # between looks at an undecided face; it doubles each time
-_FIRST_CHECK = 1.5  # the same, once the verdict is firm
-_LONGEST_PAUSE = 8.0
+_FIRST_CHECK = 2.0  # the same, once the verdict is firm
+_LONGEST_PAUSE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +60,12 @@ class Window:
             return False
         quality, waited = max(face.quality for face in self._waiting), time - self._since
         promising = quality >= _GOOD
-        if self.doubted or not self._best_quality:
+        if not self._best_quality:
             return promising or waited >= _PATIENCE
         if firm:
-            return waited >= self._pause
+            return waited >= (_PATIENCE if self.doubted else self._pause)
+        if self.doubted and promising and waited >= 2 * _FIRST_PAUSE:
+            return True
         improved = quality >= self._best_quality * _MUCH_BETTER
         return (promising and improved) or waited >= self._pause + (0 if promising else _PATIENCE)
 
