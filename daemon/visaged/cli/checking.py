@@ -1,3 +1,99 @@
-from typer import Typer
+"""`check`: who is in a still picture."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from visaged.cli.options import Json, with_settings
+from visaged.cli.output import print_json, progress_bars, remarks, results
+from visaged.cli.people import printable
+from visaged.errors import InputError
+
+if TYPE_CHECKING:
+    from visaged.settings.root import Settings
+    from visaged.stills.checker import Answer, Checker
 
 commands = Typer()
+
+_REASONS = {
+    "no_match": "matches no one",
+    "unclear": "unclear",
+    "no_face": "no face found",
+    "empty_gallery": "no one is enrolled yet: see `visaged enroll`",
+    "small": "too small to judge",
+    "cut_off": "cut off by the picture's edge",
+    "turned": "turned too far to judge",
+    "blurred": "too blurred to judge",
+    "doubtful": "may not be a face",
+}
+
+
+@commands.command()
+@with_settings
+def check(
+    settings: "Settings",
+    images: Annotated[list[str], Argument(metavar="IMAGE...", help="Photos or single frames.")],
+    person: Annotated[
+        str | None, Option(metavar="NAME", help="Exit with 0 only if every image shows this person, else 1.")
+    ] = None,
+    method: Annotated[
+        str | None,
+        Option(
+            help="What decides: embedding (the neural engine's default), or 2dpca, which needs no network."
+        ),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Say who each face in a still picture is."""
+    from visaged.gallery.store import Gallery
+    from visaged.stills.checker import Checker
+
+    status = 0
+    with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
+        if person is not None:
+            gallery.named(person)
+        checker = Checker(gallery, None, settings, progress)
+        checker.prepare(method)
+        for done, image in enumerate(images, 1):
+            answers = _answers(checker, image, method, person)
+            for answer in answers:
+                if json:
+                    print_json({"image": image} | answer)
+                else:
+                    (remarks if "error" in answer else results).print(printable(f"{image}: {_line(answer)}"))
+            if "error" in answers[0]:
+                status = 2
+            elif person is not None and not any(answer["verified"] for answer in answers):
+                status = max(status, 1)
+                remarks.print(printable(f"{image}: not verified as {person}"))
+            progress("Checking", done, len(images))
+    raise Exit(status)
+
+
+def _answers(checker: "Checker", image: str, method: str | None, person: str | None) -> "list[Answer]":
+    """At least one: a picture with no face to show for it still gets its line."""
+    from visaged.gallery.photos import read_photo
+
+    blank: Answer = dict.fromkeys(("box", "person", "method", "distance", "reason", "2dpca"))
+    if person is not None:
+        blank["verified"] = False
+    try:
+        pixels = read_photo(Path(image))
+    except InputError as error:
+        return [blank | {"reason": "unreadable", "error": str(error)}]
+    return checker.check(pixels, method, person) or [blank | {"reason": "no_face"}]
+
+
+def _line(answer: "Answer") -> str:
+    named, reason, pixels = answer["person"], answer["reason"], answer["2dpca"]
+    line: str = named["name"] if named else answer.get("error") or _REASONS.get(reason, reason)
+    if answer["box"]:
+        line += " (face {2}x{3} at x={0}, y={1}".format(*answer["box"])
+        if answer["method"] == "embedding" and answer["distance"] is not None:
+            line += f"; embedding distance {answer['distance']:.2f}"
+        if pixels["candidate"]:
+            line += f"; nearest by 2D-PCA: {pixels['candidate']['name']}"
+            line += f" at {pixels['distance']:.0f}, threshold {pixels['threshold']:.0f}"
+        line += ")"
+    return line

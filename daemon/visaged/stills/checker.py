@@ -1,0 +1,121 @@
+"""Says who each face in a still picture is."""
+
+from functools import cached_property
+from typing import Any
+
+from visaged.engine import Engine, load_detector, load_engine
+from visaged.errors import InputError
+from visaged.events import Person, PersonField
+from visaged.gallery.fitting import features_of, load_roster
+from visaged.gallery.store import Gallery
+from visaged.plugins import Detector, Progress, no_progress
+from visaged.recognition.roster import Roster
+from visaged.records import Face, Pixels
+from visaged.settings.root import Settings
+from visaged.stills.lineup import Lineup, Match, prepare
+from visaged.tracking.stills import faces_in
+
+METHODS = ("embedding", "2dpca")
+
+Answer = dict[str, Any]  # for one face, in plain Python values; docs/check.md lists the keys
+
+
+def default_method(settings: Settings) -> str:
+    return "embedding" if settings.engine == "neural" else "2dpca"
+
+
+class Checker:
+    """Serves the gallery as it is now: build another when it changes.
+
+    What a method needs is loaded on its first use, the engine too if none is given. `prepare` does so early.
+    """
+
+    def __init__(
+        self, gallery: Gallery, engine: Engine | None, settings: Settings, progress: Progress = no_progress
+    ) -> None:
+        self._gallery, self._given_engine, self._settings, self._progress = (
+            gallery,
+            engine,
+            settings,
+            progress,
+        )
+        self._lineups: dict[str, Lineup | None] = {}
+
+    def prepare(self, method: str | None = None) -> None:
+        method = self._known(method)
+        self._lineup(self._detector(method))
+        if method == "embedding":
+            _ = self.roster
+
+    def check(self, image: Pixels, method: str | None = None, person: str | None = None) -> list[Answer]:
+        """An answer for each face, from left to right. With `person`, each says whether it is `verified`."""
+        method = self._known(method)
+        claimed = None if person is None else self._gallery.named(person)
+        detector = self._detector(method)
+        answers = [self._answer(face, method, self._lineup(detector)) for face in faces_in(image, detector)]
+        if claimed:
+            for answer in answers:
+                answer["verified"] = bool(answer["person"]) and answer["person"]["id"] == claimed.id
+        return answers
+
+    @cached_property
+    def roster(self) -> Roster:
+        """May be assigned, by a caller that has fitted one already."""
+        return load_roster(self._gallery, self._engine, self._settings, self._progress)
+
+    def _answer(self, face: Face, method: str, lineup: Lineup | None) -> Answer:
+        match = lineup.match(face.portrait) if lineup else None
+        named, distance, reason = self._decide(face, method, match)
+        return {
+            "box": face.box.rounded(),
+            "person": _field(named),
+            "method": method,
+            "distance": None if distance is None else round(distance, 4),
+            "reason": None if named else reason,
+            "2dpca": {
+                "candidate": _field(match.candidate if match else None),
+                "distance": round(match.distance, 4) if match else None,
+                "threshold": round(lineup.threshold, 4) if lineup else None,
+            },
+        }
+
+    def _decide(
+        self, face: Face, method: str, match: Match | None
+    ) -> tuple[Person | None, float | None, str]:
+        """The person, the distance that decided, and the reason should there be no person."""
+        if match is None:
+            return None, None, "empty_gallery"
+        if face.flaw:
+            return None, None, face.flaw
+        if method == "2dpca":
+            return match.candidate if match.accepted else None, match.distance, "no_match"
+        verdict = self.roster.judge(features_of(face.portrait, self._engine)[None])
+        return verdict.person, verdict.distance, "unclear" if verdict.outcome == "unclear" else "no_match"
+
+    def _known(self, method: str | None) -> str:
+        if method is not None and method not in METHODS:
+            raise InputError(f"there is no method {method!r}: use {' or '.join(METHODS)}")
+        return method or default_method(self._settings)
+
+    def _lineup(self, detector: Detector) -> Lineup | None:
+        if detector.name not in self._lineups:
+            rows = prepare(self._gallery, detector, self._progress)
+            rate = self._settings.recognition.false_name_rate
+            self._lineups[detector.name] = Lineup(rows, rate) if rows else None
+        return self._lineups[detector.name]
+
+    def _detector(self, method: str) -> Detector:
+        return self._cascade if method == "2dpca" else self._engine.detector
+
+    @cached_property
+    def _cascade(self) -> Detector:
+        own = self._settings.detector if self._settings.engine == "classic" else None
+        return load_detector(self._settings.model_copy(update={"engine": "classic", "detector": own}))
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return self._given_engine or load_engine(self._settings, self._progress)
+
+
+def _field(person: Person | None) -> PersonField | None:
+    return person.as_field() if person else None

@@ -1,0 +1,57 @@
+"""The gallery as 2D-PCA sees it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from visaged.events import Person
+from visaged.gallery.entries import FeatureRow
+from visaged.gallery.fitting import derived
+from visaged.gallery.store import Gallery
+from visaged.plugins import Detector, Progress, no_progress
+from visaged.recognition.tuned import TunedIndex
+from visaged.records import Floats, Pixels
+from visaged.stills import edges
+from visaged.stills.rejection import Rejection
+
+
+@dataclass(frozen=True)
+class Match:
+    candidate: Person  # whose picture is nearest
+    distance: float
+    accepted: bool  # whether that is near enough to name them
+
+
+class Lineup:
+    """Needs at least one picture."""
+
+    def __init__(self, rows: Sequence[FeatureRow], false_name_rate: float) -> None:
+        self._rows = [row for row in rows if not row.impostor]
+        self._disowned: dict[str, list[FeatureRow]] = defaultdict(list)
+        for row in rows:
+            if row.impostor:
+                self._disowned[row.person].append(row)
+        rejection, pictures = Rejection.read(), _pictures(self._rows)
+        self._index = TunedIndex(rejection.basis(pictures), pictures)
+        self.threshold = rejection.threshold(false_name_rate, len(pictures))
+
+    def match(self, portrait: Pixels) -> Match:
+        picture = edges.edges_of(portrait).astype(np.float32)
+        nearest, distance = self._index.nearest(picture)
+        row, limit = self._rows[nearest], self.threshold
+        if disowned := self._disowned.get(row.person):
+            limit = min(limit, TunedIndex(self._index.basis, _pictures(disowned)).nearest(picture)[1])
+        return Match(Person(row.person, row.name), distance, distance < limit)
+
+
+def prepare(gallery: Gallery, detector: Detector, progress: Progress = no_progress) -> list[FeatureRow]:
+    """Every picture's edges. New ones are derived, and cached in the gallery."""
+    space = f"{detector.name}/{edges.NAME}"
+    return derived(gallery, space, detector, lambda portrait: edges.edges_of(portrait).tobytes(), progress)
+
+
+def _pictures(rows: Sequence[FeatureRow]) -> Floats:
+    stored = np.frombuffer(b"".join(row.vector or b"" for row in rows), np.int8)
+    return stored.reshape(-1, *edges.SHAPE).astype(np.float32)
