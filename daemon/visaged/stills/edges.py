@@ -13,7 +13,7 @@ _SPREAD = 24  # the standard deviation of every picture; it leaves int8 room for
 
 
 def edges_of(portrait: Pixels) -> NDArray[np.int8]:
-    """The vertical gradient at even contrast. It keeps brows, eyes and lips, and drops light from the side."""
+    """The vertical gradient at even contrast: it keeps brows, eyes and lips, and drops side light."""
     grey = cv2.resize(
         cv2.cvtColor(portrait[_HEAD], cv2.COLOR_BGR2GRAY), SHAPE[::-1], interpolation=cv2.INTER_AREA
     )

@@ -30,19 +30,28 @@ class Cascade:
         self._per_thread = threading.local()  # a classifier keeps the picture that it is searching
 
     def detect(self, image: Pixels) -> list[Detection]:
-        if not hasattr(self._per_thread, "classifier"):
-            self._per_thread.classifier = cv2.CascadeClassifier(str(_CASCADE_FILE))
         grey = np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
-        rectangles, hits = self._per_thread.classifier.detectMultiScale2(
-            grey, self._scale_step, minNeighbors=2
-        )
+        # A window cannot reach past the edge, so a face that fills the picture is sought with a border added.
+        short = min(grey.shape)
+        windows = self._windows(grey, 0, 0) + self._windows(grey, short // 5, short * 3 // 4)
         found: list[Detection] = []
-        for rectangle, count in sorted(zip(rectangles, hits, strict=True), key=lambda hit: -hit[1]):
-            square = Box(*map(float, rectangle))
+        for hits, square in sorted(windows, reverse=True):
             # The cascade's square takes in the ears; other detectors' boxes do not.
             box = square._replace(x=square.x + 0.1 * square.width, width=0.8 * square.width)
             if all(box.intersection(other.box).area < 0.4 * min(box.area, other.box.area) for other in found):
                 points = find_landmarks(grey, square, self._stages)
                 landmarks = np.column_stack([points.real, points.imag]).astype(np.float32)
-                found.append(Detection(box, landmarks, float(count / (count + _EVEN_ODDS))))
+                found.append(Detection(box, landmarks, hits / (hits + _EVEN_ODDS)))
         return found
+
+    def _windows(self, grey: Pixels, border: int, smallest: int) -> list[tuple[int, Box]]:
+        """Each group of windows that passed the cascade: how many they are, and their mean."""
+        if not hasattr(self._per_thread, "classifier"):
+            self._per_thread.classifier = cv2.CascadeClassifier(str(_CASCADE_FILE))
+        squares, hits = self._per_thread.classifier.detectMultiScale2(
+            np.pad(grey, border, "edge"), self._scale_step, minNeighbors=2, minSize=(smallest, smallest)
+        )
+        return [
+            (int(count), Box(float(x - border), float(y - border), float(width), float(height)))
+            for (x, y, width, height), count in zip(squares, hits, strict=True)
+        ]
