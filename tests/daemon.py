@@ -147,12 +147,13 @@ class Daemon:
         return sum(values) if values else None
 
     def children(self, role=""):
-        """The ids of its processes whose role, "worker" or "side", starts so."""
+        """The ids of its processes whose role starts with "worker" or "side". None takes any child."""
         pids = []
         for process in Path("/proc").glob("[0-9]*"):
             try:
                 parent = int((process / "stat").read_text().rpartition(")")[2].split()[1])
-                if parent == self.process.pid and f"service.{role}" in (process / "cmdline").read_text():
+                wanted = "" if role is None else f"service.{role}"
+                if parent == self.process.pid and wanted in (process / "cmdline").read_text():
                     pids.append(int(process.name))
             except OSError:
                 continue  # it has ended

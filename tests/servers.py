@@ -166,3 +166,23 @@ def _hang_up(connection):
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
     connection.close()
+
+
+def jump_timestamp(ticks):
+    """For `Relay.rewrite`."""
+
+    def rewrite(packet):
+        packet[4:8] = ((int.from_bytes(packet[4:8]) + ticks) % 2**32).to_bytes(4)
+
+    return rewrite
+
+
+def scramble(generator, share):
+    """For `Relay.rewrite`: ruins the latter half of a share of the packets."""
+
+    def rewrite(packet):
+        if len(packet) > 64 and generator.random() < share:
+            half = len(packet) // 2
+            packet[-half:] = generator.randbytes(half)
+
+    return rewrite

@@ -1,89 +1,9 @@
-"""`run`, `demo` and `doctor`."""
+"""The commands about the daemon itself."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typer import Typer
 
-from typer import Option, Typer
-
-from visaged.cli.options import with_settings
-from visaged.cli.output import progress_bars
-from visaged.errors import SourceError
-
-if TYPE_CHECKING:
-    from visaged.service.supervisor import Supervisor
-    from visaged.settings.root import Settings
-
-log = logging.getLogger(__name__)
+from visaged.cli import demo, doctor, running
 
 commands = Typer()
-
-Http = Annotated[str | None, Option(metavar="HOST:PORT", help="Where the console and /metrics are served.")]
-
-
-@commands.command()
-@with_settings
-def run(
-    settings: "Settings",
-    source: Annotated[
-        list[str] | None,
-        Option(metavar="URL", help="A camera or a recording, in place of the settings' cameras. Repeatable."),
-    ] = None,
-    events: Annotated[str | None, Option(metavar="ENDPOINT", help="Where events are published.")] = None,
-    requests: Annotated[
-        str | None, Option(metavar="ENDPOINT", help="Where replays and checks are answered.")
-    ] = None,
-    http: Http = None,
-    metrics: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="A second port, with only /metrics and /healthz.")
-    ] = None,
-) -> None:
-    """Watch the cameras and publish who arrives."""
-    from visaged.configuration import reconfigure
-
-    settings = reconfigure(
-        settings,
-        cameras=[{"url": _settled(url)} for url in source] if source else None,
-        events={"endpoint": events, "requests": requests},
-        http={"listen": http, "metrics": metrics},
-    )
-    with daemon(settings) as (supervisor, link):
-        with progress_bars() as progress:
-            if not supervisor.start(progress):
-                return
-        endpoints = supervisor.outlets.endpoints
-        log.info("ready: events on %s, requests on %s", endpoints["events"], endpoints["requests"])
-        log.info("metrics and console on %s", link.partition("#")[0].partition("?")[0])
-        if not settings.cameras:
-            log.warning("there is no camera: give --source URL, or add [[cameras]] to the settings")
-        if not supervisor.people:
-            log.warning("no one is enrolled yet: run `visaged enroll NAME PHOTO`")
-        supervisor.run()
-
-
-@contextmanager
-def daemon(settings: "Settings") -> Iterator[tuple["Supervisor", str]]:
-    """A supervisor that has yet to be started, with its HTTP server, and the console's link."""
-    from visaged.service.logs import start_logging
-    from visaged.service.supervisor import Supervisor
-    from visaged.web.server import serving
-
-    start_logging()
-    supervisor = Supervisor(settings)
-    supervisor.obey_signals()
-    with supervisor, serving(supervisor) as link:
-        yield supervisor, link
-
-
-def _settled(source: str) -> str:
-    """A recording's path starts at the working directory, wherever the settings are."""
-    from visaged.settings.address import Address
-
-    address = Address.parse(source)
-    if address.scheme != "file":
-        return source
-    if not (path := Path(address.path).expanduser()).exists():
-        raise SourceError(f"{address}: no such file. A camera's URL starts with rtsp:// or http://")
-    return str(path.absolute())
+for module in (demo, running, doctor):
+    commands.add_typer(module.commands)

@@ -37,8 +37,10 @@ class CameraHealth:
     id: str
     up: bool | None = None  # None until the first attempt has ended
     reason: str | None = None  # why it is down
+    reasons: set[str] = field(default_factory=set)  # all those of this outage, each logged once
     since: float = field(default_factory=time.time)  # when it last went up or down
     substream_up: bool | None = None  # None without a substream
+    ever_up: bool = False
     reconnects: int = 0
     newest: float | None = None  # when its latest frame was captured, in Unix seconds
     pace: float = 1  # above 1, overload has stretched the time between analysed frames
@@ -58,7 +60,6 @@ class Health:
 
     def __init__(self) -> None:
         self._cameras: dict[str, CameraHealth] = {}
-        self._ever_up: set[str] = set()
         self._lock = threading.Lock()
 
     def cameras(self) -> list[CameraHealth]:
@@ -68,7 +69,6 @@ class Health:
     def keep(self, cameras: Iterable[str]) -> None:
         with self._lock:
             self._cameras = {name: self._cameras.get(name) or CameraHealth(name) for name in cameras}
-            self._ever_up &= self._cameras.keys()
 
     def connected(self, change: Connection) -> Event | None:
         """Returns the event that a change deserves: one for each outage, however many attempts fail."""
@@ -77,9 +77,11 @@ class Health:
             if change.substream:
                 _note_substream(camera, change.failure)
                 return None
-            was_up, previous = camera.up, camera.reason
-            camera.up, camera.reason = change.failure is None, change.failure
-            if change.failure and change.failure != previous:
+            was_up, camera.up, camera.reason = camera.up, change.failure is None, change.failure
+            if change.failure is None:
+                camera.reasons.clear()
+            elif change.failure not in camera.reasons:
+                camera.reasons.add(change.failure)
                 log.warning("camera %s is down: %s", camera.id, change.failure)
             if camera.up == was_up:
                 return None
@@ -92,8 +94,8 @@ class Health:
                     "reason": change.failure,
                 }
             log.info("camera %s is up", camera.id)
-            camera.reconnects += camera.id in self._ever_up
-            self._ever_up.add(camera.id)
+            camera.reconnects += camera.ever_up
+            camera.ever_up = True
             return {"type": "camera_up", "time": camera.since, "camera": camera.id}
 
     def beat(self, heartbeat: Heartbeat) -> None:

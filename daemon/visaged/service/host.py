@@ -12,6 +12,10 @@ from visaged.errors import StorageError
 from visaged.storage import storage_errors
 
 
+class _AlreadyRunning(StorageError):
+    pass
+
+
 @contextmanager
 def sole_daemon(data_dir: Path) -> Iterator[None]:
     """Locks the folder itself, so that no file is needed, and none is left by a crash."""
@@ -22,14 +26,18 @@ def sole_daemon(data_dir: Path) -> Iterator[None]:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise AlreadyRunning(f"another daemon is already running on {data_dir}") from None
+            raise _AlreadyRunning(f"another daemon is already running on {data_dir}") from None
         yield
     finally:
         os.close(folder)
 
 
-class AlreadyRunning(StorageError):
-    pass
+def is_daemon_running(data_dir: Path) -> bool:
+    try:
+        with sole_daemon(data_dir):
+            return False
+    except _AlreadyRunning:
+        return True
 
 
 def forbid_core_dumps() -> None:

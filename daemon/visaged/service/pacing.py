@@ -16,6 +16,8 @@ class Pacer:
 
     def observe(self, lag: float, now: float) -> None:
         """Takes how long a packet waited. A burst passes by itself, so only a queue that stands counts."""
+        if lag > SHED_LAG:
+            self.pace = SLOWEST
         self._least_lag = min(self._least_lag, lag)
         if now - self._since < PERIOD:
             return

@@ -14,6 +14,7 @@ from visaged.settings.camera import CameraSettings
 
 log = logging.getLogger(__name__)
 
+RECORDING_ENDED = "the recording ended"
 FIRST_RETRY, LAST_RETRY = 0.5, 3.0  # seconds
 LOGIN_RETRY = 60.0  # cameras lock an account that keeps failing
 MAX_WAITING_BYTES = 16_000_000
@@ -84,7 +85,7 @@ class Reader:
         except Exception as error:  # noqa: BLE001 - a plugin's own message might hold the password
             log.debug("camera %s:\n%s", self.camera.id, "".join(traceback.format_tb(error.__traceback__)))
             return f"its source plugin raised {type(error).__name__}", None
-        return "the recording ended", None if self.camera.loop else threading.TIMEOUT_MAX
+        return RECORDING_ENDED, None if self.camera.loop else threading.TIMEOUT_MAX
 
     def _stream(self) -> None:
         dropped = 0

@@ -52,7 +52,7 @@ class Supervisor:
         self._gallery_version: int | None = None
         self._trouble: str | None = None
         self._ticked = 0.0
-        self._stopping = False
+        self.stopping = False
 
     def __enter__(self) -> Self:
         settings = self.settings
@@ -84,23 +84,23 @@ class Supervisor:
     def start(self, progress: Progress = no_progress) -> bool:
         """Returns True once every process works, or False if it was stopped first."""
         self._progress = progress
-        while not self._stopping and self.faults():
+        while not self.stopping and self.faults():
             self._step()
             if self.crew.roster is None and (failure := self.sideline.refit_failure):
                 raise failure
             if crashing := [post.name for post in self.posts if post.restarts > 2]:
                 raise Unavailable(f"process {crashing[0]} cannot start: the log says why")
         self._progress = no_progress
-        if not self._stopping:
+        if not self.stopping:
             notify("READY=1")
-        return not self._stopping
+        return not self.stopping
 
     def run(self) -> None:
-        while not self._stopping:
+        while not self.stopping:
             self._step()
 
     def stop(self) -> None:
-        self._stopping = True
+        self.stopping = True
         self._tasks.put(lambda: None)
 
     @property
@@ -162,7 +162,7 @@ class Supervisor:
         task()
 
     def _tick(self) -> None:
-        if self._stopping:
+        if self.stopping:
             return
         self._ticked = time.monotonic()
         self.sideline.post.keep_filled(self.settings.service.hang_timeout)
@@ -196,7 +196,7 @@ class Supervisor:
         self._tasks.put(lambda: self._receive(post, message))
 
     def _receive(self, post: Post, message: object) -> None:
-        if not self._stopping:
+        if not self.stopping:
             post.heard(message)
         match message:
             case Reported(event, portraits):
@@ -208,7 +208,7 @@ class Supervisor:
                 self.health.beat(message)
             case Advance(task, done, total):
                 self._progress(task, done, total)
-            case Ended(how) if not self._stopping:
+            case Ended(how) if not self.stopping:
                 for camera in self.crew.cameras_of(post):
                     self._connected(Connection(camera, f"its capture worker {how}"))
 
@@ -237,7 +237,7 @@ class Supervisor:
         log.info("the settings were reloaded")
 
     def _dismiss(self) -> None:
-        self._stopping = True
+        self.stopping = True
         deadline = time.monotonic() + _FAREWELL
         for post in self.posts:
             if post.child and post in self.crew.posts and post.working:

@@ -20,9 +20,9 @@ def _checked(url: SecretStr, info: ValidationInfo) -> SecretStr:
         address = Address.parse(url.get_secret_value())
     except SettingsError as error:
         raise ValueError(str(error)) from None
-    # A command's recordings keep their names as given.
-    in_a_file = address.scheme == "file" and info.context
-    return SecretStr(str(located(Path(address.path), info))) if in_a_file else url
+    if address.scheme != "file":
+        return SecretStr(url.get_secret_value().strip())
+    return SecretStr(str(located(Path(address.path), info))) if info.context else url
 
 
 Url = Annotated[SecretStr, Field(min_length=1), AfterValidator(_checked)]

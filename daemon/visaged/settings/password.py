@@ -18,7 +18,7 @@ class PasswordSection(Section):
 
     @model_validator(mode="after")
     def _one_at_most(self) -> Self:
-        given = [key for key in PasswordSection.model_fields if getattr(self, key) is not None]
+        given = [self._key(key) for key in PasswordSection.model_fields if getattr(self, key) is not None]
         if len(given) > 1:
             raise ValueError(f"give only one of {' and '.join(given)}")
         return self
@@ -27,15 +27,19 @@ class PasswordSection(Section):
         """Read afresh each time, so that a changed file needs no restart."""
         if self.password_env is not None:
             if self.password_env not in os.environ:
-                raise SettingsError("password_env: no environment variable has that name")
+                raise SettingsError(f"{self._key('password_env')}: no environment variable has that name")
             return os.environ[self.password_env]
         if self.password_credential is not None:
             # The default is where the service's are, for a command that root runs beside it.
             folder = os.environ.get("CREDENTIALS_DIRECTORY", "/run/credentials/visaged.service")
-            return _first_line(Path(folder, self.password_credential), "password_credential")
+            return _first_line(Path(folder, self.password_credential), self._key("password_credential"))
         if self.password_file is not None:
-            return _first_line(self.password_file, "password_file")
+            return _first_line(self.password_file, self._key("password_file"))
         return None if self.password is None else self.password.get_secret_value()
+
+    def _key(self, field: str) -> str:
+        """As the operator writes it: a plugin may have these fields under other names."""
+        return type(self).model_fields[field].alias or field
 
 
 def _first_line(path: Path, key: str) -> str:

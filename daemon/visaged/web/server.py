@@ -1,7 +1,6 @@
 """The HTTP listeners, each a uvicorn server on a thread of its own."""
 
 import asyncio
-import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,10 +12,9 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from visaged.errors import SettingsError
 from visaged.service.metrics import exposition
 from visaged.service.supervisor import Supervisor
-from visaged.settings.listener import host_and_port
+from visaged.settings.listener import listening_socket
 
 
 def monitoring_routes(supervisor: Supervisor) -> list[Route]:
@@ -55,13 +53,7 @@ class _Server(uvicorn.Server):
 
 @contextmanager
 def _listening(app: ASGIApp, address: str) -> Iterator[int]:
-    host, port = host_and_port(address)
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise SettingsError(f"cannot listen on {address}: {str(error.strerror).partition(' (')[0]}") from None
+    listener = listening_socket(address)
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="off", date_header=False, timeout_graceful_shutdown=0
     )

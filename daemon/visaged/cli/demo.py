@@ -1,0 +1,108 @@
+"""`demo`."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from visaged.cli.options import Json, with_settings
+from visaged.cli.output import print_json, progress_bars, remarks, results
+from visaged.cli.running import Http, daemon
+from visaged.cli.timeline import HEADING, style_of, table_line
+from visaged.errors import ModelError, SourceError
+
+if TYPE_CHECKING:
+    from visaged.service.supervisor import Supervisor
+    from visaged.settings.root import Settings
+
+commands = Typer()
+
+
+@commands.command()
+@with_settings
+def demo(
+    settings: "Settings",
+    serve: Annotated[bool, Option("--serve", help="Keep it running, to be seen in the web console.")] = False,
+    http: Http = None,
+    json: Json = False,
+) -> None:
+    """Run the real daemon on sample faces, and show what a subscriber receives. Your gallery is not touched."""
+    with _staged(settings, serve, http) as staged, daemon(staged) as (supervisor, link):
+        logging.getLogger("visaged").setLevel(logging.ERROR)
+        with ThreadPoolExecutor(1) as pool:
+            shown = pool.submit(_show_events, supervisor, serve, json)
+            try:
+                if supervisor.start() and serve:
+                    remarks.print(f"Open the console, and press Ctrl-C here to end: {link}", style="bold")
+                supervisor.run()
+            finally:
+                supervisor.stop()
+        shown.result()
+    remarks.print(
+        "Next: visaged enroll NAME PHOTO, then visaged run --source rtsp://USER:PASSWORD@CAMERA/PATH"
+    )
+
+
+@contextmanager
+def _staged(own: "Settings", serve: bool, http: str | None) -> Iterator["Settings"]:
+    """Settings for a gallery and a camera that are thrown away. Of the user's, only the models are taken."""
+    from visaged.engine import load_engine
+    from visaged.evaluation.sample import sample_faces
+    from visaged.evaluation.staging import set_stage
+    from visaged.settings.root import Settings
+    from visaged.settings.section import validated
+
+    sample_faces()  # if they are missing, say so before any download
+    with tempfile.TemporaryDirectory(prefix="visaged-demo-", dir="/tmp") as folder:
+        values = own.model_dump(include={"cache_dir", "models", "engine", "provider"}) | {
+            "data_dir": Path(folder),
+            "runtime_dir": Path(folder, "run"),
+            "http": {"listen": http or "127.0.0.1:0"},
+            "recognition": {"visit_gap": 2},
+        }
+        with progress_bars() as progress:
+            try:
+                engine = load_engine(validated(Settings, values), progress)
+            except ModelError as error:
+                remarks.print(
+                    f"{error}\nThe demo goes on with the classic engine, which is far weaker.", style="yellow"
+                )
+                values["engine"] = "classic"
+                engine = load_engine(validated(Settings, values), progress)
+            stage = set_stage(validated(Settings, values), engine, progress)
+        remarks.print(
+            f"Enrolled {', '.join(stage.enrolled)} (faces: Olivetti Research Laboratory). Now other pictures of "
+            f"them, and of {stage.visitors - len(stage.enrolled)} strangers, pass a camera."
+        )
+        yield validated(
+            Settings, values | {"cameras": [{"id": "door", "url": str(stage.clip), "loop": serve}]}
+        )
+
+
+def _show_events(supervisor: "Supervisor", serve: bool, json: bool) -> None:
+    """Stops the daemon at the clip's end."""
+    from visaged.service.reader import RECORDING_ENDED
+    from visaged.subscriber import Subscriber
+
+    try:
+        with Subscriber(since=0, **supervisor.outlets.endpoints) as subscriber:
+            if not json:
+                results.print(HEADING, style="bold")
+            while not supervisor.stopping:
+                if (event := subscriber.receive(timeout=0.5)) is None:
+                    continue
+                if json:
+                    print_json(event)
+                else:
+                    results.print(table_line(event), style=style_of(event))
+                if event["type"] == "camera_down" and not serve:
+                    if event["reason"] != RECORDING_ENDED:
+                        raise SourceError(f"the demo's camera failed: {event['reason']}")
+                    return
+    finally:
+        supervisor.stop()
