@@ -1,7 +1,10 @@
 """`enroll`: photos, clips and cameras into the gallery."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,10 +16,14 @@ from visaged.cli.output import print_json, progress_bars, remarks, results
 from visaged.errors import SettingsError
 
 if TYPE_CHECKING:
+    from visaged.capture.stream import Stream
     from visaged.gallery.receipts import Receipt
+    from visaged.gallery.sources import Source
     from visaged.plugins import Progress
     from visaged.records import Packet
     from visaged.settings.root import Settings
+
+    Opener = Callable[[], AbstractContextManager[Stream]]
 
 commands = Typer()
 commands.add_typer(people.commands)
@@ -44,7 +51,9 @@ def enroll(
     json: Json = False,
 ) -> None:
     """Enrol a person from photos, clips, folders or a camera."""
-    if not (name is None and face is None and not camera if tree else name is not None and (paths or camera)):
+    one_person = name is not None and (paths or camera) and not tree
+    whole_tree = tree and name is None and not (camera or face)
+    if not (one_person or whole_tree):
         raise SettingsError("give a NAME with PATH... or --camera, or else --tree DIR alone")
 
     from visaged.engine import load_engine
@@ -55,27 +64,38 @@ def enroll(
     from visaged.stills.lineup import prepare
 
     batches = people_in(tree) if tree else [(tidy_name(name or ""), sources_in(paths or []))]
+    if camera:
+        batches[0][1].append(Source("camera", partial(_watch, _opener(settings, camera), seconds)))
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
         engine = load_engine(settings, progress)
         enrolment = Enrolment(gallery, engine, settings, progress)
-        if camera:
-            batches[0][1].append(Source("camera", _watch(settings, camera, seconds, progress)))
-        outcomes = zip((name for name, _ in batches), enrolment.enrol_each(batches, face, force), strict=True)
-        complete = _report(outcomes, json)
+        statuses: Counter[str] = Counter()
+        complete = True
+        for (name, sources), receipts in zip(
+            batches, enrolment.enrol_each(batches, face, force), strict=True
+        ):
+            statuses.update(receipt.status for receipt in receipts)
+            complete &= _report(name, sources, receipts, json)
         prepare(gallery, engine.detector, progress)  # so that the next `check` does not wait for it
+    if statuses.total() > 1:
+        remarks.print(f"{statuses.total()} files: " + ", ".join(f"{n} {s}" for s, n in statuses.items()))
     raise Exit(0 if complete else 1)
 
 
-def _watch(settings: "Settings", camera: str, seconds: float, progress: "Progress") -> "Iterator[Packet]":
+def _opener(settings: "Settings", camera: str) -> "Opener":
     from visaged.capture.stream import open_stream, open_url
 
     configured = {each.id: each for each in settings.cameras}
-    if camera.replace("-", "_").isidentifier() and camera not in configured:
+    if camera in configured:
+        return partial(open_stream, configured[camera])
+    if re.fullmatch(r"[\w-]+", camera):
         known = ", ".join(configured) or "none"
-        raise SettingsError(
-            f"no camera has the id {camera!r} (the settings have {known}); give an id or a URL"
-        )
-    with open_stream(configured[camera]) if camera in configured else open_url(camera) as stream:
+        raise SettingsError(f"no camera has the id {camera!r} (the settings have {known}): give an id or URL")
+    return partial(open_url, camera)
+
+
+def _watch(opener: "Opener", seconds: float, progress: "Progress") -> "Iterator[Packet]":
+    with opener() as stream:
         remarks.print(f"Watching for {seconds:g} s: face the camera, and turn your head a little.")
         for packet in stream.packets():
             progress("Watching", int(10 * min(packet.time, seconds)), int(10 * seconds))
@@ -84,26 +104,19 @@ def _watch(settings: "Settings", camera: str, seconds: float, progress: "Progres
             yield packet
 
 
-def _report(outcomes: "Iterable[tuple[str, list[Receipt]]]", json: bool) -> bool:
-    """Prints a line for each file. Returns whether everyone and everything was enrolled."""
-    statuses: Counter[str] = Counter()
-    complete = True
-    for name, receipts in outcomes:
-        for receipt in receipts:
-            statuses[receipt.status] += 1
-            complete &= not receipt.is_refusal
-            if json:
-                print_json(receipt.as_record())
-            else:
-                (remarks if receipt.is_refusal else results).print(people.printable(_line(receipt)))
-        if all(receipt.status == "ignored" for receipt in receipts):
-            remarks.print(people.printable(f"{name}: there is no photo or clip to enrol"))
-            complete = False
-    if statuses.total() > 1:
-        remarks.print(
-            f"{statuses.total()} files: " + ", ".join(f"{n} {kind}" for kind, n in statuses.items())
-        )
-    return complete
+def _report(name: str, sources: "list[Source]", receipts: "list[Receipt]", json: bool) -> bool:
+    """Prints a line for each file. Returns whether all went well: a folder may hold some bad pictures."""
+    for receipt in receipts:
+        if json:
+            print_json(receipt.as_record())
+        if receipt.is_refusal or not json:
+            (remarks if receipt.is_refusal else results).print(people.printable(_line(receipt)))
+    if not any(receipt.status in ("enrolled", "unchanged") for receipt in receipts):
+        remarks.print(people.printable(f"Nothing was enrolled for {name}."))
+        return False
+    return all(
+        source.in_folder or not each.is_refusal for source, each in zip(sources, receipts, strict=True)
+    )
 
 
 def _line(receipt: "Receipt") -> str:

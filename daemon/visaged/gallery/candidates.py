@@ -6,17 +6,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import av
 import numpy as np
 
 from visaged.engine import Engine
-from visaged.errors import InputError, SourceError
+from visaged.gallery.clips import tracks_in_clip
 from visaged.gallery.fitting import features_of
 from visaged.gallery.photos import NotAPhotoError, as_png, read_photo
 from visaged.gallery.sources import Source
-from visaged.pipeline.recording import face_tracks, packets_of
+from visaged.pipeline.recording import face_tracks
+from visaged.plugins import Progress, no_progress
 from visaged.recognition.calibration import unit
-from visaged.records import PORTRAIT_SIDE, Box, Face, Flaw, Floats, Packet, Pixels
+from visaged.records import PORTRAIT_SIDE, Box, Face, Flaw, Floats, Pixels
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.stills import faces_in
 
@@ -24,8 +24,6 @@ KEPT_VIEWS = 8  # of one person in one clip
 _TRIED_VIEWS = 16
 _SAME_VIEW = 0.98  # the cosine above which a view adds nothing
 _ODD_VIEW = 0.6  # a view this much less like the others than is usual shows a hand, or someone else
-# FFmpeg would also play a text file, and follow a playlist to wherever it points.
-_CLIP_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,h264,hevc,dhav,yuv4mpegpipe"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,56 +37,46 @@ class Candidate:
     flaw: Flaw | None
 
 
-def candidates_in(source: Source, engine: Engine, settings: RecognitionSettings) -> list[Candidate]:
+def candidates_in(
+    source: Source, engine: Engine, settings: RecognitionSettings, progress: Progress = no_progress
+) -> list[Candidate]:
     """From left to right."""
-    tracks = _tracks_in(source, engine, settings)
+    tracks = _tracks_in(source, engine, settings, progress)
     return sorted((_candidate(track, engine) for track in tracks if track), key=lambda each: each.box.x)
 
 
-def _tracks_in(source: Source, engine: Engine, settings: RecognitionSettings) -> Iterable[list[Face]]:
+def _tracks_in(
+    source: Source, engine: Engine, settings: RecognitionSettings, progress: Progress
+) -> Iterable[list[Face]]:
     content = source.content
     if isinstance(content, tuple):
         return [[_from_visit(portrait) for portrait in content]]
     if not isinstance(content, Path | bytes):
-        return face_tracks(content, engine, settings)
+        return face_tracks(content(progress), engine, settings)
     try:
         return [[face] for face in faces_in(read_photo(content), engine.detector)]
     except NotAPhotoError:
         if isinstance(content, Path):
-            return face_tracks(_clip(content), engine, settings)
+            return tracks_in_clip(content, engine, settings, progress)
         with tempfile.NamedTemporaryFile() as copy:
             copy.write(content)
             copy.flush()
-            return face_tracks(_clip(Path(copy.name)), engine, settings)
+            return tracks_in_clip(Path(copy.name), engine, settings, progress)
 
 
 def _from_visit(portrait: Pixels) -> Face:
     return Face(Box(0, 0, PORTRAIT_SIDE, PORTRAIT_SIDE), portrait, 1, None)
 
 
-def _clip(path: Path) -> Iterable[Packet]:
-    location = str(path.absolute())
-    try:
-        av.open(
-            location, container_options={"format_whitelist": _CLIP_FORMATS}, metadata_errors="ignore"
-        ).close()
-    except av.FFmpegError:
-        raise NotAPhotoError("damaged, or neither a photo nor a clip") from None
-    try:
-        yield from packets_of(location)
-    except SourceError as error:
-        raise InputError(str(error).removeprefix(f"{location}: ")) from None
-
-
 def _candidate(track: Sequence[Face], engine: Engine) -> Candidate:
     # The very best views are mostly of one moment, so some lesser ones are tried too.
     tried = sorted(track, key=lambda face: -face.quality)[:: math.ceil(len(track) / _TRIED_VIEWS)]
     features = np.stack([features_of(face.portrait, engine) for face in tried])
-    kept = _varied(features)
+    legible = np.linalg.norm(features, axis=1) > (engine.calibration.faint if engine.calibration else 0)
+    kept = np.flatnonzero(legible)[_varied(features[legible])] if legible.any() else [0]
     best = tried[kept[0]]
-    return Candidate(
-        best.box, [as_png(tried[i].portrait) for i in kept], features[kept], len(track), best.flaw
-    )
+    flaw = best.flaw or (None if legible.any() else "doubtful")
+    return Candidate(best.box, [as_png(tried[i].portrait) for i in kept], features[kept], len(track), flaw)
 
 
 def _varied(features: Floats) -> list[int]:
@@ -100,7 +88,7 @@ def _varied(features: Floats) -> list[int]:
     typical = np.flatnonzero(typicality >= min(usual, _ODD_VIEW * usual))
     kept = [int(typical[0])]
     while len(kept) < KEPT_VIEWS:
-        likeness = cosines[np.ix_(typical, kept)].max(axis=1)
+        likeness = cosines[typical][:, kept].max(axis=1)
         if likeness.min() > _SAME_VIEW:
             break
         kept.append(int(typical[likeness.argmin()]))

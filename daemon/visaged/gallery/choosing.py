@@ -1,12 +1,12 @@
 """Which face is the person's, in each of the pictures and clips that were offered for them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from visaged.gallery.candidates import Candidate
 from visaged.gallery.likeness import Likeness, direction
+from visaged.recognition.calibration import mean_distance
 from visaged.records import Floats
 
 _BACKGROUND_SIZE = 0.6  # of the subject's face
@@ -15,33 +15,35 @@ _PASSING_BY = 0.25  # of the subject's time in a clip
 Group = Sequence[Candidate]  # everyone in one source
 
 
-@dataclass(frozen=True)
-class Choice:
-    candidate: Candidate
-    reason: str | None  # None if there was nothing to choose
-
-
-def choose(group: Group, reference: Floats | None, likeness: Likeness) -> Choice | None:
-    """The face to take, or None if that would be a guess. `reference` is the person's other pictures."""
+def choose(group: Group, reference: Floats | None, likeness: Likeness) -> tuple[Candidate | None, str | None]:
+    """The face to take and why, or None rather than a guess. `reference` is their other pictures."""
     if len(group) == 1:
-        return Choice(group[0], None)
+        return group[0], None
     subject = _subject(group)
     agreeing = [] if reference is None else _agreeing(group, reference, likeness)
-    if subject and (subject in agreeing or not agreeing):
-        return Choice(subject, "passed over the rest, which are in the background")
+    if subject and (not agreeing or subject is agreeing[0]):
+        return subject, "passed over the rest, which are in the background"
     if len(agreeing) == 1:
-        return Choice(agreeing[0], "it agrees with their other pictures")
-    return None
+        return agreeing[0], "it agrees with their other pictures"
+    return None, None
 
 
 def consensus(groups: Sequence[Group], likeness: Likeness) -> Floats | None:
     """The features of whoever these sources are of, or None if they might as well be of someone else."""
     subjects = [subject for group in groups if (subject := _subject(group))]
     if subjects:
-        first = _sightings(_most_typical(subjects), groups, likeness)
+        alone = [group[0] for group in groups if len(group) == 1]
+        first = _sightings(_most_typical(alone or subjects), groups, likeness)
         others = [subject for subject in subjects if subject not in first]
         second = _sightings(_most_typical(others), groups, likeness) - first if others else set()
-        ranks = [(len(each.intersection(subjects)), len(each)) for each in (first, second)]
+        ranks = [
+            (
+                len(each.intersection(subjects)),
+                len(each),
+                any(likeness.is_clear(view.features) for view in each),
+            )
+            for each in (first, second)
+        ]
         winner = None if ranks[0] == ranks[1] else first if ranks[0] > ranks[1] else second
     elif groups:  # nothing but group photos: one face must be in them all, and any other in few
         first, second, *_ = sorted((_sightings(each, groups, likeness) for each in groups[0]), key=len)[::-1]
@@ -65,7 +67,9 @@ def _subject(group: Group) -> Candidate | None:
 
 
 def _agreeing(group: Group, reference: Floats, likeness: Likeness) -> list[Candidate]:
-    return [each for each in group if likeness.surely_is(each.features, reference, len(group))]
+    """The likest first."""
+    found = [each for each in group if likeness.surely_is(each.features, reference, len(group))]
+    return sorted(found, key=lambda each: mean_distance(each.features, reference))
 
 
 def _most_typical(candidates: Sequence[Candidate]) -> Candidate:
@@ -75,9 +79,9 @@ def _most_typical(candidates: Sequence[Candidate]) -> Candidate:
 
 def _sightings(seed: Candidate, groups: Sequence[Group], likeness: Likeness) -> set[Candidate]:
     """The seed, and the same face wherever another source shows it."""
-    found, towards = {seed}, direction(seed.features)
+    found = {seed}
     for group in groups:
-        likest = max(group, key=lambda each: float(direction(each.features) @ towards))
+        likest = min(group, key=lambda each: mean_distance(each.features, seed.features))
         if likest is _subject(group):
             if likeness.may_be(likest.features, seed.features):
                 found.add(likest)

@@ -9,9 +9,10 @@ from visaged.recognition.calibration import Calibration, unit
 from visaged.recognition.roster import Enrolled
 from visaged.records import Floats
 
-# How often a stranger may be taken for the person in a group photo, and for someone who is enrolled.
-_TAKEN_TO_AGREE = 0.01
-_TAKEN_FOR_SOMEONE_ELSE = 1e-4
+_TAKEN_TO_AGREE = 0.01  # the share of strangers who may pass for the person whom they are offered as
+# These are tiny because a look-alike must be able to enrol, and look-alikes come much
+# closer than the calibration's tail, the more so where views are averaged.
+_PHOTO_TAKEN_FOR_ANOTHER, _VIEWS_TAKEN_FOR_ANOTHER = 1e-6, 1e-8
 
 
 def direction(features: Floats) -> Floats:
@@ -44,9 +45,15 @@ class Likeness:
         row = self._rows.get(person.id) if person else None
         return None if row is None else self._enrolled[row].features
 
+    def is_clear(self, features: Floats) -> bool:
+        strength = np.linalg.norm(features, axis=1).max()
+        return self._calibration is None or bool(strength >= self._calibration.clear)
+
     def may_be(self, features: Floats, reference: Floats) -> bool:
         """False only where the two are plainly different people."""
-        return self._calibration is None or not self._calibration.different_people(features, reference)
+        if self._calibration is None or self.surely_is(features, reference, chances=1):
+            return True
+        return not self._calibration.different_people(features, reference)
 
     def surely_is(self, features: Floats, reference: Floats, chances: int) -> bool:
         """Whether they are one person, given that this is the likest of `chances` faces."""
@@ -60,6 +67,7 @@ class Likeness:
         nearest = self._enrolled[int((self._directions[: len(self._rows)] @ direction(features)).argmax())]
         if person and nearest.person.id == person.id:
             return None
-        # Each enrolled person is one more chance of a likeness by accident.
-        rate = _TAKEN_FOR_SOMEONE_ELSE / len(self._rows)
+        averaged = max(len(features), len(nearest.features)) > 1
+        rate = _VIEWS_TAKEN_FOR_ANOTHER if averaged else _PHOTO_TAKEN_FOR_ANOTHER
+        rate /= len(self._rows)  # each enrolled person is one more chance of a likeness by accident
         return nearest.person if self._calibration.same_person(features, nearest.features, rate) else None

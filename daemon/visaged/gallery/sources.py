@@ -3,11 +3,12 @@
 import hashlib
 import mimetypes
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from visaged.errors import InputError
+from visaged.plugins import Progress
 from visaged.records import Packet, Pixels
 
 _LITTER = {".ds_store", "thumbs.db", "ehthumbs.db", "desktop.ini"}
@@ -17,8 +18,8 @@ _LITTER_FOLDERS = {"@eaDir", "__MACOSX"}
 @dataclass(frozen=True, eq=False)
 class Source:
     label: str  # how the report names it: a path, an upload's file name, "camera", "visit"
-    # A photo or a clip, on disk or in memory; the portraits of a visit; or a live camera's packets.
-    content: Path | bytes | tuple[Pixels, ...] | Iterator[Packet]
+    # A photo or a clip, on disk or in memory; the portraits of a visit; or what watches a live camera.
+    content: Path | bytes | tuple[Pixels, ...] | Callable[[Progress], Iterator[Packet]]
     in_folder: bool = False  # no one asked for this very file
 
     @property

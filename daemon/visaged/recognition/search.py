@@ -37,7 +37,7 @@ class SignatureIndex:
         return Signature(self._centres[real, index], self._weights[real, index])
 
     def nearest(self, probe: Signature) -> Iterator[tuple[float, int]]:
-        """Each finite distance and its signature's index, nearest first. Work is done only as they are taken."""
+        """Each finite distance with its signature's index, nearest first, worked out only when asked for."""
         if not self._masses.size:
             return
         bounds = self.rough_bounds(probe)

@@ -1,0 +1,76 @@
+import av
+import numpy as np
+import pytest
+
+from visaged.evaluation.sample import FPS, empty_room, film, walk
+from visaged.gallery.candidates import KEPT_VIEWS
+from visaged.gallery.enrolment import Enrolment
+from visaged.gallery.fitting import load_enrolled
+from visaged.gallery.likeness import direction
+from visaged.gallery.sources import Source
+
+
+@pytest.fixture(scope="module")
+def clip(faces, tmp_path_factory):
+    return film(tmp_path_factory.mktemp("clips") / "walk.mp4", walk(faces[0][:6], seconds=3))
+
+
+def test_a_clip_gives_a_few_varied_pictures_once(enrol, gallery, engine, clip, faces):
+    (receipt,) = enrol("A", clip)
+    assert receipt.status == "enrolled"
+    assert 4 <= len(receipt.pictures) <= KEPT_VIEWS
+    units = np.stack([direction(row[None]) for row in load_enrolled(gallery, engine)[0].features])
+    assert np.triu(units @ units.T, 1).max() < 0.99
+    assert [each.status for each in enrol("A", clip, faces[0][6])] == ["unchanged", "enrolled"]
+
+
+def test_an_uploaded_clip_enrols_as_its_file_does(enrol, gallery, engine, settings, clip):
+    (uploaded,) = Enrolment(gallery, engine, settings).enrol("A", [Source("blob", clip.read_bytes())])
+    (filed,) = enrol("B", clip, force=True)
+    assert uploaded.pictures
+    assert list(map(gallery.png, uploaded.pictures)) == list(map(gallery.png, filed.pictures))
+
+
+@pytest.mark.parametrize("quarter_turns", [1, 2, 3])
+def test_a_phones_video_is_turned_upright(enrol, faces, tmp_path, quarter_turns):
+    frames = (
+        np.ascontiguousarray(np.rot90(frame, -quarter_turns)) for frame in walk(faces[0][:2], seconds=1)
+    )
+    with (
+        av.open(film(tmp_path / "sensor.mp4", frames)) as source,
+        av.open(tmp_path / "IMG.MOV", "w") as phone,
+    ):
+        stream = phone.add_stream_from_template(source.streams.video[0])
+        stream.set_display_rotation(90 * quarter_turns)
+        for packet in source.demux():
+            packet.stream = stream
+            if packet.size:
+                phone.mux(packet)
+    enrol("A", faces[0][3])
+    assert enrol("A", tmp_path / "IMG.MOV")[0].status == "enrolled"
+
+
+def test_a_bystander_in_a_clip_is_one_of_several_faces(enrol, faces, tmp_path):
+    halves = [walk(faces[subject][:2], seconds=1.5, size=(480, 360)) for subject in (0, 1)]
+    pair = film(tmp_path / "pair.mp4", map(np.hstack, zip(*halves, strict=True)))
+    (receipt,) = enrol("B", pair)
+    assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
+    enrol("B", faces[1][3])
+    (receipt,) = enrol("B", pair)
+    assert (receipt.status, receipt.face) == ("enrolled", 2)
+
+
+def test_a_clip_too_short_to_follow_a_face_still_enrols(enrol, faces, tmp_path):
+    (receipt,) = enrol("A", film(tmp_path / "blink.mp4", walk(faces[0][:1], seconds=1 / FPS)))
+    assert (receipt.status, len(receipt.pictures)) == ("enrolled", 1)
+
+
+def test_a_clip_of_no_one_enrols_no_one(enrol, gallery, tmp_path):
+    (receipt,) = enrol("A", film(tmp_path / "empty.mp4", empty_room(1)))
+    assert (receipt.status, gallery.people()) == ("failed", [])
+
+
+def test_a_playlist_is_not_followed(enrol, clip):
+    playlist = clip.with_name("playlist.mp4")
+    playlist.write_text(f"ffconcat version 1.0\nfile {clip.name}\n")
+    assert enrol("A", playlist)[0].reason == "damaged, or neither a photo nor a clip"

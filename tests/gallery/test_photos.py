@@ -1,0 +1,93 @@
+import io
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given, strategies
+from PIL import Image
+
+from tests.gallery.photo_forms import COLOUR, GREY, REFRAMED
+from visaged.errors import InputError
+from visaged.gallery.fitting import features_of, load_roster
+from visaged.gallery.photos import read_photo
+from visaged.tracking.stills import faces_in
+
+FORMS = COLOUR | GREY | REFRAMED
+
+
+@pytest.fixture(scope="module")
+def rgb():
+    """NASA's portrait of an astronaut, which scikit-image carries."""
+    photo = Path(find_spec("skimage").origin).parent / "data" / "astronaut.png"
+    return np.asarray(Image.open(photo))[:280, :360].copy()
+
+
+@pytest.fixture(scope="module")
+def saved_as(rgb, tmp_path_factory):
+    def saved_as(form):
+        path = tmp_path_factory.getbasetemp() / form
+        if not path.exists():
+            FORMS[form](rgb, path)
+        return path
+
+    return saved_as
+
+
+@pytest.mark.parametrize("form", COLOUR | GREY)
+def test_each_form_reads_as_the_upright_original(form, rgb, saved_as):
+    expected = rgb[..., ::-1] if form in COLOUR else cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)[..., None]
+    pixels = read_photo(saved_as(form))
+    assert pixels.shape == rgb.shape
+    assert np.abs(pixels.astype(int) - expected).mean() < 5
+    assert (read_photo(saved_as(form).read_bytes()) == pixels).all()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_enrols_and_matches_as_the_plain_jpeg_does(
+    form, saved_as, enrol, gallery, engine, settings, faces
+):
+    enrol("Other", faces[0][0])
+    (receipt,) = enrol("Astronaut", saved_as(form))
+    assert receipt.status == "enrolled", receipt.reason
+
+    (face,) = faces_in(read_photo(saved_as("orientation-1.jpg")), engine.detector)
+    plain = features_of(face.portrait, engine)
+    own = features_of(gallery.portrait(receipt.pictures[0]), engine)
+    assert plain @ own / np.linalg.norm(plain) / np.linalg.norm(own) > (0.9 if form in COLOUR else 0.8)
+    assert load_roster(gallery, engine, settings).judge(plain[None]).person == receipt.person
+
+
+@pytest.mark.parametrize("form", ["orientation-6.jpg", "alpha.png", "turned.webp", "turned.heic"])
+@given(data=strategies.data())
+def test_damage_gives_a_picture_or_a_reason(form, saved_as, data):
+    content = bytearray(saved_as(form).read_bytes())
+    for place in data.draw(strategies.lists(strategies.integers(0, 600), max_size=3)):
+        content[place] ^= 0x11
+    end = data.draw(strategies.none() | strategies.integers(0, len(content)))
+    try:
+        assert read_photo(bytes(content[:end])).shape[2] == 3
+    except InputError as error:
+        assert str(error)
+
+
+def test_half_a_photo_is_refused(saved_as):
+    with pytest.raises(InputError, match="damaged"):
+        read_photo(saved_as("orientation-1.jpg").read_bytes()[:9000])
+
+
+def test_too_many_pixels_are_refused_under_a_memory_cap():
+    blank = io.BytesIO()
+    Image.new("1", (11_000, 11_000)).save(blank, "PNG", compress_level=1)
+    capped = """
+import resource, sys
+from visaged.gallery.photos import read_photo
+in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (in_use + 100 * 2**20,) * 2)
+read_photo(sys.stdin.buffer.read())
+"""
+    done = subprocess.run([sys.executable, "-c", capped], input=blank.getvalue(), capture_output=True)
+    assert b"InputError: 11000x11000 is over the limit of 120 megapixels" in done.stderr
