@@ -1,7 +1,7 @@
 """Derives 2D-PCA's rejection threshold: python tools/calibrate_2dpca.py DATA MODELS
 
 DATA holds orl/, chokepoint/ and lfw/. Each is aligned by both detectors, and the distances between different
-people's pictures are gathered. docs/check.md gives the method. It ends by trying the result on random galleries.
+people's pictures are gathered. docs/check.md gives the method. It ends with trials on random galleries.
 """
 
 from pathlib import Path
