@@ -39,7 +39,7 @@ PROBES = 40
 
 
 class Population:
-    """Strangers' cosines scatter by 0.1 around 0.09. One person's views agree to 0.75, or 0.55 across days."""
+    """Strangers' cosines scatter by 0.1 around 0.09. A person's views agree to 0.75; 0.55 across days."""
 
     def __init__(self) -> None:
         self._chance = np.random.default_rng(0)
