@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -37,44 +38,44 @@ class Endpoints(NamedTuple):
     requests: str
 
 
-def local_endpoints(settings: "Settings | None" = None) -> Endpoints:
+def local_settings() -> "Settings":
+    """Those that a command would use."""
+    from visaged.settings.loading import load_settings
+
+    config, data_dir = (os.environ.get(name) for name in ("VISAGED_CONFIG", "VISAGED_DATA_DIR"))
+    return load_settings(Path(config) if config else None, data_dir=Path(data_dir) if data_dir else None)
+
+
+def local_endpoints(settings: "Settings") -> Endpoints:
     """Where this machine's daemon listens, or will once it has started."""
-    if settings is None:
-        from visaged.settings.loading import load_settings
-
-        config, data_dir = (os.environ.get(name) for name in ("VISAGED_CONFIG", "VISAGED_DATA_DIR"))
-        settings = load_settings(
-            Path(config) if config else None, data_dir=Path(data_dir) if data_dir else None
-        )
     events, folder = settings.events, settings.runtime_dir
-    return _posted_in(folder) or _dialable(events.events_endpoint(folder), events.requests_endpoint(folder))
+    return _posted_in(folder) or Endpoints(
+        _dialable(events.events_endpoint(folder)), _dialable(events.requests_endpoint(folder))
+    )
 
 
-def requests_beside(events: str, settings: "Settings | None" = None) -> str | None:
+def requests_beside(events: str, settings: "Settings | None") -> str | None:
     """The request endpoint of the daemon that publishes on `events`, if it is one of this machine's."""
     if events.startswith("ipc://"):
         path = Path(events.removeprefix("ipc://")).absolute()
         events = f"ipc://{path}"
         if (posted := _posted_in(path.parent)) and posted.events == events:
             return posted.requests
-    try:
-        local = local_endpoints(settings)
-    except SettingsError:  # this user may not read the service's settings
-        return None
-    return local.requests if local.events == _dialable(events, "").events else None
+    local = settings and local_endpoints(settings)
+    return local.requests if local and local.events == _dialable(events) else None
 
 
 def _posted_in(folder: Path) -> Endpoints | None:
     try:
-        return _dialable(**json.loads((folder / ENDPOINTS_FILE).read_bytes()))
+        posted = json.loads((folder / ENDPOINTS_FILE).read_bytes())
     except (OSError, ValueError):
         return None
+    return Endpoints(_dialable(posted["events"]), _dialable(posted["requests"]))
 
 
-def _dialable(events: str, requests: str) -> Endpoints:
-    for host in ("*", "0.0.0.0", "[::]", "localhost"):
-        events, requests = (each.replace(f"tcp://{host}:", "tcp://127.0.0.1:") for each in (events, requests))
-    return Endpoints(events, requests)
+def _dialable(endpoint: str) -> str:
+    """A daemon that listens on every address is reached on loopback."""
+    return re.sub(r"^tcp://(\*|0\.0\.0\.0|\[::\]|localhost):", "tcp://127.0.0.1:", endpoint)
 
 
 def connected(kind: int, endpoint: str, keys: Keys | None) -> zmq.Socket[bytes]:
@@ -156,7 +157,7 @@ def check(
     if isinstance(image, str | Path):
         refuse_oversized(Path(image).stat().st_size)
         image = Path(image).read_bytes()
-    with Client(requests or local_endpoints().requests, keys) as client:
+    with Client(requests or local_endpoints(local_settings()).requests, keys) as client:
         reply = client.ask("check", timeout, image=image, camera=camera, person=person, method=method)
     faces: list[Message] = reply["faces"]
     return faces

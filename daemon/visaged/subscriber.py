@@ -5,12 +5,22 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
 import msgpack
 import zmq
 
-from visaged.client import Client, Keys, Message, NoAnswerError, connected, local_endpoints, requests_beside
+from visaged.client import (
+    Client,
+    Keys,
+    Message,
+    NoAnswerError,
+    connected,
+    local_endpoints,
+    local_settings,
+    requests_beside,
+)
 from visaged.errors import SettingsError
 from visaged.events import Event
 from visaged.wire import Gap, topic_of
@@ -27,6 +37,15 @@ _LIVE_GRACE_SECONDS = 0.25  # for an event that the status told of, and that may
 
 def _log_gap(gap: Gap) -> None:
     log.warning("%s", gap)
+
+
+def _settings_for(events: str | None, requests: str | None) -> "Settings | None":
+    try:
+        return None if events and requests else local_settings()
+    except SettingsError:
+        if events:  # which may do for a user who cannot read the service's settings
+            return None
+        raise
 
 
 class Subscriber:
@@ -50,7 +69,8 @@ class Subscriber:
         settings: "Settings | None" = None,
     ) -> None:
         self._topics = ((topics,) if isinstance(topics, str) else tuple(topics)) or ("",)
-        self._on_gap, self._max_age, self._keys, self._settings = on_gap, max_age, keys, settings
+        self._on_gap, self._max_age, self._keys = on_gap, max_age, keys
+        self._settings = settings or _settings_for(events, requests)
         self._given_events, self._given_requests = events, requests
         self._position = since  # everything up to it has been taken in
         self._starting = since is None
@@ -59,7 +79,7 @@ class Subscriber:
         self._ready: deque[Event | Gap] = deque()
         self._ahead: Event | None = None  # a live event that must wait for earlier ones
         self._created = self._last_idle = time.monotonic()
-        self._next_status = 0.0
+        self._next_status = self._grace_ends = 0.0
         self._live: zmq.Socket[bytes] | None = None
         self._client: Client | None = None
         self.endpoint = ""
@@ -108,7 +128,7 @@ class Subscriber:
         if self._ahead:
             return self._take_live(self._ahead, deadline)
         behind = self._position is not None and self._position < self._known_latest
-        wait_until = time.monotonic() + _LIVE_GRACE_SECONDS if behind else self._next_status
+        wait_until = self._grace_ends if behind else self._next_status
         if event := self._listen(min(deadline, wait_until)):
             return self._take_live(event, deadline)
         if behind:
@@ -171,7 +191,6 @@ class Subscriber:
         status = self._ask("status", deadline)
         self._next_status = time.monotonic() + STATUS_SECONDS
         if status is None:
-            self._locate()
             return
         if self._position is None:
             started_since = status["uptime"] < asked - self._created
@@ -182,21 +201,21 @@ class Subscriber:
             self._ready.append(Gap(status["started_after"] + 1, self._position, "reset"))
             self._position = status["started_after"]
         self._run, self._known_latest = status["run"], status["latest"]
+        self._grace_ends = time.monotonic() + _LIVE_GRACE_SECONDS
 
     def _ask(self, op: str, deadline: float, **fields: object) -> Message | None:
-        if self._client is None:
-            return None
         # Even a caller who only polls must leave time for an answer.
         timeout = min(max(deadline - time.monotonic(), _LIVE_GRACE_SECONDS), _ANSWER_SECONDS)
-        try:
-            return self._client.ask(op, timeout, **fields)
-        except NoAnswerError as error:
-            log.debug("%s", error)
-            return None
+        with suppress(NoAnswerError):
+            if self._client:
+                return self._client.ask(op, timeout, **fields)
+        self._locate()
+        return None
 
     def _locate(self) -> None:
         """Connects to the endpoints, anew where the daemon has come up on others."""
-        events = self._given_events or local_endpoints(self._settings).events
+        events = self._given_events or (self._settings and local_endpoints(self._settings).events)
+        assert events
         requests = self._given_requests or requests_beside(events, self._settings)
         if events != self.endpoint:
             if self._live:

@@ -66,5 +66,5 @@ def test_forget_during_a_visit_leaves_the_name_in_no_file(daemon, visaged, faces
     assert files_holding(visaged.data_dir, NAME) == []
     assert NAME not in daemon.log + str(daemon.find(after=forgotten["seq"]))
     history = visaged.json("history")
-    assert sorted(seqs(history)) == list(range(1, daemon.latest + 1))
+    assert seqs(history) == list(range(1, daemon.latest + 1))
     assert [each["person"] for each in history if each["type"] == "forgotten"] == [{"id": person["id"]}]

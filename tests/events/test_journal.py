@@ -67,17 +67,17 @@ def all_pages(fetch):
     return rows
 
 
-@given(queries, st.booleans())
-def test_paged_search_agrees_with_a_plain_filter(history, query, newest_first):
+@given(queries)
+def test_paged_search_agrees_with_a_plain_filter(history, query):
     journal, events = history
     expected = [
         each
-        for each in sorted(events, key=lambda each: (each["time"], each["seq"]), reverse=newest_first)
+        for each in sorted(events, key=lambda each: (each["time"], each["seq"]), reverse=True)
         if fits(query, each["camera"], each["time"])
         and query.person in (None, id_of(each["person"]), id_of(each.get("previous")))
         and (not query.types or each["type"] in query.types)
     ]
-    assert all_pages(lambda after: journal.search(query, 7, after, newest_first)) == expected
+    assert all_pages(lambda after: journal.search(query, 7, after)) == expected
 
 
 @given(queries)

@@ -144,6 +144,20 @@ def test_what_went_while_the_daemon_was_down_is_cleared_and_other_topics_are_lef
     assert mentions(broker, "/other/")
 
 
+def test_a_broker_that_drops_part_of_a_long_listing_still_gets_events_and_erasures(tmp_path):
+    people = [Person(f"id{n}", f"Subject {n}" + "." * 20_000) for n in range(300)]
+    broker = Mosquitto(tmp_path, "allow_anonymous true", "max_queued_messages 30")
+    with broker.running():
+        for erased in people[:2]:
+            with outlets_in(tmp_path, people=people, sinks=[broker.sink()]) as outlets:
+                outlets.forget(erased.id)
+                delivered(outlets)
+        with broker.client("visaged/person/id1/#") as client:
+            client.subscribe("visaged/person/id2/#")
+            payloads(client, 1)
+    assert client.heard[0].topic == "visaged/person/id2/last_seen"
+
+
 def test_discovery_is_sent_again_when_home_assistant_starts(tmp_path, broker):
     with (
         broker.client("homeassistant/event/visaged/camera_door_visit/config") as client,

@@ -93,10 +93,10 @@ def test_a_flood_is_refused_while_others_are_served(tmp_path):
         connected(zmq.DEALER, outlets.endpoints["requests"], None) as flood,
     ):
         flood.rcvtimeo = 30_000
-        for _ in range(200):
+        for _ in range(50):
             flood.send(msgpack.packb({"op": "status"}))
         assert "latest" in reply_to(outlets, msgpack.packb({"op": "status"}))
-        assert {msgpack.unpackb(flood.recv()).get("code") for _ in range(200)} == {None, "busy"}
+        assert {msgpack.unpackb(flood.recv()).get("code") for _ in range(50)} == {None, "busy"}
 
 
 def test_slow_checks_are_bounded_and_hold_up_no_replay(tmp_path):

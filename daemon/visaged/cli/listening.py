@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast, get_args
@@ -16,7 +16,6 @@ from visaged.errors import InputError, SettingsError
 from visaged.events import Event, EventType
 
 if TYPE_CHECKING:
-    from visaged.journal.search import Query
     from visaged.journal.store import Journal
     from visaged.settings.root import Settings
 
@@ -77,12 +76,16 @@ def history(
     until: Annotated[str | None, Option(help="Up to when. A bare day is included.")] = None,
     limit: Annotated[
         int | None,
-        Option(min=0, help=f"Only the newest so many; 0 for all. A table has {_TABLE_ROWS} unless told."),
+        Option(
+            min=0,
+            max=10**9,
+            help=f"Only the newest so many; 0 for all. A table has {_TABLE_ROWS} unless told.",
+        ),
     ] = None,
     json: Json = False,
     csv: Annotated[bool, Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")] = False,
 ) -> None:
-    """Search past events. They are listed oldest first."""
+    """Search past events. They are listed in the order in which they were published."""
     from visaged.cli.times import parse_time
     from visaged.journal.search import Query
     from visaged.journal.store import Journal
@@ -99,19 +102,15 @@ def history(
     with Journal(settings.data_dir) as journal:
         person_id = None if person is None else _person_id(person, settings, journal)
         query = Query(person_id, camera, _event_types(types), since=start, until=end)
-        left_out = (
-            next(itertools.islice(_pages(journal, query, newest_first=True), limit, None), None)
-            if limit
-            else None
-        )
-        found = _pages(journal, query, after=left_out["seq"] if left_out else None)
+        newest = journal.matches(query, limit + 1 if limit else -1)
+        found = journal.fetch(sorted(newest[: limit or None]))
         if csv:
             print_csv(found)
-        elif json or journal.search(query, limit=1):
+        elif json or newest:
             _show(found, json)
         else:
             remarks.print("No events match.")
-    if left_out:
+    if 0 < limit < len(newest):
         remarks.print(f"These are the newest {limit}. `--limit 0` lists all.", style="dim")
 
 
@@ -160,15 +159,6 @@ def _person_id(name_or_id: str, settings: "Settings", journal: "Journal") -> str
         # The journal may be a copy that has no gallery beside it.
         named = (each for each in journal.people() if name_or_id in (each.id, each.name))
         return (next(named, None) or gallery.named(name_or_id)).id
-
-
-def _pages(
-    journal: "Journal", query: "Query", after: int | None = None, newest_first: bool = False
-) -> Iterator[Event]:
-    """Holds no transaction between pages, so a slow reader cannot keep `forget` from clearing the log."""
-    while page := journal.search(query, _PAGE, after, newest_first):
-        yield from page
-        after = page[-1]["seq"]
 
 
 def _show(events: Iterable[Event], json: bool) -> None:

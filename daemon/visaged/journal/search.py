@@ -42,20 +42,16 @@ class Sighting(NamedTuple):
     time: float
 
 
-def event_page(query: Query, limit: int, after: int | None, newest_first: bool) -> Statement:
-    """Selects the `body` of each event. A person's events include those that withdraw their name."""
+def event_page(query: Query, limit: int, after: int | None = None) -> Statement:
+    """Selects `time` and `seq`, newest first. A person's events include those that withdraw their name."""
     branches = [
         _selection("events", "time", {role: query.person, "camera": query.camera, "type": query.types}, query)
         for role in (["person"] if query.person is None else ["person", "previous"])
     ]
-    order, beyond = ("DESC", "<") if newest_first else ("ASC", ">")
-    resume = "" if after is None else f"AND (time, seq) {beyond} ({_place('events', 'time', after)})"
+    resume = "" if after is None else f"AND (time, seq) < ({_place('events', 'time', after)})"
     matches = " UNION ".join(f"SELECT time, seq FROM {sql} {resume}" for sql, _ in branches)
-    return (
-        f"""SELECT body FROM ({matches} ORDER BY time {order}, seq {order} LIMIT {limit:d}) AS page
-            JOIN events USING (seq) ORDER BY page.time {order}, seq {order}""",
-        [value for _, values in branches for value in values],
-    )
+    parameters = [value for _, values in branches for value in values]
+    return f"{matches} ORDER BY time DESC, seq DESC LIMIT {limit:d}", parameters
 
 
 def visit_page(query: Query, limit: int, after: int | None) -> Statement:
@@ -83,6 +79,6 @@ def _selection(table: str, clock: str, wanted: dict[str, Any], query: Query) -> 
             conditions.append(f"{clock} {comparison} ?")
             parameters.append(bound)
     # A person's index also holds the other columns, so no row that fails them is fetched.
-    leading = [role for role in ("person", "previous") if role in columns] or list(columns) or [clock]
+    leading = [column for column in columns if column in ("person", "previous")] or list(columns) or [clock]
     index = "_".join([table, "by", *leading])
     return f"{table} INDEXED BY {index} WHERE {' AND '.join(conditions) or 'true'}", parameters

@@ -17,7 +17,7 @@ from visaged.journal.search import EVERYTHING, Query, Sighting, Visit, event_pag
 from visaged.storage import connect, scrub, storage_errors, transaction
 
 _ROLES: tuple[Literal["person", "previous"], ...] = ("person", "previous")
-_EXPIRY_BATCH = 1000  # so that a new event never waits long
+_BATCH = 1000  # events; so that no one else waits long
 
 
 def numbered(event: Event, seq: int) -> Event:
@@ -110,7 +110,7 @@ class Journal:
                 """DELETE FROM events
                    WHERE seq IN (SELECT seq FROM events WHERE time < ? ORDER BY time LIMIT ?)
                    RETURNING seq, time, person, previous""",
-                (before, _EXPIRY_BATCH),
+                (before, _BATCH),
             ).fetchall()
             if gone:
                 seqs, times, people, previous = zip(*gone, strict=True)
@@ -150,12 +150,22 @@ class Journal:
             "SELECT body FROM events WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?", after, through, limit
         )
 
-    def search(
-        self, query: Query = EVERYTHING, limit: int = 100, after: int | None = None, newest_first: bool = True
-    ) -> list[Event]:
-        """A page of events in order of time. For the next, pass the `seq` of its last one as `after`."""
-        sql, values = event_page(query, limit, after, newest_first)
-        return self._events(sql, *values)
+    def search(self, query: Query = EVERYTHING, limit: int = 100, after: int | None = None) -> list[Event]:
+        """A page of events, newest first. For the next, pass the `seq` of its last one as `after`."""
+        return list(self.fetch(self.matches(query, limit, after)))
+
+    def matches(self, query: Query, limit: int = -1, after: int | None = None) -> list[int]:
+        """The `seq` of each event that fits, newest first."""
+        sql, values = event_page(query, limit, after)
+        return [seq for _, seq in self._rows(sql, *values)]
+
+    def fetch(self, seqs: Sequence[int]) -> Iterator[Event]:
+        """Holds no transaction as it yields, so a slow reader cannot keep `redact` from emptying the log."""
+        for start in range(0, len(seqs), _BATCH):
+            yield from self._events(
+                "SELECT body FROM json_each(?) CROSS JOIN events ON seq = value ORDER BY key",
+                json.dumps(seqs[start : start + _BATCH]),
+            )
 
     def visits(self, query: Query = EVERYTHING, limit: int = 50, after: int | None = None) -> list[Visit]:
         """A page of visits, newest first. For the next, pass the `seq` of its last one as `after`."""

@@ -212,5 +212,9 @@ class Outlets:
 
 def _plan(sink: SinkSettings, settings: Settings) -> _SinkPlan:
     options = plugin_options("sinks", sink.type, sink.options, f"sinks.{sink.name}")
-    cameras = tuple(camera.id for camera in settings.cameras if camera.id in sink.cameras or not sink.cameras)
+    known = [camera.id for camera in settings.cameras]
+    for camera in sink.cameras:
+        if camera not in known:
+            log.warning("sink %s is to hear of camera %r, but there is none of that id", sink.name, camera)
+    cameras = tuple(camera for camera in known if camera in sink.cameras or not sink.cameras)
     return _SinkPlan(sink, options, cameras, settings.recognition.visit_gap)

@@ -32,7 +32,7 @@ Seq = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 MAX_PENDING_CHECKS = 8
 CHECK_SECONDS = 60
 # ZeroMQ hangs up on a frame beyond `maxmsgsize` without reading it; smaller excesses get an error reply.
-SOCKET_OPTIONS = {"maxmsgsize": 4 * MAX_REQUEST_BYTES, "rcvhwm": 2, "sndhwm": 256}
+SOCKET_OPTIONS = {"maxmsgsize": 4 * MAX_REQUEST_BYTES, "rcvhwm": 2, "sndhwm": 64}
 
 
 class ReplayRequest(Section):

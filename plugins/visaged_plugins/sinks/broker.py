@@ -1,13 +1,14 @@
 """One connection to an MQTT broker. When it fails it is thrown away, and the journal has the rest."""
 
 import re
+import socket
 import ssl
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 from pydantic import Field, model_validator
@@ -16,7 +17,7 @@ from visaged.settings.password import PasswordSection
 from visaged.settings.section import Location
 from visaged.sinks import Unavailable
 
-_ANSWER_SECONDS = 10
+_SILENCE_SECONDS = 10
 _KEEPALIVE_SECONDS = 20
 _IN_FLIGHT = 20
 
@@ -50,58 +51,63 @@ class Message(NamedTuple):
 
 
 class Connection:
-    def __init__(
-        self,
-        options: BrokerOptions,
-        tls: ssl.SSLContext | None,
-        will: Message,
-        subscriptions: Sequence[str],
-        on_message: Callable[[MQTTMessage], None],
-    ) -> None:
+    def __init__(self, options: BrokerOptions, tls: ssl.SSLContext | None, will: Message) -> None:
         port = options.port or (8883 if tls else 1883)
         self._where, self._will = f"{options.host}:{port}", will
+        self._heard: list[Message] = []
+        self._verdict: ReasonCode | None = None
+        self._answered: set[int] = set()  # ids of messages
+        self._ended = False
+        self._news = threading.Condition()  # paho's own thread tells of each packet
         # Under a steady id the broker ends a dead connection, and sends its will, before this one speaks.
         client = self._client = Client(CallbackAPIVersion.VERSION2, will.topic, reconnect_on_failure=False)
         client.username_pw_set(options.username, options.read_password())
         client.will_set(will.topic, will.payload, qos=1, retain=True)
         if tls:
             client.tls_set_context(tls)
-        answered = threading.Event()
-        verdicts: list[ReasonCode] = []
-
-        def on_connect(_: Client, __: object, ___: object, reason: ReasonCode, ____: object) -> None:
-            verdicts.append(reason)
-            answered.set()
-
-        client.on_connect = on_connect
-        client.on_disconnect = lambda *_: answered.set()
-        client.on_message = lambda _client, _data, message: on_message(message)
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_publish = client.on_unsubscribe = self._on_answer
+        client.on_message = self._on_message
         try:
             client.connect(options.host, port, _KEEPALIVE_SECONDS)
         except OSError as error:
             raise Unavailable(f"cannot reach the broker at {self._where}: {error}") from None
+        self._set_tcp_option(socket.TCP_NODELAY)
         client.loop_start()
-        answered.wait(_ANSWER_SECONDS)
-        if not verdicts or verdicts[0].is_failure:
+        self._wait_for(lambda: self._verdict is not None)
+        if self._verdict is None or self._verdict.is_failure:
             self.drop()
-            reason = verdicts[0] if verdicts else "no MQTT reply (is `tls` set as the broker expects?)"
+            reason = self._verdict or "no MQTT reply (is `tls` set as the broker expects?)"
             raise Unavailable(f"the broker at {self._where} did not let us in: {reason}")
-        client.subscribe([(topic, 0) for topic in subscriptions])
 
     @property
     def alive(self) -> bool:
-        return self._client.is_connected()
+        return not self._ended
+
+    def subscribe(self, topic: str) -> None:
+        self._client.subscribe(topic)
+
+    def take_heard(self) -> list[Message]:
+        with self._news:
+            heard, self._heard = self._heard, []
+        return heard
+
+    def retained(self, patterns: list[str]) -> dict[str, bytes]:
+        """What the broker holds. It sends that on a subscription, before it answers the next request."""
+        self._client.subscribe([(pattern, 0) for pattern in patterns])
+        _, first_try = self._client.unsubscribe(patterns)
+        # With thousands to send, mosquitto drops whatever overflows its queue, that answer included.
+        self._wait_for(lambda: first_try in self._answered, silence=1)
+        self._await_answers({self._client.unsubscribe(patterns)[1] or 0})
+        return {message.topic: message.payload for message in self.take_heard()}
 
     def publish(self, messages: Sequence[Message]) -> None:
         """Returns once the broker has acknowledged them all."""
         for start in range(0, len(messages), _IN_FLIGHT):
-            sent = [
-                self._client.publish(topic, payload, qos=1, retain=retain)
-                for topic, payload, retain in messages[start : start + _IN_FLIGHT]
-            ]
-            if not all(map(self._acknowledged, sent)):
-                self.drop()
-                raise Unavailable(f"lost the broker at {self._where}")
+            batch = messages[start : start + _IN_FLIGHT]
+            self._await_answers(
+                {self._client.publish(topic, data, 1, retain).mid for topic, data, retain in batch}
+            )
 
     def close(self) -> None:
         """The broker sends no will after a goodbye, so it is sent here."""
@@ -111,13 +117,48 @@ class Connection:
         self.drop()
 
     def drop(self) -> None:
+        self._ended = True
         self._client.disconnect()
         self._client.loop_stop()
 
-    def _acknowledged(self, sent: MQTTMessageInfo) -> bool:
-        with suppress(RuntimeError):  # paho's word for a message that it could not send
-            for _ in range(4 * _ANSWER_SECONDS):
-                sent.wait_for_publish(0.25)
-                if sent.is_published() or not self.alive:
-                    return sent.is_published()
-        return False
+    def _await_answers(self, message_ids: set[int]) -> None:
+        if not self._wait_for(lambda: message_ids <= self._answered):
+            self.drop()
+            raise Unavailable(f"lost the broker at {self._where}")
+        self._answered.clear()
+
+    def _wait_for(self, condition: Callable[[], bool], silence: float = _SILENCE_SECONDS) -> bool:
+        """Gives up only on silence, since a large gallery's retained messages take long to arrive."""
+        with self._news:
+            while not condition() and not self._ended and self._news.wait(silence):
+                pass
+            return condition()
+
+    def _set_tcp_option(self, option: int) -> None:
+        if isinstance(connection := self._client.socket(), socket.socket):
+            with suppress(OSError):
+                connection.setsockopt(socket.IPPROTO_TCP, option, 1)
+
+    def _on_connect(
+        self, _client: Client, _data: None, _flags: object, verdict: ReasonCode, *_: object
+    ) -> None:
+        with self._news:
+            self._verdict = verdict
+            self._news.notify()
+
+    def _on_disconnect(self, *_: object) -> None:
+        with self._news:
+            self._ended = True
+            self._news.notify()
+
+    def _on_answer(self, _client: Client, _data: None, message_id: int, *_: object) -> None:
+        # mosquitto holds back its next answer until TCP has acknowledged this one, which could take 40 ms.
+        self._set_tcp_option(socket.TCP_QUICKACK)
+        with self._news:
+            self._answered.add(message_id)
+            self._news.notify()
+
+    def _on_message(self, _client: Client, _data: None, message: MQTTMessage) -> None:
+        with self._news:
+            self._heard.append(Message(message.topic, bytes(message.payload)))
+            self._news.notify()

@@ -1,12 +1,10 @@
 """Publishes events to an MQTT broker, and keeps what it retains in step with the cameras and people."""
 
 import json
-from collections import deque
 from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Annotated
 
-from paho.mqtt.client import MQTTMessage
 from pydantic import Field
 
 from visaged.events import Event, Person
@@ -17,6 +15,8 @@ from visaged_plugins.sinks.homeassistant import Topics, camera_entities, person_
 from visaged_plugins.sinks.tls import tls_context
 
 Prefix = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$", max_length=100)]
+
+_UNKNOWN = b"?"  # a payload that is never wanted
 
 
 class MqttSink(Sink):
@@ -33,7 +33,6 @@ class MqttSink(Sink):
         self._tls = tls_context(options.ca_file, options.cert_file, options.key_file) if options.tls else None
         options.read_password()
         self._connection: Connection | None = None
-        self._heard: deque[MQTTMessage] = deque()  # filled by the connection's thread
         self._retained: dict[str, bytes] = {}  # what the broker is known to hold
         self._people: dict[str, Person] = {}
         self._forgotten: set[str] = set()
@@ -42,14 +41,9 @@ class MqttSink(Sink):
 
     def refresh(self) -> None:
         """Brings all retained topics in step, clearing those of people and cameras that are gone."""
-        self._connect()
-        while self._heard:
-            message = self._heard.popleft()
-            if message.topic != self._topics.birth:
-                self._retained.setdefault(message.topic, bytes(message.payload))
-            elif message.payload == b"online":
-                self._retained = dict.fromkeys(self._retained, b"?")  # so that all is sent again
-            self._in_step = False
+        if any(message.payload == b"online" for message in self._connect().take_heard()):
+            # Home Assistant has started, so all is sent again.
+            self._retained, self._in_step = dict.fromkeys(self._retained, _UNKNOWN), False
         if 0 < self._unwritten <= self._context.journal.mark("written"):
             self._unwritten, self._in_step = 0, False
         people = {each.id: each for each in self._context.people() if each.id not in self._forgotten}
@@ -69,12 +63,7 @@ class MqttSink(Sink):
         if event.get("durable") is False:
             self._unwritten = event["seq"]
         if event["type"] == "forgotten":
-            self._forgotten.update(concerned)
-            self.refresh()
-            # A face may have been shown as a stranger's before they were enrolled, so all go.
-            self._connect().publish(
-                [Message(self._topics.camera(camera, "face"), b"") for camera in self._context.cameras]
-            )
+            self._forget(concerned[0])
         elif event["camera"] in self._context.cameras:
             if not self._people.keys() >= {*concerned} - self._forgotten:
                 self.refresh()
@@ -102,19 +91,21 @@ class MqttSink(Sink):
             self._connection.drop()
             self._connection = None
         if self._connection is None:
-            self._heard.clear()
-            self._retained, self._in_step = {}, False
-            status, watched = self._topics.status, [self._topics.birth, *self._topics.retained]
-            self._connection = Connection(
-                self._options, self._tls, Message(status, b"offline"), watched, self._hear
-            )
+            status = self._topics.status
+            self._connection = Connection(self._options, self._tls, Message(status, b"offline"))
+            self._retained, self._in_step = self._connection.retained(self._topics.retained), False
+            self._connection.subscribe(self._topics.birth)
             self._connection.publish([Message(status, b"online")])
         return self._connection
 
-    def _hear(self, message: MQTTMessage) -> None:
-        # The rest are echoes of our own messages.
-        if message.retain or message.topic == self._topics.birth:
-            self._heard.append(message)
+    def _forget(self, person_id: str) -> None:
+        self._forgotten.add(person_id)
+        self.refresh()
+        # By name, since a broker may leave some out when it lists many thousands.
+        theirs = [self._topics.last_seen(person_id), *person_entities(self._topics, Person(person_id, ""))]
+        # A face may have been shown as a stranger's before they were enrolled, so all go.
+        faces = [self._topics.camera(camera, "face") for camera in self._context.cameras]
+        self._connect().publish([Message(topic, b"") for topic in theirs + faces])
 
     def _retain(self, wanted: dict[str, bytes]) -> None:
         connection = self._connect()
