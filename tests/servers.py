@@ -2,22 +2,29 @@
 
 import json
 import os
+import secrets
 import shutil
 import socket
 import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
+from itertools import count, cycle
 
+import av
 import pytest
+
+from visaged.evaluation.sample import FPS
 
 PATIENCE = 60  # seconds; generous, for a loaded machine
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the range that outgoing connections draw on, so it stays free while its server is down."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", 10_000 + secrets.randbelow(22_000)))
+            return probe.getsockname()[1]
 
 
 def wait_for(condition, what="a condition", patience=PATIENCE):
@@ -91,10 +98,38 @@ class Mediamtx:
         self._serving.__exit__(*failure)
 
 
+@contextmanager
+def publishing(clip, url):
+    """Loops a clip to an RTSP server, whose readers go on with it in place of what they had."""
+    stop = threading.Event()
+
+    def publish():
+        with av.open(clip) as video, av.open(url, "w", "rtsp", {"rtsp_transport": "tcp"}) as output:
+            stream = output.add_stream_from_template(video.streams.video[0])
+            packets = [(bytes(each), each.time_base, each.duration) for each in video.demux() if each.size]
+            for index, (data, time_base, duration) in zip(count(), cycle(packets)):
+                packet = av.Packet(data)
+                packet.stream, packet.time_base = stream, time_base
+                packet.pts = packet.dts = index * duration
+                output.mux(packet)
+                if stop.wait(1 / FPS):
+                    return
+
+    publisher = threading.Thread(target=publish, daemon=True)
+    publisher.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        publisher.join()
+
+
 class Relay:
     """Stands between a client and a TCP server, so that one camera can fail while the others go on."""
 
-    def __init__(self, target):
+    def __init__(self, target, framed=True):
+        """`framed` says that the protocol is RTSP."""
+        self._framed = framed
         self.target = target
         self.port = free_port()
         self.connections = 0
@@ -141,8 +176,8 @@ class Relay:
         with suppress(OSError):
             while received := source.recv(1 << 16):
                 self._flowing.wait()
-                pending += received
-                sink.sendall(self._whole_messages(pending))
+                pending += received if self._framed else b""
+                sink.sendall(self._whole_messages(pending) if self._framed else received)
         _hang_up(source)
         _hang_up(sink)
 

@@ -1,11 +1,11 @@
-"""Cameras that mediamtx cannot play by itself."""
+"""An MJPEG camera."""
 
 import base64
 import threading
 import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count, cycle
+from itertools import cycle
 
 import av
 import cv2
@@ -41,29 +41,3 @@ def mjpeg_camera(clip, login):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server.server_port
         server.shutdown()
-
-
-@contextmanager
-def publishing(clip, url):
-    """Loops a clip to an RTSP server, whose readers go on with it in place of what they had."""
-    stop = threading.Event()
-
-    def publish():
-        with av.open(clip) as video, av.open(url, "w", "rtsp", {"rtsp_transport": "tcp"}) as output:
-            stream = output.add_stream_from_template(video.streams.video[0])
-            packets = [(bytes(each), each.time_base, each.duration) for each in video.demux() if each.size]
-            for index, (data, time_base, duration) in zip(count(), cycle(packets)):
-                packet = av.Packet(data)
-                packet.stream, packet.time_base = stream, time_base
-                packet.pts = packet.dts = index * duration
-                output.mux(packet)
-                if stop.wait(1 / FPS):
-                    return
-
-    publisher = threading.Thread(target=publish, daemon=True)
-    publisher.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        publisher.join()

@@ -13,8 +13,8 @@ from urllib.parse import quote
 import pytest
 
 from tests.daemon import Daemon
-from tests.servers import Mediamtx, Relay, jump_timestamp, program, scramble, wait_for
-from tests.service.cameras import mjpeg_camera, publishing
+from tests.servers import Mediamtx, Relay, jump_timestamp, program, publishing, scramble, wait_for
+from tests.service.cameras import mjpeg_camera
 
 AWKWARD = "s3cr@t/x?y#z%+^! w"
 WITH_COLON = f"s3cr:{AWKWARD}"  # mediamtx cannot take a colon, so the MJPEG camera has it

@@ -22,9 +22,7 @@ commands = Typer()
 
 Sources = Annotated[
     list[str] | None,
-    Option(
-        metavar="URL", help="A camera or a recording, in place of the settings' cameras. May be repeated."
-    ),
+    Option(metavar="URL", help="A camera or recording, in place of the settings' cameras. May be repeated."),
 ]
 Http = Annotated[str | None, Option(metavar="HOST:PORT", help="Where the console and /metrics are served.")]
 
@@ -61,8 +59,8 @@ def run(
         log.info("metrics and console on %s", link.partition("#")[0].partition("?")[0])
         if not settings.cameras:
             log.warning("there is no camera: give --source URL, or add [[cameras]] to the settings")
-        if not supervisor.people:
-            log.warning("no one is enrolled yet: run `visaged enroll NAME PHOTO`")
+        if (roster := supervisor.crew.roster) and roster.why_nameless:
+            log.warning("%s", roster.why_nameless)
         supervisor.run()
 
 

@@ -1,4 +1,4 @@
-"""The daemon's own jobs for the side process. Each imports what it needs there, so the supervisor stays small."""
+"""Jobs for the side process. They import numpy only there, so the supervisor stays small."""
 
 import pickle
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,12 @@ if TYPE_CHECKING:
 
 
 def refit(workshop: "Workshop") -> FittedRoster:
-    from visaged.gallery.fitting import load_roster
+    roster = workshop.roster
+    return FittedRoster(roster.version, pickle.dumps(roster), roster.why_nameless)
 
-    roster = load_roster(workshop.gallery, workshop.engine, workshop.settings, workshop.progress)
-    return FittedRoster(roster.version, pickle.dumps(roster))
+
+def prepare_checks(workshop: "Workshop") -> None:
+    workshop.checker.prepare()
 
 
 def check(image: bytes, method: Any, person: str | None, workshop: "Workshop") -> list[dict[str, Any]]:

@@ -21,6 +21,7 @@ class Assignment:
 class FittedRoster:
     version: int  # of the gallery
     pickled: bytes
+    why_nameless: str | None
 
 
 @dataclass(frozen=True)

@@ -64,11 +64,11 @@ class Reader:
         backoff = FIRST_RETRY
         self._nudged.wait(delay)
         while not self._stopped:
+            self._nudged.clear()
             began = time.monotonic()
             reason, pause = self._attempt()
             lasted = time.monotonic() - began
             backoff = FIRST_RETRY if lasted > _STEADY else min(2 * backoff, LAST_RETRY)
-            self._nudged.clear()
             if self._stopped:
                 return
             self._deliver(Failure(self, reason))

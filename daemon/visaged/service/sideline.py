@@ -69,6 +69,8 @@ class Sideline:
         refit, self._refit = self._refit, None
         self.refit_failure = refit.exception()
         if self.refit_failure is None:
+            with suppress(Unavailable):
+                self.submit(jobs.prepare_checks, "checks")
             return refit.result()
         self._asked_for = None
         self._not_before = time.monotonic() + (

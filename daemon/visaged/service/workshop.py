@@ -2,43 +2,61 @@
 
 import threading
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from typing import Generic, TypeVar
 
 from visaged.engine import Engine, load_engine
+from visaged.gallery.fitting import load_roster
 from visaged.gallery.store import Gallery
 from visaged.plugins import Progress
+from visaged.recognition.roster import Roster
 from visaged.settings.root import Settings
 from visaged.stills.checker import Checker
 
+T = TypeVar("T")
+
+
+class _Derived(Generic[T]):
+    """A value that is built once for each state of what it depends on, whichever thread asks first."""
+
+    def __init__(self, build: Callable[[], T]) -> None:
+        self._build = build
+        self._latest: tuple[object, T] | None = None
+        self._lock = threading.Lock()
+
+    def at(self, state: object) -> T:
+        with self._lock:
+            if self._latest is None or self._latest[0] != state:
+                self._latest = state, self._build()
+            return self._latest[1]
+
 
 class Workshop:
-    """Jobs on several threads share it."""
+    """Jobs on several threads share it. The roster and the checker are for the gallery as it is now."""
 
     def __init__(self, settings: Settings, progress: Progress) -> None:
         self.settings = settings
-        self.progress = progress
         self.gallery = Gallery(settings.data_dir)
-        self._checker: tuple[object, Checker] | None = None
-        self._engine_lock, self._checker_lock = threading.Lock(), threading.Lock()
+        self._engine = _Derived(lambda: load_engine(self.settings, progress))
+        self._roster = _Derived(lambda: load_roster(self.gallery, self.engine, self.settings, progress))
+        self._checker = _Derived(self._new_checker)
 
     @property
     def engine(self) -> Engine:
-        with self._engine_lock:
-            return self._engine
+        return self._engine.at(None)
 
-    @cached_property
-    def _engine(self) -> Engine:
-        return load_engine(self.settings, self.progress)
+    @property
+    def roster(self) -> Roster:
+        return self._roster.at(self._state)
 
     @property
     def checker(self) -> Checker:
-        """For the gallery as it is now."""
-        with self._checker_lock:
-            state = self.gallery.version(), self.settings.recognition
-            if self._checker is None or self._checker[0] != state:
-                self._checker = state, Checker(self.gallery, self.engine, self.settings)
-            return self._checker[1]
+        return self._checker.at(self._state)
 
+    @property
+    def _state(self) -> object:
+        return self.gallery.version(), self.settings.recognition.false_name_rate
 
-Job = Callable[[Workshop], Any]
+    def _new_checker(self) -> Checker:
+        checker = Checker(self.gallery, self.engine, self.settings)
+        checker.roster = self.roster
+        return checker

@@ -1,0 +1,26 @@
+"""How the benchmarks of the running daemon report."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NoReturn, TypeVar
+
+from rich.progress import track
+
+from visaged.cli.output import remarks
+
+T = TypeVar("T")
+Result = tuple[str, bool, dict[str, object]]  # what was measured, whether it met its target, and the figures
+
+
+def with_bar(steps: Sequence[T], task: str) -> Iterator[T]:
+    yield from track(steps, task, console=remarks, auto_refresh=False, disable=not remarks.is_terminal)
+
+
+def report(results: Iterable[Result]) -> NoReturn:
+    """Prints a JSON line for each, and exits with 1 if any missed its target."""
+    all_met = True
+    for name, met, figures in results:
+        print(json.dumps({"measure": name, "met": met, **figures}), flush=True)
+        all_met &= met
+    sys.exit(0 if all_met else 1)
