@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 
 from visaged.plugins import ModelContext
+from visaged.recognition.calibration import Calibration
 from visaged.records import Floats, Pixels
 from visaged.settings.section import Section
 from visaged_plugins.histograms import DIRECTIONS, gradient_histograms
 
+CALIBRATION_FILE = Path(__file__).with_suffix(".json")
 WHITENING_FILE = Path(__file__).with_suffix(".npy")  # (1 + features, histogram bins): the mean, then the axes
 
 _FACE = np.s_[14:, 7:-7]  # of a crop: no hair and little background
@@ -23,12 +25,12 @@ _MIRRORED = (DIRECTIONS // 2 - np.arange(DIRECTIONS)) % DIRECTIONS
 
 class Gradients:
     name = "gradients-1"
-    calibration = None
 
     class Options(Section):
         pass
 
     def __init__(self, options: Options, context: ModelContext) -> None:
+        self.calibration: Calibration | None = Calibration.read(CALIBRATION_FILE)
         stored: Floats = np.load(WHITENING_FILE).astype(np.float32)
         self._mean, self._axes = stored[0], stored[1:]
 
