@@ -17,6 +17,7 @@ def tree(faces, tmp_path):
         (tmp_path / "tree" / name).mkdir(parents=True)
         shutil.copy(faces[subject][0], tmp_path / "tree" / name / "photo.pgm")
     (tmp_path / "tree" / ".DS_Store").touch()
+    (tmp_path / "tree" / "loose.jpg").touch()
     (tmp_path / "tree" / "김민수" / "broken.jpg").write_text("no picture")
     return tmp_path / "tree"
 
@@ -25,6 +26,7 @@ def test_a_gallery_from_a_tree_to_the_last_forget(visaged, tree, faces, tmp_path
     done = visaged("enroll", "--tree", tree)
     assert f"{tree}/[bold]A.B. Smith/photo.pgm: enrolled 1 picture of [bold]A.B. Smith" in done.stdout
     assert "broken.jpg: failed: damaged" in done.stderr and "4 files: 3 enrolled, 1 failed" in done.stderr
+    assert "loose.jpg: ignored: it is in no person's folder" in done.stderr
 
     good, missing = visaged.json("enroll", " JOSÉ O'NEIL-DÍAZ", faces[0][1], "missing.jpg", succeeds=False)
     assert (good["status"], good["person"]["name"]) == ("enrolled", "José O'Neil-Díaz")

@@ -72,6 +72,7 @@ def test_a_folder_gets_a_line_for_each_file(enrol, faces, tmp_path):
     }.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
+    (folder / "deeper" / "circle").symlink_to(folder)
     os.mkfifo(folder / "pipe.jpg")
     receipts = enrol("A", folder, tmp_path / "missing.jpg", folder / "notes.txt")
     assert [(receipt.file.rpartition("/")[2], receipt.status, receipt.reason) for receipt in receipts] == [
@@ -177,7 +178,7 @@ def test_another_engine_needs_no_new_enrolment(enrol, gallery, engine, settings,
 
     for subject in range(3):
         features = features_of(portrait_in(faces[subject][0], classic), classic)
-        assert roster.judge(features[None]).candidate.name == f"s{subject}"
+        assert next(roster.candidates(features[None]))[1].name == f"s{subject}"
     assert all(row.vector for each in (engine, classic) for row in gallery.features(feature_space(each)))
     assert gallery.version() == roster.version == version
 

@@ -59,11 +59,13 @@ def enroll(
     from visaged.engine import load_engine
     from visaged.gallery.enrolment import Enrolment
     from visaged.gallery.names import tidy_name
-    from visaged.gallery.sources import Source, people_in, sources_in
+    from visaged.gallery.sources import Source, people_in, sources_in, strays_in
     from visaged.gallery.store import Gallery
     from visaged.stills.lineup import prepare
 
     batches = people_in(tree) if tree else [(tidy_name(name or ""), sources_in(paths or []))]
+    for stray in strays_in(tree) if tree else ():
+        remarks.print(people.printable(f"{stray.label}: ignored: it is in no person's folder"))
     if camera:
         batches[0][1].append(Source("camera", partial(_watch, _opener(settings, camera), seconds)))
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:

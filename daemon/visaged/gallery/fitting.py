@@ -50,14 +50,15 @@ def derived(
         except NotEnrolledError:
             return picture_id, b""  # erased meanwhile, so it will not be kept
 
-    rows = gallery.features(space)
-    while missing := [row.picture for row in rows if row.vector is None]:
+    while True:
+        missing = gallery.underived(space)
         for start in range(0, len(missing), _SAVED_AT_ONCE):
             vectors = list(on_all_cores(derive, missing[start : start + _SAVED_AT_ONCE]))
             gallery.keep_features(space, vectors)
             progress("Preparing the gallery", start + len(vectors), len(missing))
         rows = gallery.features(space)
-    return rows
+        if all(row.vector is not None for row in rows):  # or else a picture came meanwhile
+            return rows
 
 
 def feature_space(engine: Engine) -> str:

@@ -9,10 +9,10 @@ from visaged.recognition.calibration import Calibration, unit
 from visaged.recognition.roster import Enrolled
 from visaged.records import Floats
 
-_TAKEN_TO_AGREE = 0.01  # the share of strangers who may pass for the person whom they are offered as
+_TAKEN_TO_AGREE = 0.01  # the share of group photos in which a stranger may pass for the person
 # These are tiny because a look-alike must be able to enrol, and look-alikes come much
 # closer than the calibration's tail, the more so where views are averaged.
-_PHOTO_TAKEN_FOR_ANOTHER, _VIEWS_TAKEN_FOR_ANOTHER = 1e-6, 1e-8
+_PHOTO_TAKEN_FOR_ANOTHER, _VIEWS_TAKEN_FOR_ANOTHER = 1e-5, 1e-7
 
 
 def direction(features: Floats) -> Floats:
@@ -51,9 +51,7 @@ class Likeness:
 
     def may_be(self, features: Floats, reference: Floats) -> bool:
         """False only where the two are plainly different people."""
-        if self._calibration is None or self.surely_is(features, reference, chances=1):
-            return True
-        return not self._calibration.different_people(features, reference)
+        return self._calibration is None or not self._calibration.different_people(features, reference)
 
     def surely_is(self, features: Floats, reference: Floats, chances: int) -> bool:
         """Whether they are one person, given that this is the likest of `chances` faces."""

@@ -16,6 +16,7 @@ MAX_PIXELS = 120_000_000
 # Told by content, never by extension. Pillow knows more formats, but hands some to outside programs.
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000")
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
+_STRIP = 256  # rows
 _BACKDROP = (128, 128, 128)
 
 pi_heif.register_heif_opener()
@@ -38,11 +39,20 @@ def read_photo(source: Path | bytes) -> Pixels:
                     " scale it down"
                 )
             ImageOps.exif_transpose(photo, in_place=True)
-            return np.asarray(cv2.cvtColor(np.asarray(_as_rgb(photo)), cv2.COLOR_RGB2BGR), np.uint8)
+            return _pixels_of(photo)
     except UnidentifiedImageError:
         raise NotAPhotoError("not a picture of any known format") from None
     except _DECODING_ERRORS as error:
         raise InputError(getattr(error, "strerror", None) or f"the picture is damaged: {error}") from None
+
+
+def _pixels_of(photo: Image.Image) -> Pixels:
+    """Converts a strip at a time, since each step would otherwise copy hundreds of megabytes."""
+    pixels = np.empty((photo.height, photo.width, 3), np.uint8)
+    for top in range(0, photo.height, _STRIP):
+        strip = photo.crop((0, top, photo.width, min(top + _STRIP, photo.height)))
+        pixels[top : top + _STRIP] = cv2.cvtColor(np.asarray(_as_rgb(strip)), cv2.COLOR_RGB2BGR)
+    return pixels
 
 
 def _as_rgb(photo: Image.Image) -> Image.Image:

@@ -71,10 +71,19 @@ def people_in(tree: Path) -> list[tuple[str, list[Source]]]:
     return [(folder.name, sources_in([folder])) for folder in folders]
 
 
+def strays_in(tree: Path) -> list[Source]:
+    """The photos and clips that lie beside the people's folders, and so belong to no one."""
+    files = (Source(str(path), path, in_folder=True) for path in sorted(tree.iterdir()) if path.is_file())
+    return [source for source in files if source.should_be_media and not source.is_litter]
+
+
 def _files_under(top: Path) -> Iterator[Path]:
     unreadable: list[OSError] = []
-    for folder, subfolders, files in os.walk(top, onerror=unreadable.append):
-        subfolders[:] = sorted(filter(_is_wanted, subfolders))
+    visited: set[str] = set()
+    for folder, subfolders, files in os.walk(top, onerror=unreadable.append, followlinks=True):
+        visited.add(os.path.realpath(folder))  # links may lead in circles
+        fresh = (name for name in subfolders if os.path.realpath(Path(folder, name)) not in visited)
+        subfolders[:] = sorted(filter(_is_wanted, fresh))
         yield from (Path(folder, name) for name in sorted(files))
     yield from (Path(error.filename) for error in unreadable)  # so that the report names them
 

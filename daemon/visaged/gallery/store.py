@@ -114,6 +114,11 @@ class Gallery:
         )
         return list(map(FeatureRow._make, rows))
 
+    def underived(self, space: str) -> list[int]:
+        """The ids of the pictures that have no features in this space."""
+        derived = "SELECT * FROM features WHERE picture = id AND space = ?"
+        return [row[0] for row in self._rows(f"SELECT id FROM pictures WHERE NOT EXISTS ({derived})", space)]
+
     def keep_features(self, space: str, vectors: Iterable[tuple[int, bytes]]) -> None:
         """Caches features by picture id, but for pictures that were erased meanwhile."""
         with self._writing(announced=False) as connection:
