@@ -1,9 +1,52 @@
 """Settings of the HTTP server."""
 
-from visaged.settings.listener import Listener
-from visaged.settings.section import Section
+from ipaddress import ip_address
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, HttpUrl, model_validator
+
+from visaged.settings.listener import Listener, host_and_port
+from visaged.settings.section import Location, Section
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _origin(text: str) -> str:
+    """Spelt as a browser spells it in the Origin header."""
+    try:
+        url = HttpUrl(text)
+    except ValueError:
+        raise ValueError(
+            "write it as the proxy's public address, such as https://faces.example.org"
+        ) from None
+    if url.path != "/" or url.query or url.fragment or url.username:
+        raise ValueError("the console needs a host name or a port of its own, with no path or login")
+    if url.scheme != "https" and not is_loopback(url.host or ""):
+        raise ValueError("the proxy must serve https, or the token and the faces would travel in the clear")
+    return str(url).removesuffix("/")
 
 
 class HttpSettings(Section):
     listen: Listener = "127.0.0.1:9570"
     metrics: Listener | None = None  # a second port, with only /metrics and /healthz
+    cert_file: Location | None = None
+    key_file: Location | None = None  # not needed if `cert_file` holds the key too
+    proxy: Annotated[str, AfterValidator(_origin)] | None = None
+    request_rate: float = Field(200, ge=1, le=1e6)  # a second, from all who hold the token
+    max_upload_mb: int = Field(200, ge=1, le=2000)
+
+    @model_validator(mode="after")
+    def _private_or_encrypted(self) -> Self:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+        if not (is_loopback(host_and_port(self.listen)[0]) or self.cert_file or self.proxy):
+            raise ValueError(
+                f"{self.listen} is beyond loopback, so the console needs TLS (http.cert_file and"
+                " http.key_file) or a declared proxy (http.proxy). For Prometheus alone, use --metrics"
+            )
+        return self

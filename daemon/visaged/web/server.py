@@ -4,40 +4,38 @@ import asyncio
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import uvicorn
 from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from visaged.service.metrics import exposition
+from visaged.errors import SettingsError
 from visaged.service.supervisor import Supervisor
 from visaged.settings.listener import listening_socket
+from visaged.storage import storage_errors
+from visaged.web.access import ADDRESS_FILE, Token, console_address, sign_in_link
+from visaged.web.app import console_app, monitoring_routes
 
-
-def monitoring_routes(supervisor: Supervisor) -> list[Route]:
-    def metrics(_: Request) -> Response:
-        return Response(exposition(supervisor), media_type="text/plain; version=0.0.4; charset=utf-8")
-
-    def health(_: Request) -> Response:
-        faults = supervisor.faults()
-        return PlainTextResponse("\n".join(faults or ["ok"]) + "\n", 503 if faults else 200)
-
-    return [Route("/metrics", metrics), Route("/healthz", health)]
+_FAREWELL_SECONDS = 0.5
 
 
 @contextmanager
 def serving(supervisor: Supervisor) -> Iterator[str]:
-    """Serves until the block ends, and gives the link that opens the console."""
-    http = supervisor.settings.http
-    monitoring = Starlette(routes=monitoring_routes(supervisor))
+    """Serves until the block ends, and gives the link that signs in to the console."""
+    settings, http = supervisor.settings, supervisor.settings.http
+    token = Token(settings.data_dir)
+    token.read()
     with ExitStack() as stack:
-        port = stack.enter_context(_listening(monitoring, http.listen))
+        console = console_app(supervisor, token)
+        port = stack.enter_context(_listening(console, http.listen, http.cert_file, http.key_file))
         if http.metrics:
-            stack.enter_context(_listening(monitoring, http.metrics))
-        yield f"http://{http.listen.rpartition(':')[0]}:{port}/"
+            stack.enter_context(_listening(Starlette(routes=monitoring_routes(supervisor)), http.metrics))
+        address, signpost = console_address(http, port), settings.runtime_dir / ADDRESS_FILE
+        with storage_errors(signpost):
+            signpost.write_text(address)
+        stack.callback(signpost.unlink, missing_ok=True)
+        yield sign_in_link(address, token)
 
 
 class _Server(uvicorn.Server):
@@ -49,20 +47,42 @@ class _Server(uvicorn.Server):
 
     async def main_loop(self) -> None:
         await asyncio.to_thread(self._stop.wait)
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()  # an event stream would never end by itself
 
 
 @contextmanager
-def _listening(app: ASGIApp, address: str) -> Iterator[int]:
-    listener = listening_socket(address)
+def _listening(
+    app: ASGIApp, address: str, cert_file: Path | None = None, key_file: Path | None = None
+) -> Iterator[int]:
     config = uvicorn.Config(
-        app, log_config=None, access_log=False, lifespan="off", date_header=False, timeout_graceful_shutdown=0
+        app,
+        ssl_certfile=cert_file,
+        ssl_keyfile=key_file,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        proxy_headers=False,
+        date_header=False,
+        server_header=False,
     )
+    try:
+        config.load()
+    except OSError as error:
+        files = " and ".join(str(file) for file in (cert_file, key_file) if file)
+        raise SettingsError(
+            f"cannot read a PEM certificate and its key from {files}: {error.strerror}"
+        ) from None
     stop = threading.Event()
-    thread = threading.Thread(target=_Server(config, stop).run, args=([listener],), name="http", daemon=True)
-    with listener:
+    with listening_socket(address) as listener:
+        port = listener.getsockname()[1]
+        thread = threading.Thread(
+            target=_Server(config, stop).run, args=([listener],), name="http", daemon=True
+        )
         thread.start()
         try:
-            yield listener.getsockname()[1]
+            yield port
         finally:
             stop.set()
-            thread.join(0.5)
+            thread.join(_FAREWELL_SECONDS)

@@ -1,0 +1,40 @@
+"""`console`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from visaged.cli.options import Json, with_settings
+from visaged.cli.output import print_json, remarks
+
+if TYPE_CHECKING:
+    from visaged.settings.root import Settings
+
+commands = Typer()
+
+
+@commands.command()
+@with_settings
+def console(
+    settings: "Settings",
+    token_alone: Annotated[bool, Option("--token", help="Print the token alone, for a program.")] = False,
+    new_token: Annotated[
+        bool, Option("--new-token", help="Replace the token, which signs out every browser and program.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Print the link that signs in to the web console."""
+    from visaged.web.access import ADDRESS_FILE, Token, console_address, sign_in_link
+
+    token = Token(settings.data_dir)
+    if new_token:
+        token.revoke()
+    try:
+        address = (settings.runtime_dir / ADDRESS_FILE).read_text()
+    except OSError:
+        address = console_address(settings.http)
+        remarks.print(f"No daemon was found on {settings.data_dir}. This will work once `visaged run` does.")
+    if json:
+        print_json({"link": sign_in_link(address, token), "url": address, "token": token.read()})
+    else:
+        print(token.read() if token_alone else sign_in_link(address, token))

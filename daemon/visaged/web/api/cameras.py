@@ -1,0 +1,118 @@
+"""Cameras: their health, their pictures, and their zones and masks."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from visaged.errors import InputError
+from visaged.service.child import Unavailable
+from visaged.service.health import CameraHealth
+from visaged.service.supervisor import Supervisor
+from visaged.settings import camera as camera_settings
+from visaged.web.api.common import Daemon, Jpeg, Moment
+
+router = APIRouter(prefix="/cameras", tags=["cameras"])
+
+
+class Regions(camera_settings.Regions):
+    """Polygons, whose corners are [x, y] in shares of the picture's width and height."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI needs its schema at once
+
+
+class Bucket(BaseModel):
+    up_to: float | None = Field(description="From the bucket before; null in the last.")
+    count: int
+
+
+class Camera(BaseModel):
+    """Counts run from the daemon's start. The address is left out, since it may hold a password."""
+
+    id: str
+    up: bool | None = Field(description="Null until the first attempt to connect has ended.")
+    reason: str | None = Field(description="Why it is down.")
+    since: Moment
+    substream_up: bool | None = Field(description="Null without a substream.")
+    reconnects: int
+    pace: float = Field(description="Above 1, overload has stretched the time between analysed frames.")
+    lag: float = Field(description="The longest that a packet lately waited, in seconds.")
+    counts: dict[str, int] = Field(description="Of packets, frames and faces at each stage.")
+    rejected: dict[str, int] = Field(description="Views of faces that were not used, by flaw.")
+    visits: dict[str, int] = Field(description="By outcome.")
+    face_sizes: list[Bucket] = Field(description="In pixels.")
+    min_face: int
+    regions: Regions
+    drawn: bool = Field(description="Whether the regions were set here, in place of the settings'.")
+
+
+def _described(daemon: Supervisor, health: CameraHealth) -> Camera:
+    settings, sizes = daemon.camera(health.id), health.face_sizes
+    buckets = zip((*sizes.bounds, None), sizes.counts, strict=True)
+    return Camera.model_validate(
+        vars(health)
+        | {
+            "face_sizes": [Bucket(up_to=bound, count=count) for bound, count in buckets],
+            "min_face": daemon.settings.recognition.min_face,
+            "regions": Regions(zones=settings.zones, masks=settings.masks),
+            "drawn": health.id in daemon.regions,
+        }
+    )
+
+
+async def _known(daemon: Daemon, camera: str) -> str:
+    try:
+        return daemon.camera(camera).id
+    except InputError as error:
+        raise HTTPException(404, str(error)) from None
+
+
+CameraId = Annotated[str, Depends(_known)]
+
+
+async def picture_of(
+    daemon: Supervisor, camera: str, annotated: bool = False, width: int | None = None, quality: int = 80
+) -> bytes:
+    try:
+        return await asyncio.wrap_future(daemon.picture(camera, annotated, width, quality))
+    except InputError as error:
+        raise Unavailable(str(error)) from None
+
+
+@router.get("")
+def list_cameras(daemon: Daemon) -> list[Camera]:
+    return [_described(daemon, health) for health in daemon.health.cameras()]
+
+
+@router.get("/{camera}")
+def get_camera(daemon: Daemon, camera_id: CameraId) -> Camera:
+    for health in daemon.health.cameras():
+        if health.id == camera_id:
+            return _described(daemon, health)
+    raise Unavailable(f"camera {camera_id} is starting")
+
+
+@router.get("/{camera}/picture", response_class=Jpeg)
+async def get_camera_picture(
+    daemon: Daemon,
+    camera_id: CameraId,
+    annotated: Annotated[bool, Query(description="With boxes and names.")] = False,
+    width: Annotated[int | None, Query(ge=64, le=8192, description="The most, in pixels.")] = None,
+) -> Jpeg:
+    """What the camera sees now. It is decoded and drawn for this request alone."""
+    return Jpeg(await picture_of(daemon, camera_id, annotated, width))
+
+
+@router.put("/{camera}/regions")
+def set_regions(daemon: Daemon, camera_id: CameraId, regions: Regions) -> Camera:
+    """Replaces the zones and masks. They outlast restarts, and win over the settings'."""
+    daemon.set_regions(camera_id, camera_settings.Regions(zones=regions.zones, masks=regions.masks))
+    return get_camera(daemon, camera_id)
+
+
+@router.delete("/{camera}/regions")
+def reset_regions(daemon: Daemon, camera_id: CameraId) -> Camera:
+    """Goes back to the zones and masks of the settings."""
+    daemon.set_regions(camera_id, None)
+    return get_camera(daemon, camera_id)

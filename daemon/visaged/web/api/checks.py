@@ -1,0 +1,62 @@
+"""Who is in one picture."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, File, Query, UploadFile
+from pydantic import BaseModel, ConfigDict, Field
+
+from visaged.service.supervisor import Supervisor
+from visaged.web import jobs
+from visaged.web.api.cameras import CameraId, picture_of
+from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process
+
+router = APIRouter(tags=["checks"])
+
+
+class Question(Asked):
+    method: Literal["embedding", "2dpca"] | None = None
+    person: str | None = Field(None, description="A name. Each face then says whether it is `verified`.")
+    preview: bool = False
+
+
+class PhotoQuestion(Question):
+    image: UploadFile
+
+
+class CheckedFace(BaseModel):
+    """As a line of `visaged check --json`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    box: Box
+    person: PersonName | None
+    method: str
+    distance: float | None
+    reason: str | None = Field(description="Why there is no person.")
+
+
+class Checked(BaseModel):
+    width: int
+    height: int
+    faces: list[CheckedFace] = Field(description="From left to right.")
+    preview: str | None = Field(None, description="If asked for: the upright picture, as a data URL.")
+
+
+@router.post("/check")
+async def check_photo(daemon: Daemon, question: Annotated[PhotoQuestion, File()]) -> Checked:
+    """As `visaged check`. Nothing of the photo is kept."""
+    return await _checked(daemon, await question.image.read(), question)
+
+
+@router.get("/cameras/{camera}/check")
+async def check_camera(
+    daemon: Daemon, camera_id: CameraId, question: Annotated[Question, Query()]
+) -> Checked:
+    """Who is before the camera now."""
+    return await _checked(daemon, await picture_of(daemon, camera_id, quality=95), question)
+
+
+async def _checked(daemon: Supervisor, image: bytes, question: Question) -> Checked:
+    job = partial(jobs.check, image, question.method, question.person, question.preview)
+    return Checked.model_validate(await in_side_process(daemon, job, "checks"))

@@ -1,0 +1,116 @@
+"""Enrolment, from uploads and from visits."""
+
+import asyncio
+from functools import partial
+from typing import Annotated, Literal, Self
+
+from fastapi import APIRouter, File, Response, UploadFile
+from pydantic import BaseModel, Field, model_validator
+
+from visaged.events import Person
+from visaged.service.supervisor import Supervisor
+from visaged.web import jobs
+from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process
+from visaged.web.api.visits import portraits_of
+
+router = APIRouter()
+
+Force = Annotated[bool, Field(description="Enrol what would be held back as a likely mistake.")]
+
+
+class Upload(Asked):
+    files: list[UploadFile] = Field(min_length=1, description="Photos or clips, all of one person.")
+    face: int | None = Field(None, ge=1, description="Which of several to take, from the left.")
+    force: Force = False
+
+
+class NamedUpload(Upload):
+    name: str
+
+
+class VisitEnrolment(Asked):
+    name: str | None = Field(None, description="A name, new or not.")
+    person: str | None = Field(None, description="Or the id of someone who is enrolled.")
+    force: Force = False
+
+    @model_validator(mode="after")
+    def _one_of_them(self) -> Self:
+        if (self.name is None) == (self.person is None):
+            raise ValueError("give either `name` or `person`")
+        return self
+
+
+class Disowning(Asked):
+    person: str = Field(description="The id of the person whom the visit does not show.")
+
+
+class FaceChoice(BaseModel):
+    face: int
+    box: Box
+    flaw: str | None
+    picture: str = Field(description="A data URL.")
+
+
+class Receipt(BaseModel):
+    """Send an `ambiguous` file again with `face`, and a `held` one with `force`."""
+
+    file: str
+    status: Literal["enrolled", "unchanged", "ignored", "ambiguous", "held", "failed"]
+    reason: str | None
+    pictures: list[int] = Field(description="The ids of those that were added.")
+    face: int | None = Field(description="Which of several was taken.")
+    faces: list[FaceChoice] = Field(description="Empty unless there are several.")
+
+
+class Receipts(BaseModel):
+    person: PersonName | None
+    receipts: list[Receipt]
+    error: str | None = Field(description="Why nothing was taken, if nothing was. The status is then 422.")
+
+
+def _summed_up(records: list[jobs.Record], response: Response) -> Receipts:
+    error = None
+    if not any(record["status"] in ("enrolled", "unchanged") for record in records):
+        response.status_code, error = 422, f"{records[0]['file']}: {records[0]['reason']}"
+    return Receipts.model_validate({"person": records[0]["person"], "receipts": records, "error": error})
+
+
+async def _enrol_files(daemon: Supervisor, who: str | Person, upload: Upload, response: Response) -> Receipts:
+    files = [(file.filename or "upload", await file.read()) for file in upload.files]
+    job = partial(jobs.enrol_files, who, files, upload.face, upload.force)
+    return _summed_up(await in_side_process(daemon, job), response)
+
+
+@router.post("/people", tags=["people"])
+async def enrol(daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response) -> Receipts:
+    """As `visaged enroll`: adds to the person of that name, who is made if need be."""
+    return await _enrol_files(daemon, upload.name, upload, response)
+
+
+@router.post("/people/{person}/pictures", tags=["people"])
+async def add_pictures(
+    daemon: Daemon, person: str, upload: Annotated[Upload, File()], response: Response
+) -> Receipts:
+    return await _enrol_files(daemon, await person_of(daemon, person), upload, response)
+
+
+@router.post("/visits/{visit}/enrol", tags=["visits"])
+async def enrol_visit(daemon: Daemon, visit: str, asked: VisitEnrolment, response: Response) -> Receipts:
+    """Adds the visit's best faces to a person."""
+    who = asked.name or "" if asked.person is None else await person_of(daemon, asked.person)
+    job = partial(jobs.enrol_visit, who, portraits_of(daemon, visit), asked.force)
+    receipts = _summed_up(await in_side_process(daemon, job), response)
+    if receipts.person and not receipts.error:
+        daemon.snapshots.attribute(visit, receipts.person.id)
+    return receipts
+
+
+@router.post("/visits/{visit}/disown", tags=["visits"], status_code=204)
+async def disown_visit(daemon: Daemon, visit: str, asked: Disowning) -> None:
+    """Says "this is not them". The face is kept with that person, so that it never takes their name again."""
+    person = await person_of(daemon, asked.person)
+    await in_side_process(daemon, partial(jobs.disown, person, portraits_of(daemon, visit)))
+
+
+async def person_of(daemon: Supervisor, person_id: str) -> Person:
+    return await asyncio.to_thread(daemon.gallery.person, person_id)

@@ -1,0 +1,58 @@
+"""The daemon as a whole, and signing a browser in and out."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import BaseModel, Field
+
+from visaged.web.access import SESSION_SECONDS, Token
+from visaged.web.api.common import Daemon
+from visaged.web.guard import cookie_name
+
+router = APIRouter(tags=["daemon"])
+_VERSION = version("visaged")
+
+
+class Status(BaseModel):
+    version: str
+    engine: str
+    people: int
+    cameras: list[str]
+    faults: list[str] = Field(description="What keeps the daemon from its work, as /healthz has it.")
+    gallery_current: bool = Field(description="False while the cameras have yet to take the latest change.")
+    max_upload_mb: int
+
+
+@router.get("/status")
+def get_status(daemon: Daemon) -> Status:
+    settings, roster = daemon.settings, daemon.crew.roster
+    return Status(
+        version=_VERSION,
+        engine=settings.engine,
+        people=daemon.gallery.count(),
+        cameras=[camera.id for camera in settings.cameras],
+        faults=daemon.faults(),
+        gallery_current=roster is not None and roster.version == daemon.gallery.version(),
+        max_upload_mb=settings.http.max_upload_mb,
+    )
+
+
+@router.post("/session", status_code=204)
+def sign_in(daemon: Daemon, request: Request, response: Response) -> None:
+    """Trades the token for a cookie that lasts 30 days."""
+    if not request.headers.get("authorization", "").lower().startswith("bearer "):
+        raise HTTPException(403, "only the token starts a session")
+    response.set_cookie(
+        cookie_name(request),
+        Token(daemon.settings.data_dir).session(),
+        max_age=SESSION_SECONDS,
+        httponly=True,
+        samesite="lax",
+        secure=request.headers.get("origin", request.scope["scheme"]).startswith("https"),
+    )
+
+
+@router.delete("/session", status_code=204)
+def sign_out(request: Request, response: Response) -> None:
+    """Has the browser drop its cookie."""
+    response.delete_cookie(cookie_name(request), httponly=True)

@@ -1,0 +1,84 @@
+"""Visits, as the journal has them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, Field
+
+from visaged.events import Outcome
+from visaged.journal import search
+from visaged.service.supervisor import Supervisor
+from visaged.web.api.common import LARGEST_NUMBER, Asked, Daemon, Jpeg, Limit, Moment, PersonName
+
+router = APIRouter(prefix="/visits", tags=["visits"])
+
+Next = Annotated[int | None, Field(description="The `after` of the next page; null on the last.")]
+
+
+class JournalFilter(Asked):
+    person: str | None = Field(None, description="An id.")
+    camera: str | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    limit: Limit = 50
+    after: int | None = Field(None, ge=0, le=LARGEST_NUMBER, description="The `next` of the page before.")
+
+    def query(self) -> search.Query:
+        return search.Query(**self.model_dump(exclude={"limit", "after"}))
+
+
+class VisitFilter(JournalFilter):
+    outcome: Outcome | None = None
+
+
+class Visit(BaseModel):
+    visit: str
+    camera: str
+    started: Moment
+    time: Moment = Field(description="Of its latest event, in Unix seconds.")
+    open: bool
+    outcome: Outcome = Field(description="So far, if it is open.")
+    person: PersonName | None
+    distance: float | None
+    similarity: float | None
+    snapshot: str | None = Field(description="The path of its best face; null once that is gone.")
+
+
+class VisitPage(BaseModel):
+    visits: list[Visit]
+    next: Next
+
+
+def _described(daemon: Supervisor, visit: search.Visit) -> Visit:
+    is_held = daemon.snapshots.best(visit["visit"]) is not None
+    return Visit.model_validate({**visit, "snapshot": visit["snapshot"] if is_held else None})
+
+
+def portraits_of(daemon: Supervisor, visit: str) -> tuple[bytes, ...]:
+    if portraits := daemon.snapshots.portraits(visit):
+        return portraits
+    raise HTTPException(404, "no face of that visit is held: none was clear enough, or they have expired")
+
+
+@router.get("")
+def list_visits(daemon: Daemon, wanted: Annotated[VisitFilter, Query()]) -> VisitPage:
+    """Newest first. `since` and `until` apply to a visit's start."""
+    found = daemon.outlets.journal.visits(wanted.query(), wanted.limit + 1, wanted.after)
+    page = found[: wanted.limit]
+    return VisitPage(
+        visits=[_described(daemon, visit) for visit in page],
+        next=page[-1]["seq"] if len(found) > len(page) else None,
+    )
+
+
+@router.get("/{visit}")
+def get_visit(daemon: Daemon, visit: str) -> Visit:
+    if found := daemon.outlets.journal.visit(visit):
+        return _described(daemon, found)
+    raise HTTPException(404, "the journal has no such visit")
+
+
+@router.get("/{visit}/snapshot", response_class=Jpeg)
+def get_snapshot(daemon: Daemon, visit: str) -> Jpeg:
+    """The best face so far."""
+    return Jpeg(portraits_of(daemon, visit)[0])

@@ -1,0 +1,65 @@
+"""What is served: monitoring, the API and the console's files, behind the guard and the limits."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+from starlette.formparsers import MultiPartParser
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import BaseRoute, Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
+
+from visaged.service.metrics import exposition
+from visaged.service.supervisor import Supervisor
+from visaged.web import problems
+from visaged.web.access import Token
+from visaged.web.api import cameras, checks, enrolling, events, people, session, visits
+from visaged.web.guard import Guard
+from visaged.web.limits import Limits
+
+_STATIC = Path(__file__).with_name("static")
+
+MultiPartParser.spool_max_size = 0  # never spill to the disk: a photo may show people who are not enrolled
+
+
+def monitoring_routes(supervisor: Supervisor) -> list[BaseRoute]:
+    def metrics(_: Request) -> Response:
+        return Response(exposition(supervisor), media_type="text/plain; version=0.0.4; charset=utf-8")
+
+    def health(_: Request) -> Response:
+        faults = supervisor.faults()
+        return PlainTextResponse("\n".join(faults or ["ok"]) + "\n", 503 if faults else 200)
+
+    return [Route("/metrics", metrics), Route("/healthz", health)]
+
+
+def console_app(supervisor: Supervisor, token: Token) -> ASGIApp:
+    app = FastAPI(
+        title="visaged",
+        version=version("visaged"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # these two pages load their scripts from elsewhere
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        routes=[
+            *monitoring_routes(supervisor),
+            Route("/", lambda _: FileResponse(_STATIC / "index.html")),
+            Mount("/static", StaticFiles(directory=_STATIC)),
+        ],
+    )
+    app.state.supervisor = supervisor
+    for module in (session, cameras, visits, events, people, enrolling, checks):
+        app.include_router(
+            module.router,
+            prefix="/api",
+            dependencies=[Depends(HTTPBearer(auto_error=False))],  # describes what the guard enforces
+            responses={"default": problems.DESCRIPTION},
+        )
+    problems.tell_problems(app)
+    http = supervisor.settings.http
+    return Guard(Limits(app, http), http, token)

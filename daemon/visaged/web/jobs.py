@@ -1,0 +1,74 @@
+"""The API's jobs for the side process. Like the daemon's own, each imports what it needs there."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from visaged.events import Person
+
+if TYPE_CHECKING:
+    from visaged.gallery.enrolment import Enrolment
+    from visaged.gallery.receipts import Receipt
+    from visaged.service.workshop import Workshop
+
+Record = dict[str, Any]
+_PREVIEW_SIDE = 1280
+
+
+def enrol_files(
+    who: str | Person, files: Sequence[tuple[str, bytes]], face: int | None, force: bool, workshop: "Workshop"
+) -> list[Record]:
+    from visaged.gallery.sources import Source
+
+    sources = [Source(name, content) for name, content in files]
+    return [_record(each) for each in _enrolment(workshop).enrol(who, sources, face, force)]
+
+
+def enrol_visit(who: str | Person, jpegs: Sequence[bytes], force: bool, workshop: "Workshop") -> list[Record]:
+    from visaged.gallery.photos import read_photo
+    from visaged.gallery.sources import Source
+
+    source = Source("visit", tuple(map(read_photo, jpegs)))
+    return [_record(each) for each in _enrolment(workshop).enrol(who, [source], force=force)]
+
+
+def disown(person: Person, jpegs: Sequence[bytes], workshop: "Workshop") -> None:
+    from visaged.gallery.photos import read_photo
+
+    _enrolment(workshop).disown(person, [read_photo(each) for each in jpegs])
+
+
+def check(
+    image: bytes, method: str | None, person: str | None, preview: bool, workshop: "Workshop"
+) -> Record:
+    """The preview is for browsers, which cannot show every format that can be checked."""
+    import cv2
+
+    from visaged.gallery.photos import read_photo
+
+    pixels = read_photo(image)
+    height, width, _ = pixels.shape
+    record = {"width": width, "height": height, "faces": workshop.checker.check(pixels, method, person)}
+    if not preview:
+        return record
+    scale = min(1, _PREVIEW_SIDE / max(width, height))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    _, jpeg = cv2.imencode(".jpg", cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    return record | {"preview": _data_url("image/jpeg", jpeg.tobytes())}
+
+
+def _enrolment(workshop: "Workshop") -> "Enrolment":
+    from visaged.gallery.enrolment import Enrolment
+
+    return Enrolment(workshop.gallery, workshop.engine, workshop.settings)
+
+
+def _record(receipt: "Receipt") -> Record:
+    """The faces to choose from travel in the answer, so that the daemon need keep none."""
+    faces = [asdict(each) | {"picture": _data_url("image/png", each.png)} for each in receipt.faces]
+    return receipt.as_record() | {"faces": faces}
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

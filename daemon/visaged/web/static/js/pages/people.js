@@ -1,0 +1,63 @@
+// Everyone who is enrolled.
+
+import { get, pictureUrl, queryOf } from "../api.js";
+import { empty, face, fill, h, heading } from "../dom.js";
+import { toast } from "../parts/dialogs.js";
+import { dropZone } from "../parts/drop.js";
+import { enrolNewcomer } from "../parts/uploads.js";
+import { ago, counted, number, sentence } from "../words.js";
+
+const PAGE = 60;
+
+export async function peoplePage({ query, signal }) {
+  const summary = h("span");
+  const results = h("div.stack");
+  const input = h("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", value: query.search });
+
+  async function refresh(offset) {
+    const search = input.value;
+    const { people, total } = await get("people", { search, offset, limit: PAGE }, signal);
+    if (search !== input.value) return;
+    summary.textContent = `${counted(total, "person", "people")} ${search ? "found" : "enrolled"}`;
+    input.hidden = !total && !search && document.activeElement !== input;
+    const link = (to, label) => h("a.button", { href: `#/people${queryOf({ search, offset: to })}` }, label);
+    fill(results,
+      total ? h("ul.faces", people.map(portrait)) : nobody(search),
+      (total > PAGE || offset > 0) && h("nav.row.spread", { "aria-label": "More people" },
+        h("span.muted", `${number(offset + 1)} to ${number(offset + people.length)} of ${number(total)}`),
+        h("div.row",
+          offset > 0 && link(Math.max(0, offset - PAGE), "Previous"),
+          offset + PAGE < total && link(offset + PAGE, "Next"))));
+  }
+
+  input.oninput = () => {
+    history.replaceState(null, "", `#/people${queryOf({ search: input.value })}`);
+    refresh(0).catch((error) => signal.aborted || toast(sentence(error.message), "bad"));
+  };
+  await refresh(Number(query.offset ?? 0));
+  return [
+    heading("People", summary, input),
+    dropZone({
+      title: "Add a person",
+      hint: "Drop their photos or a clip here, or choose files.",
+      slim: true,
+      signal,
+      take: (files) => enrolNewcomer(files, ({ id }) => signal.aborted || (location.hash = `#/people/${id}`)),
+    }),
+    results,
+  ];
+}
+
+function portrait({ id, name, cover, last_seen }) {
+  return h("li", h("a.card.portrait", { href: `#/people/${id}`, title: name },
+    face(pictureUrl(cover), "large"),
+    h("h2.clipped", { dir: "auto" }, name),
+    h("p.muted.clipped", last_seen ? `Seen ${ago(last_seen.time)}` : "Not seen yet")));
+}
+
+function nobody(search) {
+  if (search) return empty("search", "No name contains that", "Check the spelling, or search for a part of it.");
+  return empty("people", "No one is enrolled yet",
+    "One clear photo is enough to start. Best of all is the camera's own view: walk up to it, then enrol yourself from the visit.",
+    h("a.button", { href: "#/visits" }, "Enrol from a visit"));
+}

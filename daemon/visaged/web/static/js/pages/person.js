@@ -1,0 +1,84 @@
+// One person: their pictures and their latest visits.
+
+import { api, get, pictureUrl, queryOf } from "../api.js";
+import { backLink, empty, face, field, h, heading, icon } from "../dom.js";
+import { ask, nameInput, toast } from "../parts/dialogs.js";
+import { dropZone } from "../parts/drop.js";
+import { timeline } from "../parts/timeline.js";
+import { enrolFiles } from "../parts/uploads.js";
+import { ago, counted, day, isolated } from "../words.js";
+
+export async function personPage({ id, signal, reload }) {
+  const whenEmpty = () => empty("clock", "Not seen yet", "Their visits will appear here.");
+  const [person, visits] = await Promise.all([
+    get(`people/${id}`, {}, signal),
+    timeline({ wanted: () => ({ person: id, limit: 5 }), whenEmpty, signal, days: false }),
+  ]);
+  const own = person.pictures.filter(({ impostor }) => !impostor);
+  const others = person.pictures.filter(({ impostor }) => impostor);
+  const seen = person.last_seen && ` · seen ${ago(person.last_seen.time)} on ${person.last_seen.camera}`;
+  const gallery = (pictures, removable) => h("ul.faces", pictures.map((each) => portrait(each, removable, reload)));
+  return [
+    h("div",
+      backLink("#/people", "People"),
+      heading(person.name, counted(own.length, "picture") + (seen ?? ""),
+        h("button", { onclick: () => rename(person, reload) }, "Rename"),
+        h("button.danger", { onclick: () => forget(person) }, "Forget"))),
+    h("div.split",
+      h("section.stack",
+        dropZone({
+          title: "Add pictures",
+          hint: "Other days and other light help most.",
+          slim: true,
+          signal,
+          take: (files) => enrolFiles(person, files, reload),
+        }),
+        gallery(own, own.length > 1),
+        others.length > 0 && [
+          h("div", h("h2", "Not them"), h("p.muted", "These faces are kept from taking this name.")),
+          gallery(others, true),
+        ]),
+      h("section.stack.tight",
+        h("div.row.spread", h("h2", "Latest visits"), h("a", { href: `#/visits${queryOf({ person: id })}` }, "See all")),
+        visits.element)),
+  ];
+}
+
+function portrait({ id, source, added }, removable, reload) {
+  const remove = () => ask({
+    title: "Remove this picture?",
+    body: face(pictureUrl(id)),
+    verb: "Remove",
+    danger: true,
+    submit: () => api("DELETE", `pictures/${id}`).then(reload),
+  });
+  return h("li.card.portrait",
+    face(pictureUrl(id), "large"),
+    h("p.muted.clipped", { title: source }, `${day(added)} · ${source}`),
+    removable && h("button.square", { "aria-label": `Remove picture ${id}`, onclick: remove }, icon("cross")));
+}
+
+function rename({ id, name }, reload) {
+  const input = nameInput({ value: name });
+  ask({
+    title: "Rename",
+    body: [field("Name", input), h("p.muted", "Past visits take the new name too.")],
+    verb: "Rename",
+    submit: () => api("PATCH", `people/${id}`, { json: { name: input.value } }).then(reload),
+  });
+  input.select();
+}
+
+function forget({ id, name }) {
+  ask({
+    title: `Forget ${isolated(name)}?`,
+    body: h("p", "Their name, their pictures and the faces of their visits are erased for good."),
+    verb: "Forget",
+    danger: true,
+    async submit() {
+      await api("DELETE", `people/${id}`);
+      toast("They are forgotten.");
+      location.replace("#/people");
+    },
+  });
+}

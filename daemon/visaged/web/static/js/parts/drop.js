@@ -1,0 +1,54 @@
+// Taking files: chosen, dropped anywhere on the page, or pasted.
+
+import { h, icon } from "../dom.js";
+
+const PHOTOS = "image/*,.heic,.heif,.pgm,.ppm";
+const CLIPS = "video/*,.mkv,.ts,.dav";
+
+export function dropZone({ title, hint, slim = false, many = true, signal, take }) {
+  const offer = (files) => files.length && take([...files]);
+  const input = h("input.unseen", {
+    type: "file",
+    multiple: many,
+    accept: many ? `${PHOTOS},${CLIPS}` : PHOTOS,
+    onchange() {
+      offer(input.files);
+      input.value = "";
+    },
+  });
+  const mark = (dragging) => document.body.classList.toggle("dragging", dragging);
+  const isFree = () => !document.querySelector("dialog[open]");
+  const handlers = {
+    dragover(event) {
+      event.preventDefault();
+      mark(event.dataTransfer.types.includes("Files"));
+    },
+    dragleave: () => mark(false),
+    async drop(event) {
+      event.preventDefault();
+      mark(false);
+      if (isFree()) offer((await Promise.all([...event.dataTransfer.items].map(filesOf))).flat(Infinity));
+    },
+    paste: (event) => isFree() && offer(event.clipboardData.files),
+  };
+  for (const [type, handler] of Object.entries(handlers)) document.addEventListener(type, handler, { signal });
+  return h(slim ? "label.drop.slim" : "label.drop", input, icon("upload"), h("strong", title), h("span.muted", hint));
+}
+
+function filesOf(item) {
+  const entry = item.webkitGetAsEntry();
+  return entry?.isDirectory ? filesUnder(entry) : (item.getAsFile() ?? []);
+}
+
+async function filesUnder(entry) {
+  if (entry.name.startsWith(".")) return [];
+  if (entry.isFile) return new Promise((resolve) => entry.file(resolve, () => resolve([])));
+  const reader = entry.createReader();
+  const entries = [];
+  let batch;
+  do {
+    batch = await new Promise((resolve) => reader.readEntries(resolve, () => resolve([])));
+    entries.push(...batch);
+  } while (batch.length);
+  return Promise.all(entries.map(filesUnder));
+}

@@ -1,0 +1,59 @@
+// Enrolling the face of a visit.
+
+import { api, get, pictureUrl } from "../api.js";
+import { face, field, fill, h } from "../dom.js";
+import { isolated, sentence } from "../words.js";
+import { action, ask, nameInput, toast } from "./dialogs.js";
+
+export const CONSENT = "Enrol only people who agree to it, or where the law otherwise allows.";
+
+/** Calls `found` with the people whose names contain what `input` holds, whenever that changes. */
+export function suggest(input, found) {
+  async function search() {
+    const typed = input.value;
+    const { people } = await get("people", { search: typed, limit: 5 }).catch(() => ({ people: [] }));
+    if (typed === input.value) found(people);
+  }
+  input.addEventListener("input", search);
+  return search;
+}
+
+/** `who` is `{ name }` or `{ person }`. A likely mistake is held back until the user confirms it. */
+export async function enrolVisit(visit, who) {
+  try {
+    const { person, receipts } = await api("POST", `visits/${visit.visit}/enrol`, { json: who });
+    const name = isolated(person.name);
+    toast(receipts[0].status === "enrolled" ? `Enrolled as ${name}.` : `${name} has this face already.`);
+  } catch (error) {
+    const receipt = error.answer?.receipts?.[0];
+    if (receipt?.status !== "held") throw error;
+    ask({
+      title: "This may be a mistake",
+      body: [face(visit.snapshot), h("p", `${sentence(receipt.reason)}.`)],
+      verb: "Enrol anyway",
+      submit: () => enrolVisit(visit, { ...who, force: true }),
+    });
+  }
+}
+
+export function nameVisitor(visit, isNew) {
+  const input = nameInput({ required: isNew });
+  const matches = h("ul.matches");
+  const choose = (person) => action(async () => {
+    await enrolVisit(visit, { person: person.id });
+    dialog.close();
+  });
+  const match = (person) => h("li",
+    h("button.quiet", { type: "button", onclick: choose(person) },
+      face(pictureUrl(person.cover), "small"),
+      h("span.clipped", `Add to ${isolated(person.name)}`)));
+  const search = suggest(input, (people) =>
+    fill(matches, people.map(match), !isNew && !people.length && h("li.muted", "No one was found.")));
+  const dialog = ask({
+    title: isNew ? "Enrol this person" : "Who is this?",
+    body: [face(visit.snapshot), field("Name", input), matches, isNew && h("p.muted", CONSENT)],
+    verb: "Enrol",
+    submit: isNew && (() => enrolVisit(visit, { name: input.value })),
+  });
+  if (!isNew) search();
+}

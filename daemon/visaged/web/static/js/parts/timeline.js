@@ -1,0 +1,81 @@
+// Visits, kept up to date, and what can be done from one.
+
+import { api, get, keepFresh } from "../api.js";
+import { arrange, face, h } from "../dom.js";
+import { clock, day, duration, isolated, moment } from "../words.js";
+import { action, ask, toast } from "./dialogs.js";
+import { enrolVisit, nameVisitor } from "./naming.js";
+
+/** `wanted` gives the query of /api/visits, `whenEmpty` what to show for none; `onPage` gets each answer. */
+export async function timeline({ wanted, whenEmpty, signal, days = true, onPage }) {
+  const element = h("div.timeline");
+  let shown = new Map();
+  let latest = 0;
+
+  async function refresh() {
+    const asked = ++latest;
+    const page = await get("visits", wanted(), signal);
+    if (asked !== latest) return;
+    const nodes = new Map();
+    const keep = (key, build) => nodes.has(key) || nodes.set(key, shown.get(key) ?? build());
+    for (const visit of page.visits) {
+      if (days) keep(day(visit.started), () => h("h2", day(visit.started)));
+      keep(JSON.stringify(visit), () => card(visit, days));
+    }
+    arrange(element, nodes.size ? [...nodes.values()] : [whenEmpty()]);
+    shown = nodes;
+    onPage?.(page);
+  }
+
+  await refresh();
+  keepFresh(refresh, signal);
+  return { element, refresh };
+}
+
+function card(visit, underItsDay) {
+  const length = visit.open ? h("span.badge.good", "Here now") : h("span.muted", duration(visit.time - visit.started));
+  return h("article.card.visit",
+    face(visit.snapshot && `${visit.snapshot}?${visit.time}`), // the best face changes as the visit goes on
+    h("div.about",
+      h("header", title(visit), length),
+      h("p.muted.clipped", `${(underItsDay ? clock : moment)(visit.started)} · ${visit.camera}`),
+      visit.snapshot && h("div.row", actions(visit))));
+}
+
+function title({ person, outcome, open }) {
+  if (person?.name) {
+    return h("h3.clipped", h("a", { href: `#/people/${person.id}`, dir: "auto" }, person.name));
+  }
+  if (person) return h("h3", "Forgotten");
+  return outcome === "stranger" ? h("h3.notice", "Stranger") : h("h3", open ? "Looking…" : "Unclear");
+}
+
+function actions(visit) {
+  const button = (label, work) => h("button.small", { onclick: action(work) }, label);
+  if (!visit.person) {
+    return [
+      button("Enrol this person", () => nameVisitor(visit, true)),
+      button("Add to a person", () => nameVisitor(visit, false)),
+    ];
+  }
+  return [
+    button("Add to this person", () => enrolVisit(visit, { person: visit.person.id })),
+    button("Not them", () => disown(visit)),
+  ];
+}
+
+function disown({ visit, person, snapshot }) {
+  const name = isolated(person.name);
+  ask({
+    title: `This is not ${name}?`,
+    body: [
+      face(snapshot),
+      h("p", `This face is then kept beside the pictures of ${name}, so that it does not take that name again.`),
+    ],
+    verb: "This is not them",
+    async submit() {
+      await api("POST", `visits/${visit}/disown`, { json: { person: person.id } });
+      toast(`That face will no longer be called ${name}.`);
+    },
+  });
+}

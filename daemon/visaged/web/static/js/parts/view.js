@@ -1,0 +1,79 @@
+// A camera's live picture. Frames are asked for one by one, so a picture that is out of sight costs nothing.
+
+import { pause, request } from "../api.js";
+import { h } from "../dom.js";
+import { sentence } from "../words.js";
+
+const CONNECTIONS = 3; // of the browser's six; the rest are for events, faces and buttons
+const FRAMES_A_SECOND = { each: 10, all: 24 };
+const WIDEST = 1920;
+
+const inSight = new Set();
+const queue = [];
+let free = CONNECTIONS;
+
+async function inTurn(work) {
+  if (free > 0) free -= 1;
+  else await new Promise((resolve) => queue.push(resolve));
+  try {
+    return await work();
+  } finally {
+    if (queue.length) queue.shift()();
+    else free += 1;
+  }
+}
+
+export function liveView(camera, signal) {
+  const label = `Live picture of ${camera}`;
+  const canvas = h("canvas", { width: 640, height: 360, role: "img", "aria-label": label });
+  const outage = h("p.outage", "Connecting…");
+  const isWatched = () => inSight.has(canvas) && !document.hidden && !signal.aborted;
+  let playing = false;
+
+  async function draw() {
+    const width = Math.round(Math.min(WIDEST, Math.max(320, canvas.clientWidth * devicePixelRatio)));
+    const response = await request("GET", `cameras/${camera}/picture`, {
+      query: { annotated: true, width },
+      signal: AbortSignal.timeout(8000),
+    });
+    const frame = await createImageBitmap(await response.blob());
+    Object.assign(canvas, { width: frame.width, height: frame.height });
+    canvas.parentNode.parentNode.style.setProperty("--aspect", frame.width / frame.height);
+    canvas.getContext("2d").drawImage(frame, 0, 0);
+    frame.close();
+    outage.textContent = "";
+  }
+
+  async function play() {
+    if (playing) return;
+    playing = true;
+    while (isWatched()) {
+      const interval = pause(1000 / Math.min(FRAMES_A_SECOND.each, FRAMES_A_SECOND.all / inSight.size));
+      await inTurn(() => isWatched() && draw()).catch((error) => {
+        outage.textContent = error.name === "TimeoutError" ? "The picture is late." : sentence(error.message);
+        return pause(1500);
+      });
+      await interval;
+    }
+    playing = false;
+  }
+
+  const observer = new IntersectionObserver((changes) => {
+    if (changes.at(-1).isIntersecting) inSight.add(canvas);
+    else inSight.delete(canvas);
+    play();
+  });
+  observer.observe(canvas);
+  document.addEventListener("visibilitychange", play, { signal });
+  signal.addEventListener("abort", () => {
+    observer.disconnect();
+    inSight.delete(canvas);
+  });
+  return h("div.view", canvas, outage);
+}
+
+export function cameraState({ up, pace }) {
+  if (up === null) return h("span.state", "Connecting");
+  if (!up) return h("span.state.bad", "Down");
+  return pace > 1.05 ? h("span.state.notice", "Overloaded") : h("span.state.good", "Watching");
+}
