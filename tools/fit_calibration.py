@@ -1,11 +1,7 @@
-"""Derives the calibration that ships with a features plugin. docs/accuracy.md gives the method.
+"""Derives the calibration that ships with a features plugin. docs/accuracy.md gives the method."""
 
-usage: python tools/fit_calibration.py DATA OUT.json [neural|classic]
-DATA holds lfw/ and chokepoint/, each with one subfolder a person.
-"""
-
+import argparse
 import os
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -18,12 +14,17 @@ from visaged.configuration import configure
 from visaged.engine import Engine, load_engine
 from visaged.evaluation import calibrating
 from visaged.evaluation.footage import Looks, all_looks, labelled_files
+from visaged.evaluation.visits import enrolled_from_photos
 from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.photos import read_photo
 from visaged.plugins import no_progress
+from visaged.recognition.calibration import Calibration
 from visaged.records import Pixels
+from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.stills import faces_in
 from visaged.tracking.window import SIZE
+
+SETTINGS = RecognitionSettings()
 
 
 def degraded(photo: Pixels, grey: bool, random: np.random.Generator) -> Pixels:
@@ -50,33 +51,46 @@ def simulated_visit(person: str, path: Path, engine: Engine) -> Looks:
     return Looks(person, [np.array(features[: count + 1]) for count in range(len(features))])
 
 
-def main(data: Path, output: Path, engine_name: str) -> None:
-    settings = configure(None, engine=engine_name, models=os.environ.get("VISAGED_MODELS"))
-    engine, recognition = load_engine(settings), settings.recognition
-
-    photos = labelled_files([data / "lfw"])
+def from_stills(lfw: Path, engine: Engine) -> Calibration:
+    photos = labelled_files([lfw])
     visits = list(on_all_cores(lambda photo: simulated_visit(*photo, engine), dict(photos).items()))
     calibration = calibrating.strengths(visits)
     if engine.calibration:
         calibration = calibration.model_copy(update={"shrinkage": engine.calibration.shrinkage})
-    stills = calibrating.trials(calibrating.enrolled_from(photos, engine, recognition), visits, calibration)
-    calibration = calibrating.with_tails(calibration, stills)
-    print(f"LFW: {stills.count(stills.visits)} pairs of different people")
+    trials = calibrating.trials(calibrating.enrolled_from(photos, engine, SETTINGS), visits, calibration)
+    print(f"LFW: {trials.count(trials.visits)} pairs of different people")
+    return calibrating.with_tails(calibration, trials)
 
-    engine, portals = replace(engine, calibration=calibration), data / "chokepoint"
-    enrolled = calibrating.enrolled_from(labelled_files([portals / "P1E"], "S1_C1.mp4"), engine, recognition)
-    clips = labelled_files([portals / "P2E", portals / "P2L"])
-    video = calibrating.trials(
-        enrolled, list(all_looks(clips, engine, recognition, no_progress)), calibration
-    )
-    for share in (0.01, 0.001, recognition.false_name_rate / 12):
-        print(
-            f"ChokePoint, held-out pairs within {share:.3%}:",
-            calibrating.cross_validated(calibration, video, share),
-        )
-    calibration = calibrating.with_stranger_distance(calibrating.with_margin(calibration, video), video)
-    calibration.write(output)
+
+def with_margins(calibration: Calibration, chokepoint: Path, engine: Engine, same_day: bool) -> Calibration:
+    engine = replace(engine, calibration=calibration)
+    clips = labelled_files([chokepoint / "P1E"], "S1_C1.mp4")
+    days = {"other days": labelled_files([chokepoint / "P2E", chokepoint / "P2L"])}
+    if same_day:
+        days["the same day"] = labelled_files([chokepoint / "P1E"], "S2_*")
+    visits = {day: list(all_looks(files, engine, SETTINGS, no_progress)) for day, files in days.items()}
+    worst = []
+    for source, enrol in (("clip", calibrating.enrolled_from), ("photo", enrolled_from_photos)):
+        enrolled, fits = enrol(clips, engine, SETTINGS), []
+        for day, looks in visits.items():
+            trials = calibrating.trials(enrolled, looks, calibration)
+            fits.append(calibrating.with_margin(calibration, trials))
+            for share in (0.01, 0.001, SETTINGS.false_name_rate / 12):
+                held_out = calibrating.cross_validated(calibration, trials, share)
+                print(f"one {source}, {day}: held-out pairs within {share:.3%}: {held_out}")
+        worst.append(max(fits, key=lambda fit: fit.margin))
+    clip, photo = worst
+    return clip.model_copy(update={"photo_margin": max(0, photo.margin - clip.margin)})
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3] if len(sys.argv) > 3 else "neural")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds lfw/ and chokepoint/")
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--engine", default="neural")
+    parser.add_argument("--models", default=os.environ.get("VISAGED_MODELS"))
+    parser.add_argument("--same-day", action="store_true", help="for features that carry the day's lighting")
+    given = parser.parse_args()
+    loaded = load_engine(configure(None, engine=given.engine, models=given.models))
+    tails = from_stills(given.data / "lfw", loaded)
+    with_margins(tails, given.data / "chokepoint", loaded, given.same_day).write(given.output)

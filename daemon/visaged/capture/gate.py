@@ -16,7 +16,7 @@ from visaged.tally import Tally
 LONGEST_BLINK = 1.1  # whatever is in view for a second must be seen; the rest allows for jitter
 MAX_HELD_BYTES = 24_000_000
 MAX_HELD_PACKETS = 2000
-_VOUCHER_LASTS = 2.0  # without word from the substream for this long, the main stream is decoded
+_VOUCHER_LASTS = 1.35  # without word from the substream for this long, the main stream is decoded
 _STREAM_SKEW = 1.0  # how far a substream may lag its main stream
 _CALM_BEFORE_SLEEP = 0.9
 
@@ -44,9 +44,12 @@ class Gate:
         if not self._started:
             if not is_keyframe:
                 return
-            self._decoder, self._started, self._active = Decoder(packet.codec, self._tally), True, packet.time
+            self._decoder = Decoder(packet.codec, self._tally)
         self._now = max(self._now, packet.time)
-        if self._asleep:
+        if not self._started:
+            self._started = self._asleep = True
+            yield from self._check_keyframe(packet)
+        elif self._asleep:
             self._hold(packet)
             if self._must_wake(packet):
                 yield from self.wake()
@@ -100,7 +103,7 @@ class Gate:
 
     def _is_due(self, time: float) -> bool:
         # Keeping step with the keyframes leaves the most packets undecoded before each.
-        patience = 0.5 if time == self._keyframe and self._keyframe_gap > self.interval else 0.9
+        patience = 0.5 if time == self._keyframe and self._keyframe_gap > self.interval else 0.95
         return time - self.examined >= self.interval * patience
 
     def _decode_held(self) -> Iterator[VideoPicture]:
@@ -120,16 +123,17 @@ class Gate:
 
     def _check_keyframe(self, packet: Packet) -> Iterator[VideoPicture]:
         self._hold(packet)
-        if self._differs(packet):
+        if self._now - self._active < _CALM_BEFORE_SLEEP or self._differs(packet):
             yield from self.wake()
 
     def _must_wake(self, packet: Packet) -> bool:
         unwatched = packet.time - self.examined
-        blind = unwatched > LONGEST_BLINK and self._now - self._vouched > _VOUCHER_LASTS
-        if blind or self._is_full():
+        vouched = self._now - self._vouched <= _VOUCHER_LASTS
+        if (unwatched > LONGEST_BLINK and not vouched) or self._is_full():
             return True
         # Where keyframes are frequent, as in MJPEG, the last one that comes in time will do.
-        return packet.data.is_keyframe and unwatched + self._keyframe_gap > 1 and self._differs(packet)
+        due = packet.data.is_keyframe and unwatched + self._keyframe_gap > 1
+        return due and not vouched and self._differs(packet)
 
     def _differs(self, keyframe: Packet) -> bool:
         pictures = self._decoder.decode(keyframe)
@@ -139,14 +143,12 @@ class Gate:
             self._decoder.drain()
             return True
         self.newest = pictures[0]
-        self._settle(keyframe.time if self._now - self._vouched > _VOUCHER_LASTS else self.examined)
+        self._settle(keyframe.time)
         return False
 
     def _settle(self, time: float) -> None:
         """Lets go of all that is not needed to decode from `time` on."""
         self.examined = max(self.examined, time)
-        if self._keyframe <= self.examined and self._held[0].time == self._keyframe:
-            return
         starts = (at for at, each in enumerate(self._held) if each.data.is_keyframe and each.time <= time)
         self._release(max(starts, default=0))
 

@@ -15,10 +15,11 @@ from visaged.settings.recognition import Polygon
 _CELLS_A_FACE = 5  # across the smallest face
 _MOST_GAIN = 1.25
 _CHANGE = 10  # grey levels, in the mean of a cell; sensor noise averages out far below that
-_FEWEST_CELLS = 4
-_PERSON_CELLS = 4 * _CELLS_A_FACE**2  # a head and shoulders; a clock drawn on the picture changes less
+_PATCH = np.ones((2, 2), np.uint8)
+_FEWEST_CELLS = 3
+_PERSON_CELLS = 3 * _CELLS_A_FACE**2  # a head and shoulders; a clock drawn on the picture changes less
 _MOST_REGIONS = 6
-_REACH = np.ones((_CELLS_A_FACE + 2,) * 2, np.uint8)
+_REACH = np.ones((_CELLS_A_FACE + 4,) * 2, np.uint8)
 
 
 class Motion:
@@ -46,16 +47,18 @@ class Motion:
     def compare(self, picture: VideoPicture) -> "Change":
         cells = resized(picture.luma, *self._size)
         if self._searched is None:
-            return Change(cells, self._watched, self._cell)
+            return Change(cells, self._watched, self._cell, first=True)
         # Auto-exposure scales every cell that is not already white, and is no movement.
         gain = np.median((cells[::4, ::4] + 1.0) / (self._searched[::4, ::4] + 1.0))
         exposed = cv2.convertScaleAbs(self._searched, alpha=float(np.clip(gain, 1 / _MOST_GAIN, _MOST_GAIN)))
         darkest, brightest = cv2.min(exposed, self._searched), cv2.max(exposed, self._searched)
         expected = cast(Pixels, cv2.min(cv2.max(cells, darkest), brightest))
         changed = (cv2.absdiff(cells, expected) > _CHANGE) & self._watched
-        if cv2.countNonZero(changed) >= _FEWEST_CELLS:
+        # An edge that trembles changes a line of cells, and a face a patch of them.
+        change = Change(expected, cast(Pixels, cv2.erode(changed, _PATCH)), self._cell)
+        if change.count >= _FEWEST_CELLS:
             cv2.copyTo(cells, changed, expected)
-        return Change(expected, changed, self._cell)
+        return change
 
     def accept(self, change: "Change") -> None:
         """Takes the changed cells as searched."""
@@ -63,15 +66,14 @@ class Motion:
 
 
 class Change:
-    def __init__(self, baseline: Pixels, changed: Pixels, cell: tuple[float, float]) -> None:
+    def __init__(
+        self, baseline: Pixels, changed: Pixels, cell: tuple[float, float], first: bool = False
+    ) -> None:
         self.baseline = baseline  # what later pictures are compared with, once this one has been searched
         self.changed = changed
         self.count = cv2.countNonZero(changed)
+        self.is_large = self.count >= _PERSON_CELLS and not first
         self._cell = cell
-
-    @property
-    def is_large(self) -> bool:
-        return self.count >= _PERSON_CELLS
 
     @cached_property
     def regions(self) -> list[Box]:

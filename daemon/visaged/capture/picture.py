@@ -61,7 +61,8 @@ class VideoPicture:
             )
             part = chroma[top // down : bottom // down, left // across : right // across]
             parts.append(resized(part, width // 2, height // 2))
+        if self._planar.color_range == ColorRange.JPEG:  # OpenCV expects video levels
+            for part, span in zip(parts, (219, 224, 224), strict=True):
+                cv2.convertScaleAbs(part, part, alpha=span / 255, beta=16)
         i420 = np.concatenate(parts, axis=None).reshape(-1, width)
-        if self._planar.color_range == ColorRange.JPEG:  # OpenCV expects 16 to 235
-            i420 = cv2.convertScaleAbs(i420, alpha=223 / 255, beta=16)
         return cast(Pixels, cv2.cvtColor(i420, cv2.COLOR_YUV2BGR_I420)), shown

@@ -40,7 +40,7 @@ def calibrate(
     trials = calibrating.trials(enrolled, visits, calibration)
     # A shipped tail was measured far deeper than anyone's own footage reaches, so it is only shifted.
     calibration = shipped or calibrating.with_tails(calibration, trials)
-    calibration = calibrating.with_stranger_distance(calibrating.with_margin(calibration, trials), trials)
+    calibration = calibrating.with_margin(calibration, trials)
     held_out = calibrating.cross_validated(calibration, trials, share=0.01)
 
     path = calibration_path(settings, engine.extractor)

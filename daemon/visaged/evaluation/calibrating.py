@@ -17,6 +17,7 @@ from visaged.events import Person
 from visaged.gallery.candidates import candidates_in
 from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.sources import Source
+from visaged.plugins import no_progress
 from visaged.recognition.calibration import Calibration, Tail
 from visaged.recognition.roster import Enrolled, Roster
 from visaged.settings.recognition import RecognitionSettings
@@ -26,6 +27,7 @@ FEWEST_PAIRS = 100
 _NEAREST = 32  # people compared with each window; the tail lies well within them
 _FEWEST_IN_TAIL = 8  # pairs, for a quantile to mean something
 _FOLDS = 5
+_NEAR_MISSES = 1 / 60  # of visits come this near to a given other person, and are then no clear stranger
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,9 @@ def enrolled_from(
     files: Sequence[tuple[str, Path]], engine: Engine, settings: RecognitionSettings
 ) -> list[Enrolled]:
     """The main face in each file, taken as enrolment would take it."""
-    found = on_all_cores(lambda file: candidates_in(Source(str(file[1]), file[1]), engine, settings), files)
+    found = on_all_cores(
+        lambda file: candidates_in(Source(str(file[1]), file[1]), engine, settings, no_progress), files
+    )
     features = defaultdict(list)
     for (name, _), candidates in zip(files, found, strict=True):
         if candidates:
@@ -85,7 +89,7 @@ def trials(enrolled: Sequence[Enrolled], visits: Sequence[Looks], calibration: C
         near = defaultdict(list)
         for window in visit.windows:
             for distance, person in islice(roster.candidates(window), _NEAREST):
-                near[person.name].append((len(window), distance))
+                near[person.name].append((len(window), distance + roster.handicap(person)))
         pairs += [Pair(visit.person, name, distances) for name, distances in near.items()]
     result = Trials(visits, [person.name for person in roster.people], pairs)
     if result.count(visits) < FEWEST_PAIRS:
@@ -133,13 +137,8 @@ def with_margin(calibration: Calibration, trials: Trials) -> Calibration:
     for rank in np.geomspace(_FEWEST_IN_TAIL, shallowest, 4).astype(int):
         closest = sorted(pair.closest(calibration, rank / count) for pair in trials.strangers)
         margins.append(-closest[rank - round(rank**0.5) - 1])  # a standard error on the safe side
-    return calibration.model_copy(update={"margin": max(margins)})
-
-
-def with_stranger_distance(calibration: Calibration, trials: Trials) -> Calibration:
-    """The distance that nine in ten strangers' visits keep from all of a dozen enrolled people."""
-    nearest = sorted(min(far for _, far in pair.distances) for pair in trials.strangers)
-    return calibration.model_copy(update={"stranger": nearest[trials.count(trials.visits) // 120]})
+    stranger = calibration.tails[-1].distance(_NEAR_MISSES) - max(margins)
+    return calibration.model_copy(update={"margin": max(margins), "stranger": stranger})
 
 
 def cross_validated(calibration: Calibration, trials: Trials, share: float) -> Rate:

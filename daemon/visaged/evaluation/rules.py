@@ -53,7 +53,8 @@ def _our_claims(visit: Looks, roster: Roster) -> list[Claim]:
     for window in visit.windows:
         verdict, tail = loosest.judge(window), roster.calibration.tail(len(window))
         if verdict.person and verdict.distance is not None:
-            claims.append((float(ndtr((verdict.distance - tail.centre) / tail.spread)), verdict.person.name))
+            distance = verdict.distance + roster.handicap(verdict.person)
+            claims.append((float(ndtr((distance - tail.centre) / tail.spread)), verdict.person.name))
     return claims
 
 

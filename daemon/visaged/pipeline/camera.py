@@ -9,6 +9,7 @@ from visaged.capture.picture import VideoPicture
 from visaged.engine import Engine
 from visaged.events import Outcome
 from visaged.pipeline.lookout import Lookout
+from visaged.recognition.emd import solver
 from visaged.recognition.roster import Roster
 from visaged.records import Box, Face, Flaw, Floats, Packet, Picture
 from visaged.settings.recognition import Polygon, RecognitionSettings
@@ -46,6 +47,8 @@ class Pipeline:
         tally: Tally | None = None,
         faces_kept: int = _FACES_KEPT,
     ) -> None:
+        if roster.people:
+            solver()  # now, and not while the first visitor waits
         self.tally = tally or Tally()
         self.pace = 1.0  # above 1, it stretches the time between analysed pictures
         self._engine = engine
@@ -70,6 +73,7 @@ class Pipeline:
             lookout = Lookout(self._engine.detector, self._settings.min_face, *self._outlines, Tally())
             gate = Gate(lambda picture: self._stirs(lookout, picture), self._search_interval, self.tally)
             self._substream = packet.codec, gate, lookout
+            self._analyse(self._gate.wake())  # it cannot speak for the time that it was away
         _, gate, lookout = self._substream
         for picture in gate.feed(packet):
             if self._stirs(lookout, picture):

@@ -13,6 +13,7 @@ from visaged.records import Floats
 
 LOOKS = 6  # the chances at a name that a visit gets, however long it lasts
 _LATE_SHARE = 0.05  # of one chance, for the first look after those; all later ones add up to 8%
+_STRANGERS_UNCLEAR = 0.05
 
 
 class Tail(BaseModel):
@@ -34,6 +35,7 @@ class Calibration(BaseModel):
     # For windows of 1, 2, ... frames; the last serves longer ones too.
     tails: Annotated[tuple[Tail, ...], Field(min_length=1)]
     margin: float  # how much closer strangers come over a whole visit on real video
+    photo_margin: float = 0  # and how much closer still to someone who was enrolled from a few photos
     stranger: float  # good views that come no closer than this to anyone make a stranger
     faint: float  # features shorter than this say nothing
     clear: float  # features longer than this are a good view
@@ -57,6 +59,10 @@ class Calibration(BaseModel):
         """The distance within which a window is named. Each enrolled person gets an equal share of the risk."""
         chance = 1 if look <= LOOKS else _LATE_SHARE / (look - LOOKS) ** 2
         return self.tail(frames).distance(false_name_rate * chance / people) - self.margin
+
+    def stranger_distance(self, people: int) -> float:
+        """In a large gallery even a stranger comes near someone, so the line moves in."""
+        return min(self.stranger, self.tails[-1].distance(_STRANGERS_UNCLEAR / people))
 
     def same_person(self, a: Floats, b: Floats, rate: float) -> bool:
         """Whether two sets of features are closer than all but `rate` of the pairs of different people."""

@@ -2,16 +2,25 @@
 
 import math
 import os
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from visaged.recognition.signature import Signature
 
-# POT would otherwise import every array framework that is installed.
-for _framework in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
-    os.environ.setdefault(f"POT_BACKEND_DISABLE_{_framework}", "1")
-from ot.partial import partial_wasserstein2  # noqa: E402
+_ROUNDING = 1e-6  # weights are in single precision
+
+
+@cache
+def solver() -> Callable[..., float]:
+    """POT takes a second to import, which enrolment and checks never need to spend."""
+    for framework in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):  # it would import each that is installed
+        os.environ.setdefault(f"POT_BACKEND_DISABLE_{framework}", "1")
+    from ot.partial import partial_wasserstein2
+
+    return partial_wasserstein2  # type: ignore[no-any-return]
 
 
 def emd(a: Signature, b: Signature) -> float:
@@ -20,8 +29,11 @@ def emd(a: Signature, b: Signature) -> float:
     if not np.isfinite(ground).all():
         return math.inf  # POT would answer 0, a perfect match
     supply, demand = a.weights.astype(np.float64), b.weights.astype(np.float64)
+    for whole, parts in ((supply, demand), (demand, supply)):
+        if len(whole) == 1 and whole[0] >= parts.sum() - _ROUNDING:  # there is only one way to move it
+            return float(ground.ravel() @ parts / parts.sum())
     moved = min(supply.sum(), demand.sum())
-    return float(partial_wasserstein2(supply, demand, ground, m=moved) / moved)
+    return float(solver()(supply, demand, ground, m=moved) / moved)
 
 
 def similarity(distance: float, sigma: float = 1.0) -> float:

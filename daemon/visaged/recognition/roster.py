@@ -66,6 +66,7 @@ class Roster:
     space: Space
     index: SignatureIndex
     impostors: dict[int, list[Signature]]  # by place in `people`
+    photographed: frozenset[Person]  # those with too few pictures for more than one cluster
 
     @classmethod
     def fit(
@@ -91,7 +92,8 @@ class Roster:
         }
         index = SignatureIndex([space.signature(each.features) for each in enrolled])
         people = tuple(each.person for each in enrolled)
-        return cls(version, people, calibration, false_name_rate, space, index, impostors)
+        photographed = frozenset(each.person for each in enrolled if len(each.features) <= _FRAMES_A_CLUSTER)
+        return cls(version, people, calibration, false_name_rate, space, index, impostors, photographed)
 
     @property
     def why_nameless(self) -> str | None:
@@ -106,6 +108,10 @@ class Roster:
             if not any(emd(window, impostor) < distance for impostor in self.impostors.get(place, ())):
                 yield distance, self.people[place]
 
+    def handicap(self, person: Person) -> float:
+        """How much nearer than the threshold a window must come to take this name."""
+        return self.calibration.photo_margin if self.calibration and person in self.photographed else 0
+
     def judge(self, features: Floats, look: int = 1) -> Verdict:
         """The verdict on (frames, features), as a visit's `look`-th chance at a name."""
         calibration = self.calibration
@@ -117,8 +123,10 @@ class Roster:
         distance, nearest = next(candidates, (math.inf, None))
         if nearest is None:
             return Verdict(unmatched)
-        if distance < calibration.threshold(self.false_name_rate, len(self.people), len(features), look):
+        threshold = calibration.threshold(self.false_name_rate, len(self.people), len(features), look)
+        if distance < threshold - self.handicap(nearest):
             runner_up, _ = next(candidates, (math.inf, None))
             stands_out = runner_up - distance > calibration.tail(len(features)).spread
             return Verdict("known" if stands_out else "unclear", nearest, distance)
-        return Verdict(unmatched if distance > calibration.stranger else "unclear", nearest, distance)
+        far = distance > calibration.stranger_distance(len(self.people))
+        return Verdict(unmatched if far else "unclear", nearest, distance)

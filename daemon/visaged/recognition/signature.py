@@ -23,7 +23,7 @@ def signature_of(points: Floats, weights: Floats | None = None, clusters: int = 
     shares = np.ones(len(points), np.float32) if weights is None else weights
     shares = shares / shares.sum()
     if len(points) <= clusters:
-        heavy = shares >= LIGHT_CLUSTER
+        heavy = shares >= min(LIGHT_CLUSTER, shares.max())
         return Signature(points[heavy], shares[heavy])
     # OpenCV's k-means costs tens of microseconds a call, where scikit-learn's costs milliseconds.
     cv2.setRNGSeed(1)

@@ -36,6 +36,7 @@ class Visit:
     features: Floats | None = None  # by which a returning face is known to be the same
     verdict: Verdict = field(default_factory=lambda: Verdict("unclear"))
     sure_views: int = 0  # those that were certainly of a face, however useless for naming it
+    in_company: bool = False  # whether it was ever in view beside an announced visit
     looks: int = 0
     announced: bool = False
     decided: bool = False  # whether `identified` or `stranger` has been said
@@ -50,7 +51,9 @@ class Visit:
 
     def collect(self, faces: Iterable[Face], most: int) -> None:
         """Keeps the best faces; a flawed one serves only while there is no other."""
-        ranked = sorted({*self.faces, *faces}, key=lambda face: (face.flaw is not None, -face.quality))
+        ranked = sorted(
+            dict.fromkeys([*self.faces, *faces]), key=lambda face: (face.flaw is not None, -face.quality)
+        )
         self.faces = [face for face in ranked[:most] if face.flaw is None] or ranked[:1]
 
     def announce(self) -> list[Report]:

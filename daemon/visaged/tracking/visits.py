@@ -20,6 +20,7 @@ _SURVIVES_DOUBT = 0.01  # a track that may have jumped, as itself
 _SURVIVES = 0.1  # any other track, as itself
 _ABSORBED = 0.03  # a glimpse that came to nothing, as an open visit
 
+_GHOSTLY = 0.3  # the quality of a reflection in a window
 _SURE_VIEWS = 3  # make a visit of a face that gave no usable view
 _ANNOUNCED_AFTER = 1.0  # seconds, for such a face
 _ANNOUNCED_IN_COMPANY_AFTER = 5.0  # an undecided face may yet turn out to be one of the others
@@ -113,8 +114,11 @@ class Visits:
             self._leads[track] = _Lead(self._begin(sighting))
         lead = self._leads[track]
         if track.may_have_jumped:
-            lead.window.doubt()
+            lead.window.doubt(lead.firm)
         lead.visit.last = sighting
+        lead.visit.in_company |= any(
+            other.visit.announced for other in self._leads.values() if other is not lead
+        )
         lead.visit.sure_views += face.flaw not in ("damaged", "small", "doubtful")
         if face.flaw is None:
             lead.window.add(face, sighting.time)
@@ -131,7 +135,7 @@ class Visits:
     def _look(self, track: Track) -> Iterator[Report]:
         """Embeds the best waiting view, and acts on the window's new verdict."""
         lead, calibration = self._leads[track], self._roster.calibration
-        views = lead.window.take(track.seen)
+        views = lead.window.take(track.seen, checking=lead.firm)
         if not views:
             return
         feature = self._embed(views[0])
@@ -146,7 +150,7 @@ class Visits:
         ):
             yield from self._call_stranger(lead, _PASSING_STRANGER_VIEWS)
             lead = self._leads[track] = _Lead(self._begin(lead.visit.last))
-            views = views[:1]  # the others may be of either person
+            views = views[:1]
             lead.window.add(views[0], track.seen)
             lead.window.take(track.seen)
         lead.window.keep(feature, track.seen)
@@ -250,4 +254,6 @@ class Visits:
             yield from visit.leave()
 
     def _is_glimpse_of_another(self, visit: Visit) -> bool:
+        if visit.in_company and all(face.quality < _GHOSTLY for face in visit.faces):
+            return True
         return visit.features is not None and self._resembling(visit, visit.features, _ABSORBED) is not None

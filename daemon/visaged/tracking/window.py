@@ -10,6 +10,7 @@ from visaged.records import Face, Floats
 SIZE = 4  # frames of evidence: the strongest of the recent ones
 _EVIDENCE_LASTS = 20.0  # seconds
 _WAITING_VIEWS = 16
+_LATEST_VIEWS = 3
 
 _GOOD = 0.7  # a view of this quality is embedded at once
 _PATIENCE = 0.9  # a poorer one waits this long for a better one
@@ -51,9 +52,11 @@ class Window:
             self._since = time
         self._waiting.append(face)
 
-    def doubt(self) -> None:
-        self.doubted = bool(self._evidence)
-        self._waiting.clear()
+    def doubt(self, firm: bool) -> None:
+        """The track may have jumped. Earlier views can still decide an open question, but check nothing."""
+        self.doubted = True
+        if firm:
+            self._waiting.clear()
 
     def is_due(self, time: float, firm: bool) -> bool:
         if not self._waiting:
@@ -64,15 +67,19 @@ class Window:
             return promising or waited >= _PATIENCE
         if firm:
             return waited >= (_PATIENCE if self.doubted else self._pause)
-        if self.doubted and promising and waited >= 2 * _FIRST_PAUSE:
+        if self.doubted and self._evidence and promising and waited >= 2 * _FIRST_PAUSE:
             return True
         improved = quality >= self._best_quality * _MUCH_BETTER
         return (promising and improved) or waited >= self._pause + (0 if promising else _PATIENCE)
 
-    def take(self, time: float) -> list[Face]:
-        """The waiting views, best first."""
-        views = sorted(self._waiting, key=lambda face: -face.quality)
+    def take(self, time: float, checking: bool = False) -> list[Face]:
+        """The waiting views, best first. A check is of who is there now, so it prefers the latest."""
+        newest_first = list(reversed(self._waiting))
+        choices = _LATEST_VIEWS if checking else len(newest_first)
+        views = sorted(newest_first[:choices], key=lambda face: -face.quality) + newest_first[choices:]
         self._waiting.clear()
+        if self.doubted:
+            del views[1:]  # they may be of either person
         if views:
             self._pause = min(_LONGEST_PAUSE, 2 * self._pause) if self._best_quality else _FIRST_PAUSE
             self._best_quality, self._since = max(self._best_quality, views[0].quality), time

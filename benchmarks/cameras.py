@@ -1,0 +1,179 @@
+"""Cameras per core, beside the yardstick's `gated` in the same run.
+
+usage: python benchmarks/cameras.py SHARED [--work DIR] [--rounds N]
+
+A camera per core is a second of video for each CPU second, over all threads, with start-up left out.
+It needs ffmpeg to make the scenes, and gives the yardstick a virtual environment of its own in DIR.
+"""
+
+import argparse
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+for _pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    os.environ.setdefault(_pool, "1")  # as the command line does
+
+from visaged.capture.stream import open_url  # noqa: E402
+from visaged.configuration import configure  # noqa: E402
+from visaged.engine import load_engine  # noqa: E402
+from visaged.gallery.fitting import load_roster  # noqa: E402
+from visaged.gallery.store import Gallery  # noqa: E402
+from visaged.pipeline.camera import Pipeline  # noqa: E402
+from visaged.pipeline.recording import packets_of, played  # noqa: E402
+from visaged.recognition.emd import solver  # noqa: E402
+
+TARGETS = {"crowd": 4, "rush": 4, "door": 5, "empty": 8, "street": 2.5}
+SPARSE_TARGET = 1  # with keyframes 4 s apart
+
+
+def run(*command: object) -> str:
+    return subprocess.run(
+        [str(part) for part in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def scenes(shared: Path, work: Path) -> list[tuple[str, Path, float]]:
+    """Each scene's label, file and target."""
+    for seconds in (1, 4):
+        if not (work / f"gop{seconds}" / "door.mp4").exists():
+            run("bash", shared / "tools" / "make_scenes.sh", work / f"gop{seconds}", seconds)
+    folders = {"crowd": shared / "data" / "scenes", "street": shared / "data" / "scenes"}
+    return [
+        *(
+            (name, folders.get(name, work / "gop1") / f"{name}.mp4", target)
+            for name, target in TARGETS.items()
+        ),
+        *(
+            (f"{name}, 4 s", work / "gop4" / f"{name}.mp4", SPARSE_TARGET)
+            for name in TARGETS
+            if name not in folders
+        ),
+    ]
+
+
+def yardstick(shared: Path, work: Path, video: Path) -> dict[str, float]:
+    """Runs the yardstick's own measurement of `decode` and `gated`, leaving out its slow `loop`."""
+    python = work / "yardstick" / "bin" / "python"
+    if not python.exists():
+        run(sys.executable, "-m", "venv", work / "yardstick")
+        run(python, "-m", "pip", "install", "--quiet", "opencv-python-headless==4.14.*", "numpy")
+    program = (
+        "import json, runpy, sys; from pathlib import Path; tool = runpy.run_path(sys.argv[1]);"
+        "known = tool['enrol'](Path(sys.argv[2]));"
+        "print(json.dumps([tool['measure'](tool[name], Path(sys.argv[3]), known) for name in ('decode', 'gated')]))"
+    )
+    rows = run(
+        python, "-c", program, shared / "tools" / "baselines.py", shared / "data/chokepoint/P1E", video
+    )
+    return {row["baseline"]: row["cameras_per_core"] for row in json.loads(rows)}
+
+
+def brief_visit(shared: Path, work: Path) -> Path:
+    """An empty scene with keyframes at 0, 4 and 8 s, and one walker from 5.2 to 6.4 s."""
+    path, empty, rush = work / "brief.mp4", work / "gop4" / "empty.mp4", work / "gop4" / "rush.mp4"
+    splice = (
+        "[0]trim=0:10[still];[1]trim=22.8:24,setpts=PTS-STARTPTS+5.2/TB[walk];"
+        "[still][walk]overlay=eof_action=pass:repeatlast=0"
+    )
+    camera = [
+        "-c:v",
+        "libx264",
+        "-preset",
+        "veryfast",
+        "-b:v",
+        "4M",
+        "-g",
+        "60",
+        "-sc_threshold",
+        "0",
+        "-bf",
+        "0",
+    ]
+    run(
+        "ffmpeg",
+        "-nostdin",
+        "-v",
+        "error",
+        "-y",
+        "-i",
+        empty,
+        "-i",
+        rush,
+        "-filter_complex",
+        splice,
+        *camera,
+        path,
+    )
+    return path
+
+
+class Product:
+    def __init__(self, shared: Path, data_dir: Path) -> None:
+        options = {"data_dir": data_dir, "models": shared / "models"}
+        arguments = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+        run(sys.executable, "-m", "visaged", "enroll", "--tree", shared / "data/chokepoint/P1E", *arguments)
+        self._settings = configure(None, **options)
+        self._engine = load_engine(self._settings)
+        with Gallery(data_dir) as gallery:
+            self.roster = load_roster(gallery, self._engine, self._settings)
+        solver()
+
+    def scan(self, video: Path) -> dict[str, Any]:
+        with open_url(str(video)) as stream:
+            seconds = stream.duration or 0
+        start = time.process_time()
+        pipeline = Pipeline(video.name, self._engine, self.roster, self._settings.recognition)
+        events = [report.event for report in played(packets_of(str(video)), pipeline)]
+        cost, tally = time.process_time() - start, pipeline.tally
+        return {
+            "visaged": round(seconds / cost, 2),
+            "names": [
+                person["name"] for event in events if event["type"] != "left" and (person := event["person"])
+            ],
+            "strangers": sum(event["type"] == "stranger" for event in events),
+            "embedded": tally.counts["embedded"],
+            "median_deciding_frames": median(tally.deciding_frames) if tally.deciding_frames else None,
+            "stage_shares": {stage: round(spent / cost, 2) for stage, spent in tally.stage_seconds.items()},
+        }
+
+
+def main(shared: Path, work: Path, rounds: int) -> bool:
+    with TemporaryDirectory() as data_dir:
+        product = Product(shared, Path(data_dir))
+    with (shared / "data" / "scenes" / "crowd.csv").open() as labels:
+        crowd = sorted(
+            {row["person"] for row in csv.DictReader(labels)} & {each.name for each in product.roster.people}
+        )
+    passed = True
+    for label, video, target in scenes(shared, work):
+        pairs = [yardstick(shared, work, video) | product.scan(video) for _ in range(rounds)]
+        row = sorted(pairs, key=lambda pair: pair["visaged"] / pair["gated"])[(rounds - 1) // 2]
+        ratio, names = row["visaged"] / row["gated"], sorted(row.pop("names"))
+        met = ratio >= target and names == ([] if label.startswith(("empty", "street")) else crowd)
+        print(
+            json.dumps(
+                {"scene": label, "ratio": round(ratio, 2), "target": target, "named": len(names), "met": met}
+                | row
+            ),
+            flush=True,
+        )
+        passed &= met
+    names = product.scan(brief_visit(shared, work))["names"]
+    print(json.dumps({"scene": "a visit of 1.2 s between keyframes", "names": names, "met": "0024" in names}))
+    return passed and "0024" in names
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("--work", type=Path, default=Path(".cache/benchmarks"), help="kept between runs")
+    parser.add_argument("--rounds", type=int, default=1, help="the round with the median ratio is reported")
+    sys.exit(0 if main(**vars(parser.parse_args())) else 1)

@@ -1,0 +1,117 @@
+import http.server
+import shutil
+import threading
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+
+from visaged.errors import ModelError, SettingsError
+from visaged.pixels import Still
+from visaged.plugins import ModelContext
+from visaged.recognition.calibration import unit
+from visaged.tracking.alignment import TEMPLATE, portrait_of
+from visaged.tracking.stills import faces_in
+from visaged_plugins.detectors import yunet
+from visaged_plugins.features import sface
+from visaged_plugins.networks.runtime import Network
+
+CPU = "CPUExecutionProvider"
+
+
+@pytest.fixture(scope="module")
+def portrait():
+    return cv2.imread(Path(find_spec("skimage").origin).parent / "data" / "astronaut.png")
+
+
+@pytest.mark.parametrize("size", [(512, 512), (320, 224), (96, 128)])
+def test_yunet_agrees_with_opencv(engine, models, portrait, size):
+    image = cv2.resize(portrait, size)
+    (expected,) = cv2.FaceDetectorYN.create(str(models / yunet.FILE.name), "", size, 0.6).detect(image)[1]
+    found = engine.detector.detect(image)[0]
+    assert [*found.box, *found.landmarks.ravel(), found.score] == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.parametrize(("int8", "least_cosine"), [(False, 0.99999), (True, 0.99)])
+def test_the_rewritten_sface_agrees_with_the_published_graph(
+    engine, models, portrait, tmp_path, int8, least_cosine
+):
+    crop = faces_in(portrait, engine.detector)[0].crop
+    published = onnx.load(models / sface.FILE.name)
+    del published.graph.input[1:]  # it lists its weights as inputs too
+    expected = Network(published.SerializeToString(), CPU)(cv2.dnn.blobFromImage(crop, swapRB=True)).ravel()
+    found = sface.SFace(sface.SFace.Options(int8=int8), ModelContext(models, tmp_path, CPU)).extract(crop)
+    assert unit(found) @ unit(expected) > least_cosine
+    assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(expected), rel=0.03)
+
+
+@pytest.mark.parametrize("scale", [0.5, 1, 4])
+def test_alignment_agrees_with_opencvs_least_squares(engine, portrait, scale):
+    image = cv2.resize(cv2.GaussianBlur(portrait, (0, 0), 1.5), None, fx=scale, fy=scale)
+    landmarks = engine.detector.detect(portrait)[0].landmarks * scale
+    template = np.column_stack([TEMPLATE.real, TEMPLATE.imag])
+    matrix, _ = cv2.estimateAffinePartial2D(landmarks, template, ransacReprojThreshold=1000)
+    expected = cv2.warpAffine(image, matrix, (160, 160), borderMode=cv2.BORDER_REPLICATE)
+    assert np.abs(portrait_of(Still(image), landmarks).astype(int) - expected).mean() < 1
+
+
+@pytest.fixture
+def hub(tmp_path, models, monkeypatch):
+    """The place of YuNet's file on a loopback hub."""
+    served = tmp_path / "hub" / yunet.FILE.repository / "resolve" / "main" / yunet.FILE.name
+    served.parent.mkdir(parents=True)
+    shutil.copy(models / yunet.FILE.name, served)
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "hub")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        yield served
+        server.shutdown()
+
+
+def test_a_model_is_downloaded_once_with_progress(hub, tmp_path):
+    steps = []
+    context = ModelContext(
+        None, tmp_path / "cache", CPU, lambda task, done, total: steps.append((done, total))
+    )
+    published = hub.read_bytes()
+    assert yunet.FILE.read(context) == published
+    assert steps[-1] == (len(published),) * 2
+    hub.unlink()
+    assert yunet.FILE.read(context) == published
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"), [(Path.unlink, "HTTP 404"), (partial(Path.write_text, data="x"), "SHA-256")]
+)
+def test_a_bad_download_is_explained_and_not_kept(hub, tmp_path, spoil, cause):
+    spoil(hub)
+    with pytest.raises(ModelError, match=f"{cause}.*--models.*--engine classic"):
+        yunet.FILE.read(ModelContext(None, tmp_path / "cache", CPU))
+    assert not list(tmp_path.glob("cache/**/*.onnx"))
+
+
+def test_a_missing_or_damaged_file_is_named(tmp_path):
+    context = ModelContext(tmp_path, tmp_path, CPU)
+    with pytest.raises(ModelError, match=f"holds no {yunet.FILE.name}"):
+        yunet.FILE.read(context)
+    (tmp_path / yunet.FILE.name).write_bytes(b"half a file")
+    with pytest.raises(ModelError, match=f"{yunet.FILE.name} is damaged"):
+        yunet.FILE.read(context)
+
+
+def test_a_damaged_prepared_graph_is_made_again(models, tmp_path, portrait):
+    context = ModelContext(models, tmp_path, CPU)
+    before = yunet.YuNet(None, context).detect(portrait)[0]
+    (graph,) = tmp_path.glob("graphs/*.onnx")
+    graph.write_bytes(graph.read_bytes()[:5000])
+    assert yunet.YuNet(None, context).detect(portrait)[0].box == before.box
+
+
+def test_an_absent_provider_is_refused(models, tmp_path):
+    with pytest.raises(SettingsError, match=f"no AbacusExecutionProvider, only .*{CPU}"):
+        yunet.YuNet(None, ModelContext(models, tmp_path, "AbacusExecutionProvider"))
