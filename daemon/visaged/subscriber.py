@@ -187,14 +187,15 @@ class Subscriber:
         return True
 
     def _ask_status(self, deadline: float) -> None:
-        asked = time.monotonic()
-        status = self._ask("status", deadline)
+        ago = time.monotonic() - self._created if self._position is None else None
+        status = self._ask("status", deadline, ago=ago)
         self._next_status = time.monotonic() + STATUS_SECONDS
         if status is None:
             return
         if self._position is None:
-            started_since = status["uptime"] < asked - self._created
-            self._position = status["started_after" if started_since else "latest"]
+            self._position = status["latest"]
+            if status["uptime"] < time.monotonic() - self._created:  # it started since, perhaps several times
+                self._position = min(status["started_after"], status["latest_then"])
         elif self._position > status["latest"] or (
             self._run != status["run"] and self._known_latest > status["started_after"]
         ):

@@ -128,7 +128,7 @@ def test_redaction_keeps_the_events_and_refuses_the_name_from_then_on(journal):
 
 
 def test_no_copy_of_a_name_survives_in_pages_that_were_split_and_merged(journal):
-    chance = random.Random(2)
+    chance = random.Random(0)  # one with which `secure_delete` alone leaves a copy
     people = [
         Person(f"{chance.getrandbits(64):x}", f"{'Erased' if n % 20 else 'Kept'}-{n}") for n in range(400)
     ]

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.events.support import camera_event, event, outlets_in, seqs, take
+from tests.events.support import camera_event, event, outlets_in, seqs, settings_in, take
 from tests.servers import free_port, wait_for
 from visaged import Gap, Subscriber
 from visaged.errors import SettingsError
@@ -109,6 +109,25 @@ def test_it_waits_for_the_daemon_and_outlasts_restarts(tmp_path, monkeypatch):
                 heard += take(subscriber, 2 if heard else 1)
                 emit_unheard(outlets, camera_event())
     assert (seqs(heard), gaps) == ([1, 2, 3, 4, 5], [])
+
+
+def test_it_gets_the_first_events_of_a_daemon_that_starts_while_it_connects(tmp_path):
+    with Journal(tmp_path) as journal:
+        journal.append(event())
+    with ThreadPoolExecutor() as pool:
+        connecting = pool.submit(Subscriber, settings=settings_in(tmp_path))
+        time.sleep(0.3)
+        with outlets_in(tmp_path), connecting.result() as subscriber:
+            assert take(subscriber, 1)[0]["type"] == "left"
+
+
+def test_it_gets_the_events_of_a_run_that_ended_before_they_met(tmp_path):
+    with Journal(tmp_path) as journal:
+        journal.append(camera_event(time=time.time() - 100))
+        with Subscriber(settings=settings_in(tmp_path)) as subscriber:
+            journal.append(camera_event())
+            with outlets_in(tmp_path):
+                assert seqs(take(subscriber, 1)) == [2]
 
 
 def test_a_restart_heard_of_by_its_events_is_not_taken_for_a_new_journal(tmp_path):

@@ -150,6 +150,11 @@ class Journal:
             "SELECT body FROM events WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?", after, through, limit
         )
 
+    def first_since(self, time: float) -> int | None:
+        """The lowest `seq` among the events captured from that time on."""
+        ((seq,),) = self._rows("SELECT min(seq) FROM events INDEXED BY events_by_time WHERE time >= ?", time)
+        return None if seq is None else int(seq)
+
     def search(self, query: Query = EVERYTHING, limit: int = 100, after: int | None = None) -> list[Event]:
         """A page of events, newest first. For the next, pass the `seq` of its last one as `after`."""
         return list(self.fetch(self.matches(query, limit, after)))

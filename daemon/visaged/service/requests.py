@@ -35,6 +35,10 @@ CHECK_SECONDS = 60
 SOCKET_OPTIONS = {"maxmsgsize": 4 * MAX_REQUEST_BYTES, "rcvhwm": 2, "sndhwm": 64}
 
 
+class StatusRequest(Section):
+    ago: float | None = Field(None, strict=True, ge=0)  # seconds
+
+
 class ReplayRequest(Section):
     since: Seq
     until: Seq | None = None
@@ -131,7 +135,7 @@ class RequestServer:
         request = _decode(frames)
         match request.pop("op", None):
             case "status":
-                return self._run | {"latest": self._ledger.latest, "uptime": time.monotonic() - self._started}
+                return self._status(validated(StatusRequest, request))
             case "replay":
                 replay = self._ledger.replay(**dict(validated(ReplayRequest, request)))
                 return {
@@ -144,6 +148,14 @@ class RequestServer:
                 self._start_check(envelope, validated(CheckRequest, request))
                 return None
         raise InputError("`op` must be status, replay or check")
+
+    def _status(self, request: StatusRequest) -> Message:
+        latest = self._ledger.latest
+        status = self._run | {"latest": latest, "uptime": time.monotonic() - self._started}
+        if request.ago is None:
+            return status
+        first = self._ledger.journal.first_since(time.time() - request.ago)
+        return status | {"latest_then": latest if first is None else first - 1}
 
     def _count(self, client: bytes) -> None:
         if (second := int(time.monotonic())) != self._second:

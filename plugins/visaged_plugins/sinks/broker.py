@@ -118,8 +118,12 @@ class Connection:
 
     def drop(self) -> None:
         self._ended = True
-        self._client.disconnect()
-        self._client.loop_stop()
+        client = self._client
+        client.disconnect()
+        client.loop_stop()
+        # paho closes its last sockets when it is freed, which these references would put off.
+        client.on_connect = client.on_disconnect = client.on_message = None
+        client.on_publish = client.on_unsubscribe = None
 
     def _await_answers(self, message_ids: set[int]) -> None:
         if not self._wait_for(lambda: message_ids <= self._answered):
