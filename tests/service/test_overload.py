@@ -9,6 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from tests.servers import Mediamtx, wait_for
+from visaged.capture.stream import FROZEN
+from visaged.capture.timeline import Delay
 from visaged.recognition.roster import Roster
 from visaged.service import reader, worker
 from visaged.service.health import Health
@@ -106,3 +108,14 @@ def test_a_reader_whose_packets_are_not_taken_holds_only_so_many(clips, monkeypa
     delivered[-1].reader.stop()
     assert delivered.pop().reason == reader.RECORDING_ENDED
     assert 0 < len(delivered) <= 10
+
+
+def test_a_source_that_blocks_with_no_timeout_is_reported_down(running, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr(reader, "_LONGEST_WAIT", 0.5)
+    monkeypatch.setattr(Delay, "of", lambda *_: released.wait() and 0)  # each reader calls it for each packet
+    wait_for(lambda: len(running.failures) >= 3)
+    released.set()
+    assert {(each.camera, each.failure) for each in running.failures} == {
+        (f"cam{n}", FROZEN) for n in (1, 2, 3)
+    }

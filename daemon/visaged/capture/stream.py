@@ -22,12 +22,12 @@ OPEN_TIMEOUT = 6.0
 READ_TIMEOUT = 4.0  # RTSP gives up after twice this
 USUAL_RATE = 25  # frames a second, for a recording that does not say
 
-_FROZEN = "timed out: the camera sends nothing"
+FROZEN = "timed out: the camera sends nothing"
 _REASONS = {
     errno.ECONNREFUSED: "connection refused",
     errno.ECONNRESET: "the camera closed the connection",
     errno.EPIPE: "the camera closed the connection",
-    errno.ETIMEDOUT: _FROZEN,
+    errno.ETIMEDOUT: FROZEN,
     errno.ENOENT: "no such file or device",
 }
 
@@ -71,7 +71,7 @@ class Stream:
             previous = arrival
         # FFmpeg reports some timeouts as the end of the stream.
         frozen = time.monotonic() - previous >= READ_TIMEOUT
-        raise SourceError(f"{self._address}: {_FROZEN if frozen else _REASONS[errno.EPIPE]}")
+        raise SourceError(f"{self._address}: {FROZEN if frozen else _REASONS[errno.EPIPE]}")
 
     def _stamped(self) -> Iterator[tuple["av.Packet[av.VideoStream]", float | None]]:
         tick = self._tick
@@ -132,7 +132,13 @@ def _hardware(decoder: str | None) -> HWAccel | None:
         return None
     if decoder not in hwdevices_available():
         raise SourceError(f"hardware_decoder: this build of PyAV has only {', '.join(hwdevices_available())}")
-    return HWAccel(decoder, allow_software_fallback=False)
+    hardware = HWAccel(decoder, allow_software_fallback=False)
+    try:
+        # Tried apart from any camera, so that the camera is not blamed.
+        hardware.create(av.Codec(f"h264_{decoder}" if decoder == "qsv" else "h264"))
+    except (av.FFmpegError, NotImplementedError):
+        raise SourceError(f"hardware_decoder: no {decoder} device can be opened") from None
+    return hardware
 
 
 def _explained(error: av.FFmpegError, address: Address) -> SourceError:
@@ -142,10 +148,14 @@ def _explained(error: av.FFmpegError, address: Address) -> SourceError:
             return LoginRefused(f"{address}: unauthorized: the user name or password was refused")
         case av.HTTPNotFoundError():
             reason = "not found: the camera has no stream at that path"
+        case av.HTTPBadRequestError():
+            reason = "bad request: the camera may have no stream at that path"
         case av.ExitError():
-            reason = _FROZEN
+            reason = FROZEN
         case av.InvalidDataError() | av.EOFError() if not address.host:
             reason = "it is damaged, or not a video"
+        case av.InvalidDataError():
+            reason = "what it sends is not a video stream of this kind: check the port and the path"
         case av.EOFError():
             reason = _REASONS[errno.EPIPE]
         case _ if error.errno == errno.EIO and address.host:

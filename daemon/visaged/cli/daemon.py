@@ -2,8 +2,8 @@
 
 from typer import Typer
 
-from visaged.cli import demo, doctor, running
+from visaged.cli import console, demo, doctor, running
 
 commands = Typer()
-for module in (demo, running, doctor):
+for module in (demo, running, doctor, console):
     commands.add_typer(module.commands)

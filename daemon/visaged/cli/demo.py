@@ -31,7 +31,7 @@ def demo(
     http: Http = None,
     json: Json = False,
 ) -> None:
-    """Run the real daemon on sample faces, and show what a subscriber receives. Your gallery is not touched."""
+    """Run the real daemon on sample faces, in a gallery of its own, and show what a subscriber receives."""
     with _staged(settings, serve, http) as staged, daemon(staged) as (supervisor, link):
         logging.getLogger("visaged").setLevel(logging.ERROR)
         with ThreadPoolExecutor(1) as pool:
@@ -76,8 +76,8 @@ def _staged(own: "Settings", serve: bool, http: str | None) -> Iterator["Setting
                 engine = load_engine(validated(Settings, values), progress)
             stage = set_stage(validated(Settings, values), engine, progress)
         remarks.print(
-            f"Enrolled {', '.join(stage.enrolled)} (faces: Olivetti Research Laboratory). Now other pictures of "
-            f"them, and of {stage.visitors - len(stage.enrolled)} strangers, pass a camera."
+            f"Enrolled {', '.join(stage.enrolled)} (faces: Olivetti Research Laboratory). Now other "
+            f"pictures of them, and of {stage.visitors - len(stage.enrolled)} strangers, pass a camera."
         )
         yield validated(
             Settings, values | {"cameras": [{"id": "door", "url": str(stage.clip), "loop": serve}]}

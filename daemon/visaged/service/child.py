@@ -51,7 +51,7 @@ class Child:
     """No method waits for the process, so a hung one holds up no one. Any thread may call them."""
 
     def __init__(self, module: str, receive: Callable[[object], None]) -> None:
-        """Runs `python -m module`. `receive` gets each of its messages on another thread, and `Ended` last."""
+        """Runs `python -m module`. `receive` gets its messages on another thread, and `Ended` last."""
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(

@@ -1,4 +1,4 @@
-"""The Prometheus metrics, gathered at each scrape. No label ever holds a person. docs/monitoring.md lists them."""
+"""The Prometheus metrics, gathered at each scrape. docs/monitoring.md lists them. None names a person."""
 
 import os
 import time

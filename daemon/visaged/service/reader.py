@@ -19,6 +19,7 @@ FIRST_RETRY, LAST_RETRY = 0.5, 3.0  # seconds
 LOGIN_RETRY = 60.0  # cameras lock an account that keeps failing
 MAX_WAITING_BYTES = 16_000_000
 _PACKET_OVERHEAD = 2000  # bytes, so that tiny packets are bounded too
+_LONGEST_WAIT = 12.0  # seconds
 _STEADY = 10.0  # seconds of streaming after which a failure counts as a first one
 
 
@@ -46,8 +47,14 @@ class Reader:
         self._deliver = deliver
         self._handed = self._taken = 0  # bytes; each has one writer, so they need no lock
         self._stopped = False
+        self._heard = time.monotonic()
         self._nudged = threading.Event()
         threading.Thread(target=self._run, args=(delay,), name=f"reader {camera.id}", daemon=True).start()
+
+    @property
+    def stuck(self) -> bool:
+        """Whether it has waited past any timeout, as it can on a driver that knows of none."""
+        return time.monotonic() - self._heard > _LONGEST_WAIT
 
     def took(self, packet: Packet) -> None:
         self._taken += packet.data.size + _PACKET_OVERHEAD
@@ -92,8 +99,10 @@ class Reader:
         with open_stream(self.camera, self.substream) as stream:
             to_monotonic = time.monotonic() - time.time()
             for packet in stream.packets():
-                if not stream.live:
-                    time.sleep(max(0, packet.clock + to_monotonic - time.monotonic()))
+                self._heard = time.monotonic()
+                if not stream.live and (early := packet.clock + to_monotonic - self._heard) > 0:
+                    self._heard += early
+                    time.sleep(early)
                 if self._stopped:
                     return
                 if self._handed - self._taken > MAX_WAITING_BYTES:

@@ -45,7 +45,7 @@ class Snapshots:
         self.expire()
 
     def portraits(self, visit: str) -> tuple[bytes, ...]:
-        """As JPEG, best first. Each is aligned, as `Face.portrait` is. There are none once they have expired."""
+        """As JPEG, best first, each aligned as `Face.portrait` is. None are left once they expire."""
         with self._lock:
             held = self._visits.get(visit) or _Visit(0)
             if held.file:

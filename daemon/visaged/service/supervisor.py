@@ -34,7 +34,7 @@ from visaged.settings.root import Settings
 log = logging.getLogger(__name__)
 
 TICK = 0.5  # seconds between looks at the gallery and the processes
-_FAREWELL = 1.5  # seconds for the workers to close their visits
+_FAREWELL = 1.2  # seconds for the workers to close their visits
 
 
 class Supervisor:
@@ -227,8 +227,10 @@ class Supervisor:
         try:
             settings = reloaded(self.settings)
             self.outlets.reload(settings)
-        except VisagedError as error:
-            log.error("the old settings stay in force: %s", error)
+        except Exception as error:
+            log.error(
+                "the old settings stay in force: %s", error, exc_info=not isinstance(error, VisagedError)
+            )
             self.settings_current = False
             return
         self.settings, self.snapshots.settings, self.settings_current = settings, settings.snapshots, True

@@ -91,7 +91,7 @@ def stream_advice(main: Survey, substream: Survey | None, recognition: Recogniti
     advice = []
     if substream is None and (main.keyframe_interval or main.seconds) > LONGEST_BLINK:
         advice.append(
-            "keyframes are over a second apart, so an empty scene costs far more CPU than it need: set the "
+            "keyframes are over a second apart, so an empty scene costs far more CPU: set the "
             f"camera's I-frame interval to {round(main.rate)} frames, or name its `substream`"
         )
     if substream and substream.width * substream.height > main.width * main.height / 2:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import cv2
 
+from visaged.capture.stream import FROZEN
 from visaged.engine import Engine
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.recognition.roster import Roster
@@ -96,6 +97,10 @@ class Watch:
             with self._contained():
                 scene = self._pipeline.look()
         return scene
+
+    def notice_silence(self) -> None:
+        for reader in [each for each in self._flowing if each.stuck]:
+            self.fail(Failure(reader, FROZEN))
 
     def progress(self) -> CameraProgress:
         return CameraProgress(self._tally.take(), self._newest)

@@ -2,13 +2,16 @@
 
 import hashlib
 import os
+import shutil
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_config_path
 
 from visaged.errors import SettingsError
 
+SERVICE_USER = "visaged"
 SERVICE_DATA = Path("/var/lib/visaged")
 SERVICE_FOLDERS = {
     "data_dir": SERVICE_DATA,
@@ -47,7 +50,12 @@ def make_runtime_dir(path: Path) -> None:
 
 def hand_back(folder: Path) -> None:
     """Gives what root made in another user's folder to that user."""
-    if not folder.is_dir() or (owner := folder.stat()).st_uid == 0:
+    if not folder.is_dir():
+        return
+    if folder in SERVICE_FOLDERS.values() and folder.stat().st_uid == 0:
+        with suppress(LookupError):  # root was here before the service's first start
+            shutil.chown(folder, SERVICE_USER, SERVICE_USER)
+    if (owner := folder.stat()).st_uid == 0:
         return
     for _, folders, files, parent in os.fwalk(folder.resolve()):
         for name in (*folders, *files):

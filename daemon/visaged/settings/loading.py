@@ -68,7 +68,7 @@ def _overridden(values: dict[str, Any], overrides: dict[str, Any]) -> dict[str, 
 
 
 def _in_service_folders(settings: Settings) -> Settings:
-    """Unless another data directory is asked for, no one enrols into a gallery that the service never reads."""
+    """So that no one enrols into a gallery that the service never reads, unless they ask for another."""
     system = system_config()
     chosen = "data_dir" in settings.model_fields_set
     try:

@@ -1,9 +1,10 @@
 import pytest
 
-from visaged.capture.stream import open_url
+from visaged.capture.stream import open_stream, open_url
 from visaged.capture.timeline import Delay, Timeline
 from visaged.errors import SourceError
 from visaged.evaluation.sample import FPS, empty_room, film
+from visaged.settings.camera import CameraSettings
 
 
 def times(stamps, waited=None):
@@ -59,4 +60,16 @@ def test_a_bad_recording_is_named(tmp_path, content, reason):
     if content is not None:
         (tmp_path / "clip.mp4").write_bytes(content)
     with pytest.raises(SourceError, match=rf"clip\.mp4: .*{reason}"), open_url(str(tmp_path / "clip.mp4")):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"url": "/dev/video999"}, "/dev/video999: no such file or device"),
+        ({"url": "clip.mp4", "hardware_decoder": "abacus"}, "hardware_decoder: this build of PyAV has only"),
+    ],
+)
+def test_missing_hardware_is_named(settings, reason):
+    with pytest.raises(SourceError, match=reason), open_stream(CameraSettings(id="door", **settings)):
         pass
