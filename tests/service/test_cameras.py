@@ -48,7 +48,7 @@ def hashed(password):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, clips, with_resident):
-    """Starts the faults together, ends them together, and waits until every camera has named someone again."""
+    """Starts the faults together, ends them together, and waits for a name from every camera again."""
     folder = tmp_path_factory.mktemp("cameras")
     (folder / "password").write_text(f"{AWKWARD}\n")
     paths = {name: clips(name) for name in ("passing", "lingering", "hevc", "sparse", "tiny")}

@@ -90,7 +90,7 @@ def _show_events(supervisor: "Supervisor", serve: bool, json: bool) -> None:
     from visaged.subscriber import Subscriber
 
     try:
-        with Subscriber(since=0, **supervisor.outlets.endpoints) as subscriber:
+        with Subscriber(since=0, settings=supervisor.settings) as subscriber:
             if not json:
                 results.print(HEADING, style="bold")
             while not supervisor.stopping:

@@ -56,10 +56,8 @@ def run(
                 return
         endpoints = supervisor.outlets.endpoints
         log.info("ready: events on %s, requests on %s", endpoints["events"], endpoints["requests"])
-        log.info(
-            "metrics and console on %s (run `visaged console` to sign in)",
-            link.partition("#")[0].partition("?")[0],
-        )
+        address = link.partition("#")[0].partition("?")[0]  # without the token
+        log.info("metrics and console on %s (run `visaged console` to sign in)", address)
         if not settings.cameras:
             log.warning("there is no camera: give --source URL, or add [[cameras]] to the settings")
         if (roster := supervisor.crew.roster) and roster.why_nameless:

@@ -48,7 +48,8 @@ class Sideline:
         except Unavailable:
             room.release()
             raise
-        result.add_done_callback(lambda _: (room.release(), self._wake()))
+        result.add_done_callback(lambda _: room.release())
+        result.add_done_callback(lambda _: self._wake())  # the job may have changed the gallery
         return result
 
     def configure(self, settings: Settings) -> None:

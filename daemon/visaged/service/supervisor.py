@@ -177,7 +177,7 @@ class Supervisor:
             trouble = error
         if trouble and self.crew.roster and str(trouble) != self._trouble:
             log.error("the cameras keep the gallery that they have: %s", trouble)
-        self._trouble = trouble and str(trouble)
+        self._trouble = str(trouble) if trouble else None
         self.snapshots.expire()
         if not self.faults():
             notify("WATCHDOG=1")
@@ -228,9 +228,8 @@ class Supervisor:
             settings = reloaded(self.settings)
             self.outlets.reload(settings)
         except Exception as error:
-            log.error(
-                "the old settings stay in force: %s", error, exc_info=not isinstance(error, VisagedError)
-            )
+            foreseen = isinstance(error, VisagedError)
+            log.error("the old settings stay in force: %s", error, exc_info=not foreseen)
             self.settings_current = False
             return
         self.settings, self.snapshots.settings, self.settings_current = settings, settings.snapshots, True

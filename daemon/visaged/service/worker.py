@@ -15,6 +15,7 @@ from visaged.errors import InputError
 from visaged.pipeline.camera import Scene
 from visaged.pipeline.drawing import annotated
 from visaged.pixels import whole
+from visaged.recognition.emd import solver
 from visaged.recognition.roster import Roster
 from visaged.service.child import HEARTBEAT_SECONDS, Parent, Question, run_child
 from visaged.service.messages import Assignment, FittedRoster, Heartbeat, Look, Stop
@@ -79,8 +80,8 @@ class Worker:
             )
 
     def _look(self, question: Question, look: Look) -> None:
-        watch = self._watches.get(look.camera)
-        self._painter.submit(self._parent.answer, question, partial(_painted, watch and watch.look(), look))
+        scene = self._watches[look.camera].look() if look.camera in self._watches else None
+        self._painter.submit(self._parent.answer, question, partial(_painted, scene, look))
 
     def _beat(self) -> None:
         for watch in self._watches.values():
@@ -98,6 +99,7 @@ def _painted(scene: Scene | None, look: Look) -> bytes:
 
 
 def main(parent: Parent) -> None:
+    solver()  # its import takes a second, which no camera should wait for
     inbox: SimpleQueue[object] = SimpleQueue()
     # A large roster is unpacked on the listening thread, beside the analysis.
     parent.listen(
