@@ -2,6 +2,7 @@
 
 import random
 import resource
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -129,8 +130,10 @@ def test_a_restored_backup_uses_no_number_again(tmp_path):
         outlets.emit(camera_event())
         outlets.journal._reader.execute("VACUUM INTO ?", [str(tmp_path / "restored/journal.db")])
         last = outlets.emit(camera_event())["seq"]
-    with outlets_in(tmp_path / "restored") as outlets:
-        assert outlets.emit(camera_event())["seq"] > last
+    shutil.copy(tmp_path / "restored/journal.db", tmp_path / "data")
+    for folder in ("restored", "data"):
+        with outlets_in(tmp_path / folder) as outlets:
+            assert outlets.emit(camera_event())["seq"] > last
 
 
 def test_each_event_is_in_the_journal_before_anyone_hears_of_it(tmp_path):

@@ -78,6 +78,10 @@ class Ledger:
                 self._redact()
             self._write_waiting()
 
+    def close(self) -> None:
+        self.catch_up()
+        self.journal.high_water.record(self.latest)  # in case an older journal is put back beside it
+
     def replay(self, since: int, until: int | None = None, limit: int = MAX_REPLAY_EVENTS) -> Replay:
         with self._lock:
             through = self.latest if until is None else min(until, self.latest)

@@ -75,7 +75,7 @@ class Outlets:
         with ExitStack() as stack:
             self.journal = stack.enter_context(Journal(self._settings.data_dir))
             self._ledger = Ledger(self.journal)
-            stack.callback(self._ledger.catch_up)
+            stack.callback(self._ledger.close)
             self._open_sockets(stack)
             stack.callback(lambda: self._stop_sinks(list(self._sinks)))
             self.reload(self._settings)
