@@ -64,9 +64,7 @@ def time_match(settings: Settings) -> None:
     basis = fit_basis(pictures)
     known = basis(pictures)
     paper = median_ms(lambda: weighted_p(basis(pictures[0]), known, basis.eigenvalues).argmin(), 50)
-    print(
-        f"2D-PCA match, {len(rows)} pictures: {ours:.2f} ms; the paper's form {paper:.2f} ms ({paper / ours:.1f}x)"
-    )
+    print(f"2D-PCA match, {len(rows)} pictures: {ours:.2f} ms; eq. 13 {paper:.2f} ms ({paper / ours:.1f}x)")
 
 
 @contextmanager

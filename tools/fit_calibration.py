@@ -78,7 +78,8 @@ def with_margins(calibration: Calibration, chokepoint: Path, engine: Engine, sam
             for share in (0.01, 0.001, SETTINGS.false_name_rate / 12):
                 held_out = calibrating.cross_validated(calibration, trials, share)
                 print(f"one {source}, {day}: held-out pairs within {share:.3%}: {held_out}")
-        worst.append(max(fits, key=lambda fit: fit.margin))
+        constants = {key: max(getattr(fit, key) for fit in fits) for key in ("margin", "stranger")}
+        worst.append(calibration.model_copy(update=constants))
     clip, photo = worst
     return clip.model_copy(update={"photo_margin": max(0, photo.margin - clip.margin)})
 

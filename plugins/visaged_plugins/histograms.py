@@ -33,4 +33,4 @@ def gradient_histograms(grey: Floats, cells: int) -> Floats:
 def _pooling(pixels: int, cells: int) -> Floats:
     """(cells, pixels): two cells share each pixel, so that a small shift changes little."""
     positions = (np.arange(pixels) + 0.5) * cells / pixels - 0.5
-    return np.maximum(1 - np.abs(positions - np.arange(cells)[:, None]), 0).astype(np.float32)
+    return np.asarray(np.maximum(1 - np.abs(positions - np.arange(cells)[:, None]), 0), np.float32)

@@ -87,7 +87,7 @@ def _answers(checker: "Checker", image: str, method: str | None, person: str | N
 
 def _line(answer: "Answer") -> str:
     named, reason, pixels = answer["person"], answer["reason"], answer["2dpca"]
-    line: str = named["name"] if named else answer.get("error") or _REASONS.get(reason, reason)
+    line: str = named["name"] if named else answer.get("error") or _REASONS.get(reason) or reason
     if answer["box"]:
         line += " (face {2}x{3} at x={0}, y={1}".format(*answer["box"])
         if answer["method"] == "embedding" and answer["distance"] is not None:

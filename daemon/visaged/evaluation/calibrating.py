@@ -28,6 +28,7 @@ _NEAREST = 32  # people compared with each window; the tail lies well within the
 _FEWEST_IN_TAIL = 8  # pairs, for a quantile to mean something
 _FOLDS = 5
 _NEAR_MISSES = 1 / 60  # of visits come this near to a given other person, and are then no clear stranger
+_OWN_VISITS = 0.9  # of enrolled people's visits, at least, come too near to make a stranger
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,11 @@ def with_margin(calibration: Calibration, trials: Trials) -> Calibration:
         closest = sorted(pair.closest(calibration, rank / count) for pair in trials.strangers)
         margins.append(-closest[rank - round(rank**0.5) - 1])  # a standard error on the safe side
     stranger = calibration.tails[-1].distance(_NEAR_MISSES) - max(margins)
+    # Weak features leave the enrolled far from themselves, which must not make strangers of them.
+    if own := [
+        min(far for _, far in pair.distances) for pair in trials.pairs if pair.visitor == pair.enrolled
+    ]:
+        stranger = max(stranger, float(np.quantile(own, _OWN_VISITS)))
     return calibration.model_copy(update={"margin": max(margins), "stranger": stranger})
 
 

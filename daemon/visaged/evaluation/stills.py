@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from visaged.errors import InputError
 from visaged.evaluation.folders import fitted
@@ -47,12 +48,12 @@ def random_splits(
         tables.append(rank1_table([random.permutation(pictures) for pictures in people]))
         progress("Random splits", done, count)
     rates = np.array([list(table.values()) for table in tables], float)
-    means, deviations = (
-        np.where(np.isnan(each), None, each) for each in (rates.mean(0), rates.std(0, ddof=1))
-    )  # type: ignore[call-overload]
-    return dict(zip(DISTANCES, means.tolist(), strict=True)), dict(
-        zip(DISTANCES, deviations.tolist(), strict=True)
-    )
+    return _as_table(rates.mean(axis=0)), _as_table(rates.std(axis=0, ddof=1))
+
+
+def _as_table(rates: NDArray[np.float64]) -> Table:
+    rows = ([None if np.isnan(rate) else float(rate) for rate in row] for row in rates)
+    return dict(zip(DISTANCES, rows, strict=True))
 
 
 def _rank1(people: Sequence[Floats], size: int) -> dict[str, float]:

@@ -29,7 +29,7 @@ def fit_basis(pictures: Floats, axes: int = AXES) -> Basis:
 def covariance(pictures: Floats, mean: Floats) -> Floats:
     """Eq. 1: (columns, columns)."""
     rows = (pictures - mean).reshape(-1, pictures.shape[-1])
-    return rows.T @ rows / np.float32(len(pictures))
+    return np.asarray(rows.T @ rows / len(pictures), np.float32)
 
 
 def basis_of(mean: Floats, scatter: Floats, axes: int) -> Basis:

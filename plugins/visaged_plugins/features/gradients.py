@@ -14,7 +14,6 @@ from visaged.records import Floats, Pixels
 from visaged.settings.section import Section
 from visaged_plugins.histograms import DIRECTIONS, gradient_histograms
 
-CALIBRATION_FILE = Path(__file__).with_suffix(".json")
 WHITENING_FILE = Path(__file__).with_suffix(".npy")  # (1 + features, histogram bins): the mean, then the axes
 
 _FACE = np.s_[14:, 7:-7]  # of a crop: no hair and little background
@@ -30,7 +29,7 @@ class Gradients:
         pass
 
     def __init__(self, options: Options, context: ModelContext) -> None:
-        self.calibration: Calibration | None = Calibration.read(CALIBRATION_FILE)
+        self.calibration: Calibration | None = Calibration.read(Path(__file__).with_suffix(".json"))
         stored: Floats = np.load(WHITENING_FILE).astype(np.float32)
         self._mean, self._axes = stored[0], stored[1:]
 
