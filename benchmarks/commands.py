@@ -120,7 +120,8 @@ def on_a_gallery(watch: Stopwatch, shared: Path, scratch: Path, people: int, eve
     watch.time("enroll", f"48 megapixels, {size}", data_dir, "s1", large_photo)
     watch.time("enroll", f"a 640x480 clip, {size}", data_dir, "signer", clip)
     watch.time("check", f"a photo, {size}", data_dir, photo.with_name("3.pgm"))
-    watch.time("check --method 2dpca", f"a photo, {size}", data_dir, photo.with_name("3.pgm"))
+    for when in ("the first time", "after that"):
+        watch.time("check --method 2dpca", f"a photo, {size}, {when}", data_dir, photo.with_name("3.pgm"))
     watch.time("people", size, data_dir)
     watch.time("people --json", size, data_dir)
     watch.time("pictures", size, data_dir, "s1")

@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 
 from visaged.evaluation.sample import FPS, empty_room, film, walk
+from visaged.gallery import candidates
 from visaged.gallery.candidates import KEPT_VIEWS
+from visaged.gallery.clips import tracks_in_clip
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.fitting import load_enrolled
 from visaged.gallery.likeness import direction
@@ -58,6 +60,22 @@ def test_a_bystander_in_a_clip_is_one_of_several_faces(enrol, faces, tmp_path):
     enrol("B", faces[1][3])
     (receipt,) = enrol("B", pair)
     assert (receipt.status, receipt.face) == ("enrolled", 2)
+
+
+def test_two_people_who_pass_the_same_spot_stay_two(enrol, faces, tmp_path):
+    frames = [*walk(faces[0][:2], seconds=1), *empty_room(0.5), *walk(faces[1][:2], seconds=1)]
+    (receipt,) = enrol("A", film(tmp_path / "queue.mp4", frames))
+    assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
+
+
+def test_a_track_that_broke_in_two_is_one_person(enrol, clip, monkeypatch):
+    def broken(*arguments):
+        (track,) = tracks_in_clip(*arguments)
+        return [track[::2], track[1::2]]
+
+    monkeypatch.setattr(candidates, "tracks_in_clip", broken)
+    (receipt,) = enrol("A", clip)
+    assert (receipt.status, receipt.faces) == ("enrolled", [])
 
 
 def test_a_clip_too_short_to_follow_a_face_still_enrols(enrol, faces, tmp_path):

@@ -23,6 +23,7 @@ from visaged.tracking.stills import faces_in
 KEPT_VIEWS = 8  # of one person in one clip
 _TRIED_VIEWS = 16
 _SAME_VIEW = 0.98  # the cosine above which a view adds nothing
+_SAME_PLACE = 0.6  # the overlap of two boxes
 _ODD_VIEW = 0.6  # a view this much less like the others than is usual shows a hand, or someone else
 
 
@@ -37,12 +38,30 @@ class Candidate:
     flaw: Flaw | None
 
 
+_Followed = tuple[list[Face], Candidate]
+
+
 def candidates_in(
     source: Source, engine: Engine, settings: RecognitionSettings, progress: Progress = no_progress
 ) -> list[Candidate]:
     """From left to right."""
     tracks = _tracks_in(source, engine, settings, progress)
-    return sorted((_candidate(track, engine) for track in tracks if track), key=lambda each: each.box.x)
+    people: list[_Followed] = []
+    for track in sorted(filter(None, tracks), key=len, reverse=True):
+        candidate = _candidate(track, engine)
+        # Only the longest piece is kept, so that a mistake here cannot mix two people's faces.
+        if not any(_is_piece_of(longer, (track, candidate), engine) for longer in people):
+            people.append((track, candidate))
+    return sorted((candidate for _, candidate in people), key=lambda each: each.box.x)
+
+
+def _is_piece_of(longer: _Followed, shorter: _Followed, engine: Engine) -> bool:
+    """The tracker starts a new track when in doubt: in the same place, and with much the same face."""
+    (track, person), (piece, other) = longer, shorter
+    meets = any(one.box.overlap(another.box) > _SAME_PLACE for one in track for another in piece)
+    return meets and not (
+        engine.calibration and engine.calibration.different_people(person.features, other.features)
+    )
 
 
 def _tracks_in(
