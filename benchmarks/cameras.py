@@ -68,7 +68,8 @@ def yardstick(shared: Path, work: Path, video: Path) -> dict[str, float]:
     program = (
         "import json, runpy, sys; from pathlib import Path; tool = runpy.run_path(sys.argv[1]);"
         "known = tool['enrol'](Path(sys.argv[2]));"
-        "print(json.dumps([tool['measure'](tool[name], Path(sys.argv[3]), known) for name in ('decode', 'gated')]))"
+        "rows = [tool['measure'](tool[name], Path(sys.argv[3]), known) for name in ('decode', 'gated')];"
+        "print(json.dumps(rows))"
     )
     rows = run(
         python, "-c", program, shared / "tools" / "baselines.py", shared / "data/chokepoint/P1E", video

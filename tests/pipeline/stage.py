@@ -1,11 +1,13 @@
 """Invented people walking through the tracker and the visits, with no video and no network."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
 
 from visaged.events import Person
+from visaged.pixels import Still
 from visaged.recognition.calibration import Calibration, Tail, unit
 from visaged.recognition.roster import Enrolled, Roster
 from visaged.records import PORTRAIT_SIDE, Box, Face
@@ -33,6 +35,7 @@ def roster_of(*numbers, rate=0.003):
     return Roster.fit([Enrolled(person(n), 10 * direction(n)[None]) for n in numbers], CALIBRATION, rate)
 
 
+@cache
 def pattern(seed):
     coarse = np.random.default_rng(seed).integers(0, 255, (16, 16, 3), np.uint8)
     return cv2.resize(coarse, (PORTRAIT_SIDE, PORTRAIT_SIDE))
@@ -61,7 +64,12 @@ class Stage:
     def play(self, seconds, *actors):
         for _ in range(round(seconds / STEP)):
             self._tracker.update([self._view(actor) for actor in actors], self.time)
-            self.take(self.visits.observe(self._tracker.tracks, self.time, 1000 + self.time))
+            picture = np.zeros((200, 2000, 3), np.uint8)
+            for actor in actors:
+                picture[100:160, round(actor.x) :][:, :60] = cv2.resize(
+                    pattern(actor.looks_like or actor.number), (60, 60)
+                )
+            self.take(self.visits.observe(self._tracker.tracks, Still(picture), self.time, 1000 + self.time))
             self.take(self.visits.expire(self.time))
             self.time += STEP
         return self

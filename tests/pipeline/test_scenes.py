@@ -107,6 +107,16 @@ def test_someone_who_stands_still_is_not_a_still_scene(watch, faces):
     assert watch.pipeline.tally.counts["analysed"] >= 14 * 4
 
 
+def test_a_poster_costs_only_keyframes_and_leaves_when_it_is_taken_down(tmp_path, pipeline, faces):
+    poster = next(walk(faces[0][3:4]))
+    clip = film(tmp_path / "poster.mp4", chain([poster] * (20 * FPS + 1), empty_room(2)))
+    camera = pipeline()
+    events = [report.event for report in played(packets_of(str(clip)), camera)]
+    assert [event["type"] for event in events] == ["appeared", "identified", "left"]
+    assert events[-1]["stream_time"] == 20
+    assert camera.tally.counts["decoded"] < 10 * FPS
+
+
 def test_faces_past_the_limit_are_shed(watch, faces, monkeypatch):
     monkeypatch.setattr(lookout, "MAX_FACES", 3)
     watch([np.tile(cv2.imread(faces[0][3]), (2, 4, 1))] * 8)

@@ -31,7 +31,7 @@ class VideoPicture:
     @cached_property
     def _planes(self) -> list[Pixels]:
         planes = [
-            np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
+            np.asarray(plane).reshape(-1, plane.line_size)[: plane.height, : plane.width]
             for plane in self._planar.planes
         ]
         turns = round(self._frame.rotation / 90) % 4  # phones record sideways, and say so

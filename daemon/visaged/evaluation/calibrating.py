@@ -18,7 +18,7 @@ from visaged.gallery.candidates import candidates_in
 from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.sources import Source
 from visaged.plugins import no_progress
-from visaged.recognition.calibration import Calibration, Tail
+from visaged.recognition.calibration import NEAR_MISSES, Calibration, Tail
 from visaged.recognition.roster import Enrolled, Roster
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.window import SIZE
@@ -27,8 +27,7 @@ FEWEST_PAIRS = 100
 _NEAREST = 32  # people compared with each window; the tail lies well within them
 _FEWEST_IN_TAIL = 8  # pairs, for a quantile to mean something
 _FOLDS = 5
-_NEAR_MISSES = 1 / 60  # of visits come this near to a given other person, and are then no clear stranger
-_OWN_VISITS = 0.9  # of enrolled people's visits, at least, come too near to make a stranger
+_OWN_VISITS = 0.75  # of enrolled people's visits, at least, come too near to make a stranger
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ def with_margin(calibration: Calibration, trials: Trials) -> Calibration:
     for rank in np.geomspace(_FEWEST_IN_TAIL, shallowest, 4).astype(int):
         closest = sorted(pair.closest(calibration, rank / count) for pair in trials.strangers)
         margins.append(-closest[rank - round(rank**0.5) - 1])  # a standard error on the safe side
-    stranger = calibration.tails[-1].distance(_NEAR_MISSES) - max(margins)
+    stranger = calibration.tails[-1].distance(NEAR_MISSES) - max(margins)
     # Weak features leave the enrolled far from themselves, which must not make strangers of them.
     if own := [
         min(far for _, far in pair.distances) for pair in trials.pairs if pair.visitor == pair.enrolled

@@ -1,8 +1,9 @@
 """The open-set protocol: enrol some of the people, and take everyone else's visits as strangers'."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -105,10 +106,7 @@ def _frame_of(clip: Path) -> Pixels:
     packets = list(packets_of(str(clip)))
     decoder = Decoder(packets[0].codec, Tally())
     pictures = (picture for packet in packets for picture in decoder.decode(packet))
-    for index, picture in enumerate(pictures):
-        if index >= int(_PHOTO_AT * len(packets)):
-            break
-    return whole(picture)
+    return whole(deque(islice(pictures, int(_PHOTO_AT * len(packets)) + 1), maxlen=1).pop())
 
 
 def groups_of(enrolled: Sequence[Enrolled], size: int | None) -> list[Sequence[Enrolled]]:

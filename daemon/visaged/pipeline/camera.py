@@ -55,7 +55,7 @@ class Pipeline:
         self._settings = settings
         self._outlines = zones, masks
         self._lookout = Lookout(engine.detector, settings.min_face, zones, masks, self.tally)
-        self._gate = Gate(self._lookout.notices, self._search_interval, self.tally)
+        self._gate = Gate(self._notices, self._search_interval, self.tally)
         self._substream: tuple[object, Gate, Lookout] | None = None
         self._tracker = Tracker()
         self._last_analysed = -math.inf
@@ -121,11 +121,17 @@ class Pipeline:
             self._tracker.update(self._lookout.faces(picture, expected, self._search_interval), time)
             self._last_analysed = time
             tracks = self._tracker.tracks
-            self._reports += self._visits.observe(tracks, time, picture.clock)
+            self._reports += self._visits.observe(tracks, picture, time, picture.clock)
             lively = any(track.missing_since or self._visits.is_lively(track) for track in tracks)
             if lively or self._lookout.stirring:
                 self._gate.stay_awake()
             self._gate.interval = self._search_interval / (2 if lively else 1)
+
+    def _notices(self, picture: VideoPicture) -> bool:
+        someone = self._lookout.notices(picture)
+        if not someone:
+            self._visits.linger(picture.time, picture.clock)
+        return someone
 
     def _stirs(self, lookout: Lookout, picture: VideoPicture) -> bool:
         main = self._gate.newest

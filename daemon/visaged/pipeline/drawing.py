@@ -1,7 +1,6 @@
 """Boxes and names, drawn on a picture."""
 
 from functools import cache
-from typing import cast
 
 import cv2
 
@@ -34,4 +33,4 @@ def annotated(scene: Scene, max_width: int | None = None) -> Pixels:
             extent = Box(*cv2.getTextSize((0, 0), label, origin, _font(), size))
             cv2.rectangle(canvas, extent.grown(3).rounded(), colour, cv2.FILLED)
             cv2.putText(canvas, label, origin, _INK, _font(), size)
-    return cast(Pixels, canvas)
+    return canvas

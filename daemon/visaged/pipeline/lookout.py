@@ -78,7 +78,7 @@ class Lookout:
         return [face for face in faces if face.box.side >= _NEARLY**2 * self.min_face]
 
     def _sought_face(self, picture: VideoPicture, change: Change, search_interval: float) -> float:
-        """Small faces are dear to find but far away and slow, so in a large region every other search will do."""
+        """Small faces are dear to find, but far away and slow: in a large region, every other search does."""
         dear = sum(region.area for region in change.regions) > _CHEAP_SEARCH * self.min_face**2
         overdue = picture.time - self._searched_finely > min(1 - search_interval, 1.5 * search_interval)
         return 2 * self.min_face if dear and not overdue else self.min_face

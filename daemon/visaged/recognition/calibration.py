@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 from statistics import NormalDist
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -13,7 +13,8 @@ from visaged.records import Floats
 
 LOOKS = 6  # the chances at a name that a visit gets, however long it lasts
 _LATE_SHARE = 0.05  # of one chance, for the first look after those; all later ones add up to 8%
-_STRANGERS_UNCLEAR = 0.05
+NEAR_MISSES = 0.01  # of visits come so near a given other person that they are no clear stranger
+_SMALL_GALLERY = 50
 
 
 class Tail(BaseModel):
@@ -56,13 +57,14 @@ class Calibration(BaseModel):
         return self.tails[min(frames, len(self.tails)) - 1]
 
     def threshold(self, false_name_rate: float, people: int, frames: int, look: int = 1) -> float:
-        """The distance within which a window is named. Each enrolled person gets an equal share of the risk."""
+        """The distance within which a window is named. Each enrolled person bears an equal risk."""
         chance = 1 if look <= LOOKS else _LATE_SHARE / (look - LOOKS) ** 2
         return self.tail(frames).distance(false_name_rate * chance / people) - self.margin
 
     def stranger_distance(self, people: int) -> float:
         """In a large gallery even a stranger comes near someone, so the line moves in."""
-        return min(self.stranger, self.tails[-1].distance(_STRANGERS_UNCLEAR / people))
+        tail, share = self.tails[-1], NEAR_MISSES * min(1, _SMALL_GALLERY / people)
+        return self.stranger - tail.distance(NEAR_MISSES) + tail.distance(share)
 
     def same_person(self, a: Floats, b: Floats, rate: float) -> bool:
         """Whether two sets of features are closer than all but `rate` of the pairs of different people."""
@@ -73,7 +75,8 @@ class Calibration(BaseModel):
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-12))
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return cast(Floats, vectors / np.maximum(lengths, np.float32(1e-12)))
 
 
 def mean_distance(a: Floats, b: Floats) -> float:

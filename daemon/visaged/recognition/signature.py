@@ -28,7 +28,7 @@ def signature_of(points: Floats, weights: Floats | None = None, clusters: int = 
     # OpenCV's k-means costs tens of microseconds a call, where scikit-learn's costs milliseconds.
     cv2.setRNGSeed(1)
     samples = np.ascontiguousarray(points, np.float32)
-    _, labels, _ = cv2.kmeans(samples, clusters, None, _UNTIL_SETTLED, 1, cv2.KMEANS_PP_CENTERS)  # type: ignore[call-overload]
+    _, labels, _ = cv2.kmeans(samples, clusters, None, _UNTIL_SETTLED, 1, cv2.KMEANS_PP_CENTERS)
     membership = (np.arange(clusters)[:, None] == labels.T) * shares
     masses = membership.sum(axis=1)
     heavy = masses >= min(LIGHT_CLUSTER, masses.max())

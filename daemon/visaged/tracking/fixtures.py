@@ -2,14 +2,31 @@
 
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass
 
-from visaged.records import Face
-from visaged.tracking.quality import likeness
+from visaged.records import Box, Floats, Picture
+from visaged.tracking.quality import pattern_of
 from visaged.tracking.tracker import Track
 
-_LIFELESS_AFTER = 3.0  # seconds; no living face keeps its pixels this long
+_LIFELESS_AFTER = 3.0  # seconds
 _FIXTURE_AFTER = 30.0
 _REMEMBERED = 32
+_SAME_PLACE = 0.7  # overlap; a detector's box trembles even on a still picture
+_SAME_PIXELS, _SAME_IN_OTHER_LIGHT = 0.95, 0.85  # correlations
+
+
+@dataclass(frozen=True, eq=False)
+class _Pose:
+    """The pixels at a fixed place, which unlike an aligned crop do not tremble with the landmarks."""
+
+    box: Box
+    since: float
+    pattern: Floats | None  # None for a face on the move, which is not worth the cutting
+
+    def holds(self, box: Box, picture: Picture, least_likeness: float) -> bool:
+        if self.pattern is None or self.box.overlap(box) < _SAME_PLACE:
+            return False
+        return bool(_pattern_at(picture, self.box) @ self.pattern > least_likeness)
 
 
 class Fixtures:
@@ -17,31 +34,37 @@ class Fixtures:
 
     def __init__(self) -> None:
         self._start: float | None = None
-        self._resting: dict[Track, tuple[Face, float]] = {}  # how each has looked, and since when
-        self._known: deque[Face] = deque(maxlen=_REMEMBERED)
+        self._poses: dict[Track, _Pose] = {}
+        self._known: deque[_Pose] = deque(maxlen=_REMEMBERED)
+        self.tracks: set[Track] = set()  # those that show a known fixture
 
-    def update(self, tracks: Iterable[Track], time: float) -> None:
+    def update(self, tracks: Iterable[Track], picture: Picture, time: float) -> None:
         self._start = time if self._start is None else self._start
-        before, self._resting = self._resting, {}
+        before, self._poses = self._poses, {}
         for track in tracks:
-            pose, since = before.get(track, (track.face, time))
-            if track.missing_since is None and not _unmoved(pose, track.face, 0.9):
-                pose, since = track.face, time
-            self._resting[track] = pose, since
-            # What was there from the first picture needs less time to count as part of the scene.
-            if time - since >= (_LIFELESS_AFTER if since == self._start else _FIXTURE_AFTER):
-                self._remember(pose)
+            box, pose = track.face.box, before.get(track)
+            if pose and track.missing_since is not None:
+                self._poses[track] = pose
+                continue
+            if pose is None or not pose.holds(box, picture, _SAME_PIXELS):
+                halted = pose is None or pose.box.overlap(box) >= _SAME_PLACE
+                pose = _Pose(box, time, _pattern_at(picture, box) if halted else None)
+            self._poses[track] = pose
+            if any(known.holds(box, picture, _SAME_IN_OTHER_LIGHT) for known in self._known):
+                self.tracks.add(track)
+                continue
+            self.tracks.discard(track)
+            # What was there from the first second needs less time to count as part of the scene.
+            if time - pose.since >= (_LIFELESS_AFTER if pose.since - self._start < 1 else _FIXTURE_AFTER):
+                self._known.append(pose)
+        self.tracks &= self._poses.keys()
+
+    def is_unchanged(self, track: Track) -> bool:
+        return track.seen > self._poses[track].since
 
     def is_lifeless(self, track: Track) -> bool:
-        return track.seen - self._resting[track][1] >= _LIFELESS_AFTER
-
-    def is_known(self, face: Face) -> bool:
-        return any(_unmoved(known, face, 0.7) for known in self._known)  # the light may have changed
-
-    def _remember(self, face: Face) -> None:
-        if not self.is_known(face):
-            self._known.append(face)
+        return track in self._poses and track.seen - self._poses[track].since >= _LIFELESS_AFTER
 
 
-def _unmoved(before: Face, now: Face, least_likeness: float) -> bool:
-    return before.box.overlap(now.box) > 0.8 and likeness(before, now) > least_likeness
+def _pattern_at(picture: Picture, box: Box) -> Floats:
+    return pattern_of(picture.cut(box, min(1, 48 / box.side))[0])

@@ -40,18 +40,14 @@ def assess(picture: Picture, found: Detection, min_face: float, damaged: bool = 
 
 def likeness(a: Face, b: Face) -> float:
     """The correlation of two views' pixels: near 1 from one moment to the next, unless the face changed."""
-    return float(_pattern(a) @ _pattern(b))
+    return float(pattern_of(a.portrait[_INNER_FACE]) @ pattern_of(b.portrait[_INNER_FACE]))
 
 
-def _pattern(face: Face) -> Floats:
+def pattern_of(image: Pixels) -> Floats:
     """A thumbnail with the lighting taken out, as a unit vector."""
-    thumbnail = cv2.resize(_grey(face.portrait), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+    thumbnail = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), (18, 20), interpolation=cv2.INTER_AREA)
     levels = np.log(thumbnail + np.float32(10))
     return unit((levels - cv2.GaussianBlur(levels, (0, 0), 4)).ravel())
-
-
-def _grey(portrait: Pixels) -> cv2.typing.MatLike:
-    return cv2.cvtColor(portrait[_INNER_FACE], cv2.COLOR_BGR2GRAY)
 
 
 def _ramp(value: float, zero: float, one: float) -> float:
@@ -67,7 +63,7 @@ def _yaw(found: Detection) -> float:
 
 def _detail(portrait: Pixels) -> tuple[float, float]:
     """Fine detail in grey levels, and its ratio to coarse detail, which blur lowers and dimness does not."""
-    grey = _grey(portrait).astype(np.float32)
+    grey = cv2.cvtColor(portrait[_INNER_FACE], cv2.COLOR_BGR2GRAY).astype(np.float32)
     sharp, soft, softer = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2, 4))
     fine, coarse = (cv2.meanStdDev(band)[1].item() for band in (sharp - soft, soft - softer))
     return fine, fine / max(coarse, 1e-3)

@@ -30,7 +30,7 @@ class Track:
 
     def move(self, face: Face, time: float, surprise: float) -> None:
         shift = complex(*face.box.centre) - complex(*self.face.box.centre)
-        # A face in its stride changes with the light. One that stood still should not, and a lost one must not.
+        # A face in its stride changes with the light. One that stood still, or was lost, has no such excuse.
         striding = self.missing_since is None and surprise < _SURELY_SAME and abs(shift) > 0.1 * face.box.side
         self.may_have_jumped = likeness(self.face, face) < (_SAME_LOOK_STRIDING if striding else _SAME_LOOK)
         step = shift / (time - self.seen)

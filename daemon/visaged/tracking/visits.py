@@ -7,7 +7,7 @@ import numpy as np
 
 from visaged.recognition.calibration import mean_distance
 from visaged.recognition.roster import Roster, Verdict
-from visaged.records import Face, Floats
+from visaged.records import Face, Floats, Picture
 from visaged.tally import Tally
 from visaged.tracking.fixtures import Fixtures
 from visaged.tracking.tracker import Track
@@ -64,18 +64,25 @@ class Visits:
 
     def is_lively(self, track: Track) -> bool:
         """Whether a track needs watching even though nothing moves."""
-        return track in self._leads and not self._fixtures.is_known(track.face)
+        return track in self._leads and track not in self._fixtures.tracks
 
-    def observe(self, tracks: Sequence[Track], time: float, clock: float) -> Iterator[Report]:
+    def observe(
+        self, tracks: Sequence[Track], picture: Picture, time: float, clock: float
+    ) -> Iterator[Report]:
         """Takes all the current tracks, after each analysed picture."""
         for track in [track for track in self._leads if track not in tracks]:
             yield from self._finish(track)
-        self._fixtures.update(tracks, time)
+        self._fixtures.update(tracks, picture, time)
         for track in tracks:
             if track.missing_since is None:
                 yield from self._see(track, Sighting(time, clock, track.face.box))
             elif track in self._leads and not self._leads[track].firm and time > track.missing_since:
                 yield from self._look(track)  # it may not come back, so its best view cannot wait
+
+    def linger(self, time: float, clock: float) -> None:
+        """The scene has not changed, so whoever was in view still is."""
+        for lead in self._leads.values():
+            lead.visit.last = lead.visit.last._replace(time=time, clock=clock)
 
     def expire(self, time: float) -> Iterator[Report]:
         followed = [lead.visit for lead in self._leads.values()]
@@ -109,11 +116,11 @@ class Visits:
     def _see(self, track: Track, sighting: Sighting) -> Iterator[Report]:
         face = track.face
         if track not in self._leads:
-            if self._fixtures.is_known(face):
+            if track in self._fixtures.tracks:
                 return
             self._leads[track] = _Lead(self._begin(sighting))
         lead = self._leads[track]
-        if track.may_have_jumped:
+        if track.may_have_jumped and not self._fixtures.is_unchanged(track):
             lead.window.doubt(lead.firm)
         lead.visit.last = sighting
         lead.visit.in_company |= any(
@@ -142,12 +149,7 @@ class Visits:
         if not (calibration.faint if calibration else 0) < np.linalg.norm(feature) < np.inf:
             self._tally.rejected["doubtful"] += 1
             return
-        rate = _SURVIVES_DOUBT if lead.window.doubted or lead.named else _SURVIVES
-        if (
-            calibration
-            and lead.window
-            and not calibration.same_person(feature[None], lead.window.features, rate)
-        ):
+        if self._has_jumped(lead, feature):
             yield from self._call_stranger(lead, _PASSING_STRANGER_VIEWS)
             lead = self._leads[track] = _Lead(self._begin(lead.visit.last))
             views = views[:1]
@@ -157,6 +159,14 @@ class Visits:
         with self._tally.timing("match"):
             reports = list(self._judge(lead, views))
         yield from reports
+
+    def _has_jumped(self, lead: _Lead, feature: Floats) -> bool:
+        calibration = self._roster.calibration
+        if calibration is None or not lead.window:
+            return False
+        views = feature[None], lead.window.features
+        rate = _SURVIVES_DOUBT if lead.window.doubted or lead.named else _SURVIVES
+        return calibration.different_people(*views) and not calibration.same_person(*views, rate)
 
     def _judge(self, lead: _Lead, views: list[Face]) -> Iterator[Report]:
         features = lead.window.features
