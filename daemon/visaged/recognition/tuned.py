@@ -9,14 +9,16 @@ from visaged.records import Floats
 
 SHORTLIST = 32
 _STEPS_ACROSS = 30  # a shift is this fraction of the picture's width
+_AT_ONCE = 256  # pictures; a large gallery is never held whole in floating point
 
 
 class TunedIndex:
     """Gallery pictures, projected and ready to search."""
 
-    def __init__(self, basis: Basis, pictures: Floats) -> None:
+    def __init__(self, basis: Basis, pictures: Floats | NDArray[np.int8]) -> None:
         self.basis = basis
-        self._projections = basis(pictures)
+        batches = (pictures[start : start + _AT_ONCE] for start in range(0, len(pictures), _AT_ONCE))
+        self._projections = np.concatenate([basis(np.asarray(batch, np.float32)) for batch in batches])
         self._weighted = self._flattened(self._projections)
         self._half_squares = np.einsum("ij,ij->i", self._weighted, self._weighted) / 2
 

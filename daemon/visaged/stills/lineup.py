@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from visaged.events import Person
 from visaged.gallery.entries import FeatureRow
@@ -12,7 +13,7 @@ from visaged.gallery.fitting import derived
 from visaged.gallery.store import Gallery
 from visaged.plugins import Detector, Progress, no_progress
 from visaged.recognition.tuned import TunedIndex
-from visaged.records import Floats, Pixels
+from visaged.records import Pixels
 from visaged.stills import edges
 from visaged.stills.rejection import Rejection
 
@@ -52,6 +53,6 @@ def prepare(gallery: Gallery, detector: Detector, progress: Progress = no_progre
     return derived(gallery, space, detector, lambda portrait: edges.edges_of(portrait).tobytes(), progress)
 
 
-def _pictures(rows: Sequence[FeatureRow]) -> Floats:
+def _pictures(rows: Sequence[FeatureRow]) -> NDArray[np.int8]:
     stored = np.frombuffer(b"".join(row.vector or b"" for row in rows), np.int8)
-    return stored.reshape(-1, *edges.SHAPE).astype(np.float32)
+    return stored.reshape(-1, *edges.SHAPE)

@@ -4,12 +4,14 @@ tools/calibrate_2dpca.py derives it, and docs/check.md gives the method.
 """
 
 import json
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import NormalDist
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from visaged.recognition.twodpca import Basis, basis_of, covariance
 from visaged.records import Floats
@@ -17,6 +19,7 @@ from visaged.records import Floats
 FILE = Path(__file__).with_suffix(".json")
 AXES = 8
 _PRIOR_PICTURES = 100  # the gallery's own covariance counts for half once it has this many
+_MOST_PICTURES = 1000  # more would not change the covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +37,11 @@ class Rejection:
         rows = ",\n".join(json.dumps(row) for row in np.rint(self.scatter).astype(int).tolist())
         path.write_text(f'{{"tails": {json.dumps(self.tails, indent=1)},\n"scatter": [\n{rows}\n]}}\n')
 
-    def basis(self, pictures: Floats) -> Basis:
+    def basis(self, pictures: Floats | NDArray[np.int8]) -> Basis:
         """The gallery's basis, steadied by the general one, with eigenvalues that always sum to 1."""
-        mean = pictures.mean(axis=0)
-        scatter = len(pictures) * covariance(pictures, mean) + _PRIOR_PICTURES * self.scatter
+        sample = np.asarray(pictures[:: math.ceil(len(pictures) / _MOST_PICTURES)], np.float32)
+        mean = sample.mean(axis=0)
+        scatter = len(pictures) * covariance(sample, mean) + _PRIOR_PICTURES * self.scatter
         basis = basis_of(mean, scatter, AXES)
         return replace(basis, eigenvalues=basis.eigenvalues / basis.eigenvalues.sum())
 
