@@ -40,7 +40,7 @@ _HEADERS = {
 
 
 def cookie_name(request: HTTPConnection) -> str:
-    """Browsers share cookies among a host's ports, and a demo must not sign the user out of the real thing."""
+    """Browsers share cookies among a host's ports, and the demo must not end the real one's session."""
     return f"visaged_{request.scope['server'][1]}"
 
 

@@ -1,6 +1,7 @@
 """The HTTP listeners, each a uvicorn server on a thread of its own."""
 
 import asyncio
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -28,9 +29,9 @@ def serving(supervisor: Supervisor) -> Iterator[str]:
     token.read()
     with ExitStack() as stack:
         console = console_app(supervisor, token)
-        port = stack.enter_context(_listening(console, http.listen, http.cert_file, http.key_file))
+        port = stack.enter_context(listening(console, http.listen, http.cert_file, http.key_file))
         if http.metrics:
-            stack.enter_context(_listening(Starlette(routes=monitoring_routes(supervisor)), http.metrics))
+            stack.enter_context(listening(Starlette(routes=monitoring_routes(supervisor)), http.metrics))
         address, signpost = console_address(http, port), settings.runtime_dir / ADDRESS_FILE
         with storage_errors(signpost):
             signpost.write_text(address)
@@ -52,9 +53,10 @@ class _Server(uvicorn.Server):
 
 
 @contextmanager
-def _listening(
+def listening(
     app: ASGIApp, address: str, cert_file: Path | None = None, key_file: Path | None = None
 ) -> Iterator[int]:
+    """Serves `app` until the block ends, and gives the port."""
     config = uvicorn.Config(
         app,
         ssl_certfile=cert_file,
@@ -76,6 +78,8 @@ def _listening(
         ) from None
     stop = threading.Event()
     with listening_socket(address) as listener:
+        # asyncio sets this only on sockets of its own making. Without it, an answer waits 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = listener.getsockname()[1]
         thread = threading.Thread(
             target=_Server(config, stop).run, args=([listener],), name="http", daemon=True

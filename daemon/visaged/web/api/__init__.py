@@ -1,1 +1,1 @@
-"""The HTTP API, a module for each resource. Docstrings of routes and models go into the OpenAPI description."""
+"""The HTTP API, a module for each resource. Its docstrings go into the OpenAPI description."""

@@ -40,7 +40,7 @@ function health({ reason, substream_up, pace, lag, visits, counts, reconnects })
       figure("Strangers", visits.stranger),
       figure("Unclear", visits.unclear),
       figure("Delay", `${Math.round(1000 * lag)} ms`),
-      figure("Dropped", counts.shed_packets),
+      figure("Frames lost", counts.shed_packets),
       figure("Reconnects", reconnects)),
     h("p.muted", `Since the daemon started, it has analysed ${number(counts.analysed ?? 0)} of ${number(counts.packets ?? 0)} frames.`));
 }

@@ -76,8 +76,9 @@ function personFilter(person, choose) {
   const search = suggest(input, (people) => {
     fill(names, people.map(({ name }) => h("option", { value: name })));
     const exact = people.find(({ name }) => name.toLowerCase() === input.value.trim().toLowerCase());
-    if (!input.value.trim()) choose("");
-    else if (exact || people.length === 1) choose((exact ?? people[0]).id);
+    const id = input.value.trim() ? (exact ?? (people.length === 1 ? people[0] : {})).id : "";
+    input.ariaInvalid = String(id === undefined);
+    if (id !== undefined) choose(id);
   });
   input.addEventListener("focus", search, { once: true });
   return field("Person", [input, names]);

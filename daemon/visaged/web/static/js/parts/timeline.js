@@ -22,7 +22,11 @@ export async function timeline({ wanted, whenEmpty, signal, days = true, onPage 
       if (days) keep(day(visit.started), () => h("h2", day(visit.started)));
       keep(JSON.stringify(visit), () => card(visit, days));
     }
+    const focused = element.querySelector(".visit:focus-within");
     arrange(element, nodes.size ? [...nodes.values()] : [whenEmpty()]);
+    if (focused && !focused.isConnected) {
+      element.querySelector(`[data-visit="${focused.dataset.visit}"] :is(a, button)`)?.focus({ preventScroll: true });
+    }
     shown = nodes;
     onPage?.(page);
   }
@@ -34,7 +38,7 @@ export async function timeline({ wanted, whenEmpty, signal, days = true, onPage 
 
 function card(visit, underItsDay) {
   const length = visit.open ? h("span.badge.good", "Here now") : h("span.muted", duration(visit.time - visit.started));
-  return h("article.card.visit",
+  return h("article.card.visit", { "data-visit": visit.visit },
     face(visit.snapshot && `${visit.snapshot}?${visit.time}`), // the best face changes as the visit goes on
     h("div.about",
       h("header", title(visit), length),
@@ -59,9 +63,19 @@ function actions(visit) {
     ];
   }
   return [
-    button("Add to this person", () => enrolVisit(visit, { person: visit.person.id })),
+    button("Add to this person", () => confirmName(visit)),
     button("Not them", () => disown(visit)),
   ];
+}
+
+/** It asks first, since a new visit may have moved another card under the pointer. */
+function confirmName(visit) {
+  ask({
+    title: `Add this face to ${isolated(visit.person.name)}?`,
+    body: [face(visit.snapshot), h("p", "The camera's own view helps it to name them sooner.")],
+    verb: "Add",
+    submit: () => enrolVisit(visit, { person: visit.person.id }),
+  });
 }
 
 function disown({ visit, person, snapshot }) {
