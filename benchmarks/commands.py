@@ -1,6 +1,6 @@
 """Times every command but `run` and `scan`, from a cold start, on small and large inputs.
 
-    python benchmarks/commands.py SHARED [--people 10000] [--events 1000000] [--only gallery|folders]
+    python -m benchmarks.commands SHARED [--people 10000] [--events 1000000] [--only gallery|folders]
 
 SHARED holds models/ and data/. The large gallery is LFW's people and copies of them, with shuffled features.
 """
@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from visaged.gallery.entries import NewPicture
@@ -77,8 +77,8 @@ def first_of(tree: Path, count: int, scratch: Path) -> Path:
 
 def grow(settings: Settings, people: int, events: int) -> None:
     import numpy as np
-    from journal import fill
 
+    from benchmarks.journal import fill
     from visaged.engine import load_engine
     from visaged.gallery.fitting import feature_space
     from visaged.stills.lineup import prepare
@@ -96,7 +96,8 @@ def grow(settings: Settings, people: int, events: int) -> None:
                 copies.append(NewPicture(gallery.png(picture.id), detector, "", space=space, vector=shuffled))
             gallery.add(f"copy {number}", copies)
         prepare(gallery, engine.detector)
-        fill(journal, events, gallery.people())
+        with redirect_stdout(sys.stderr):  # its progress bar would break the table
+            fill(journal, events, gallery.people())
 
 
 def enlarge(photo: Path, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 The features are synthetic, with the statistics of SFace's: see `Population`.
 
-    python benchmarks/search.py
+    python -m benchmarks.search
 """
 
 import argparse

@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from visaged.engine import load_engine
+from visaged.events import Person
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.fitting import feature_space, features_of, load_enrolled, load_roster
+from visaged.gallery.likeness import Likeness
 from visaged.gallery.photos import read_photo
-from visaged.gallery.sources import Source
+from visaged.gallery.sources import Source, sources_in
+from visaged.recognition.roster import Enrolled
 from visaged.tracking.stills import faces_in
 
 
@@ -181,6 +184,28 @@ def test_another_engine_needs_no_new_enrolment(enrol, gallery, engine, settings,
         assert next(roster.candidates(features[None]))[1].name == f"s{subject}"
     assert all(row.vector for each in (engine, classic) for row in gallery.features(feature_space(each)))
     assert gallery.version() == roster.version == version
+
+
+def test_the_classic_engine_takes_ordinary_photos(gallery, settings, faces):
+    classic = settings.model_copy(update={"engine": "classic"})
+    batches = [(f"s{subject}", sources_in(faces[subject][:4])) for subject in range(8)]
+    outcomes = Enrolment(gallery, load_engine(classic), classic).enrol_each(batches)
+    assert [statuses(receipts) for receipts in outcomes] == [["enrolled"] * 4] * 8
+
+
+def test_a_likeness_counts_for_less_in_a_larger_gallery(engine):
+    """Or else each new person would be likelier than the last to be taken for someone else."""
+    axes = np.eye(128, dtype=np.float32)
+    crowd = [Enrolled(Person(str(row), ""), axes[[2 + row % 126]]) for row in range(2000)]
+    resident = Enrolled(Person("resident", "Resident"), axes[[0]])
+
+    def taken_for_resident(others):
+        likeness = Likeness([resident, *others], engine.calibration)
+        angles = np.linspace(0, np.pi / 2, 50, dtype=np.float32)
+        probes = np.cos(angles)[:, None] * axes[0] + np.sin(angles)[:, None] * axes[1]
+        return sum(likeness.someone_else(probe[None], None) == resident.person for probe in probes)
+
+    assert 0 < taken_for_resident(crowd) < taken_for_resident(crowd[:20]) < taken_for_resident([])
 
 
 def test_cached_features_are_those_of_the_stored_portraits(enrol, gallery, engine, faces):

@@ -1,7 +1,7 @@
 """Who is to be seen in a source. Knows nothing of the gallery, so many sources can be read at once."""
 
 import math
-import tempfile
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from visaged.engine import Engine
 from visaged.gallery.clips import tracks_in_clip
 from visaged.gallery.fitting import features_of
+from visaged.gallery.likeness import plainly_differ
 from visaged.gallery.photos import NotAPhotoError, as_png, read_photo
 from visaged.gallery.sources import Source
 from visaged.pipeline.recording import face_tracks
@@ -59,9 +60,8 @@ def _is_piece_of(longer: _Followed, shorter: _Followed, engine: Engine) -> bool:
     """The tracker starts a new track when in doubt: in the same place, and with much the same face."""
     (track, person), (piece, other) = longer, shorter
     meets = any(one.box.overlap(another.box) > _SAME_PLACE for one in track for another in piece)
-    return meets and not (
-        engine.calibration and engine.calibration.different_people(person.features, other.features)
-    )
+    can_tell = engine.calibration is not None
+    return meets and can_tell and not plainly_differ(person.features, other.features, engine.calibration)
 
 
 def _tracks_in(
@@ -77,10 +77,10 @@ def _tracks_in(
     except NotAPhotoError:
         if isinstance(content, Path):
             return tracks_in_clip(content, engine, settings, progress)
-        with tempfile.NamedTemporaryFile() as copy:
+        with os.fdopen(os.memfd_create("clip"), "wb") as copy:  # bystanders' faces must not reach the disk
             copy.write(content)
             copy.flush()
-            return tracks_in_clip(Path(copy.name), engine, settings, progress)
+            return tracks_in_clip(Path(f"/proc/self/fd/{copy.fileno()}"), engine, settings, progress)
 
 
 def _from_visit(portrait: Pixels) -> Face:

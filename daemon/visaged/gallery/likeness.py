@@ -20,6 +20,14 @@ def direction(features: Floats) -> Floats:
     return unit(features.sum(axis=0))
 
 
+def plainly_differ(a: Floats, b: Floats, calibration: Calibration | None) -> bool:
+    if calibration is None or not calibration.different_people(a, b):
+        return False
+    # A weak engine puts someone's own pictures as far apart as the nearer strangers, so ask for more.
+    weak = calibration.stranger > calibration.tail(1).distance(_TAKEN_TO_AGREE)
+    return not (weak and calibration.same_person(a, b, rate=0.5))
+
+
 class Likeness:
     """Holds everyone's features, and keeps up as people are added."""
 
@@ -50,8 +58,7 @@ class Likeness:
         return self._calibration is None or bool(strength >= self._calibration.clear)
 
     def may_be(self, features: Floats, reference: Floats) -> bool:
-        """False only where the two are plainly different people."""
-        return self._calibration is None or not self._calibration.different_people(features, reference)
+        return not plainly_differ(features, reference, self._calibration)
 
     def surely_is(self, features: Floats, reference: Floats, chances: int) -> bool:
         """Whether they are one person, given that this is the likest of `chances` faces."""
