@@ -4,6 +4,7 @@ from itertools import chain
 import pytest
 
 from tests.commands import Visaged
+from tests.servers import Mediamtx
 from visaged.evaluation.sample import empty_room, film, walk
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.sources import Source
@@ -44,3 +45,11 @@ def with_resident(tmp_path_factory, models, engine, faces):
         sources = [Source(path.name, path) for path in faces[0][:4]]
         Enrolment(gallery, engine, Settings(data_dir=template)).enrol("Subject A", sources)
     return lambda: Visaged(shutil.copytree(template, tmp_path_factory.mktemp("service") / "data"), models)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, clips):
+    """An RTSP server for the tests that leave it unharmed."""
+    paths = {name: clips(name) for name in ("passing", "lingering")}
+    with Mediamtx(tmp_path_factory.mktemp("rtsp"), paths) as server:
+        yield server

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.daemon import Daemon
-from tests.servers import Mediamtx, free_port, program, wait_for
+from tests.servers import free_port, program, wait_for
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.sources import Source
 from visaged.gallery.store import Gallery
@@ -42,18 +42,17 @@ def systemd(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def shared(with_resident, clips, systemd, tmp_path_factory):
+def shared(with_resident, server, systemd):
     """Two cameras, each on a worker of its own, with a visit that never ends."""
-    with Mediamtx(tmp_path_factory.mktemp("rtsp"), {"lingering": clips("lingering")}) as server:
-        cameras = [{"id": name, "url": server.url("lingering")} for name in ("door", "yard")]
-        metrics = f"127.0.0.1:{free_port()}"
-        settings = {
-            "cameras": cameras,
-            "service": {"workers": 2, "hang_timeout": 4},
-            "http": {"metrics": metrics},
-        }
-        with Daemon(with_resident(), env={"NOTIFY_SOCKET": systemd.path}, **settings) as daemon:
-            yield daemon
+    cameras = [{"id": name, "url": server.url("lingering")} for name in ("door", "yard")]
+    metrics = f"127.0.0.1:{free_port()}"
+    settings = {
+        "cameras": cameras,
+        "service": {"workers": 2, "hang_timeout": 4},
+        "http": {"metrics": metrics},
+    }
+    with Daemon(with_resident(), env={"NOTIFY_SOCKET": systemd.path}, **settings) as daemon:
+        yield daemon
 
 
 @pytest.fixture
@@ -175,10 +174,9 @@ def test_the_metrics_port_serves_nothing_else(daemon):
     assert [status(path) for path in ("/metrics", "/healthz", "/", "/api/people")] == [200, 200, 404, 404]
 
 
-def test_sigterm_closes_the_visits_and_leaves_nothing_behind(with_resident, clips, tmp_path):
+def test_sigterm_closes_the_visits_and_leaves_nothing_behind(with_resident, server, tmp_path):
     systemd = Systemd(tmp_path / "notify")
     with (
-        Mediamtx(tmp_path, {"lingering": clips("lingering")}) as server,
         Daemon(
             with_resident(),
             *("--source", server.url("lingering")) * 2,
@@ -198,7 +196,7 @@ def test_sigterm_closes_the_visits_and_leaves_nothing_behind(with_resident, clip
     assert "ERROR" not in daemon.log
 
 
-def test_it_connects_to_nothing_but_its_camera_and_its_processes_end_with_it(with_resident, clips, tmp_path):
+def test_it_connects_to_nothing_but_its_camera_and_its_processes_end_with_it(with_resident, server, tmp_path):
     trace = tmp_path / "trace"
     strace = [
         program("strace"),
@@ -210,7 +208,6 @@ def test_it_connects_to_nothing_but_its_camera_and_its_processes_end_with_it(wit
         trace,
     ]
     with (
-        Mediamtx(tmp_path, {"passing": clips("passing")}) as server,
         Daemon(with_resident(), "--source", server.url("passing"), prefix=strace) as daemon,
     ):
         daemon.wait("identified")

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.servers import Mediamtx, wait_for
+from tests.servers import wait_for
 from visaged.capture.stream import FROZEN
 from visaged.capture.timeline import Delay
 from visaged.recognition.roster import Roster
@@ -32,7 +32,7 @@ class Hindered:
 
 
 @pytest.fixture
-def running(engine, clips, tmp_path, monkeypatch):
+def running(engine, server, monkeypatch):
     detector, health, inbox, failures = Hindered(engine.detector), Health(), SimpleQueue(), []
     monkeypatch.setattr(worker, "load_engine", lambda _: replace(engine, detector=detector))
 
@@ -42,21 +42,18 @@ def running(engine, clips, tmp_path, monkeypatch):
         elif isinstance(message, Connection) and message.failure:
             failures.append(message)
 
-    with Mediamtx(tmp_path, {"lingering": clips("lingering")}) as server:
-        settings = Settings(cameras=[{"url": server.url("lingering")}] * 3)
-        health.keep(camera.id for camera in settings.cameras)
-        roster, assignment = Roster.fit([], engine.calibration, 0.003), Assignment(settings, settings.cameras)
-        loop = threading.Thread(
-            target=worker.Worker(SimpleNamespace(send=send), inbox, roster, assignment).run
-        )
-        loop.start()
-        try:
-            wait_for(lambda: all(camera.counts["analysed"] for camera in health.cameras()))
-            yield SimpleNamespace(detector=detector, cameras=health.cameras, failures=failures)
-        finally:
-            detector.delay = 0
-            inbox.put(Stop())
-            loop.join()
+    settings = Settings(cameras=[{"url": server.url("lingering")}] * 3)
+    health.keep(camera.id for camera in settings.cameras)
+    roster, assignment = Roster.fit([], engine.calibration, 0.003), Assignment(settings, settings.cameras)
+    loop = threading.Thread(target=worker.Worker(SimpleNamespace(send=send), inbox, roster, assignment).run)
+    loop.start()
+    try:
+        wait_for(lambda: all(camera.counts["analysed"] for camera in health.cameras()))
+        yield SimpleNamespace(detector=detector, cameras=health.cameras, failures=failures)
+    finally:
+        detector.delay = 0
+        inbox.put(Stop())
+        loop.join()
 
 
 def test_overload_slows_every_camera_then_sheds_and_leaves_no_delay_behind(running):
