@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import socket
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ from tests.servers import free_port, program, wait_for
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.sources import Source
 from visaged.gallery.store import Gallery
+from visaged.journal.store import Journal
 from visaged.service.forgetting import forget
 from visaged.settings.root import Settings
 
@@ -144,6 +146,18 @@ def test_a_changed_gallery_is_used_with_no_gap(daemon, engine, faces):
     for camera in ("door", "yard"):
         daemon.wait(camera=camera, person=again, after=mark)
     assert not daemon.find("camera_down", after=mark)
+
+
+def test_the_documented_backup_of_a_running_daemon_holds_its_people_and_events(daemon, tmp_path):
+    program("sqlite3")
+    manual = (Path(__file__).parents[2] / "docs" / "install.md").read_text()
+    steps = "\n".join(re.findall(r"^(?:sqlite3|find /var).*", manual, re.MULTILINE))
+    latest = daemon.latest
+    script = steps.replace("/var/lib/visaged", str(daemon.visaged.data_dir))
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
+    with Gallery(tmp_path) as gallery, Journal(tmp_path) as journal:
+        assert [person.name for person in gallery.people()] == ["Subject A"]
+        assert len(journal.between(0, latest, latest)) == latest
 
 
 def test_a_second_daemon_on_the_same_data_is_refused(daemon):

@@ -129,6 +129,15 @@ def test_each_data_directory_has_its_own_short_runtime_directory(monkeypatch, se
     assert first.parent.is_dir()
 
 
+def test_a_command_in_a_login_session_finds_a_daemon_that_has_none(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", "/missing")
+    folders.make_runtime_dir(daemons := Settings(data_dir=tmp_path).runtime_dir)
+    monkeypatch.setenv("XDG_RUNTIME_DIR", "/tmp")
+    commands = Settings(data_dir=tmp_path).runtime_dir
+    daemons.rmdir()
+    assert commands == daemons != Settings(data_dir=tmp_path).runtime_dir
+
+
 def test_a_runtime_directory_that_others_can_write_to_is_refused(tmp_path):
     tmp_path.chmod(0o777)
     with pytest.raises(SettingsError, match="others cannot write"):

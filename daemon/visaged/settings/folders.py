@@ -32,10 +32,13 @@ def user_config() -> Path:
 def default_runtime_dir(data_dir: Path) -> Path:
     """One for each data directory, so that a command finds the daemon that shares its gallery."""
     name = f"visaged-{hashlib.sha256(bytes(data_dir.resolve())).hexdigest()[:12]}"
-    session = Path(os.environ.get("XDG_RUNTIME_DIR", ""), name)
-    if session.is_absolute() and session.parent.is_dir() and len(bytes(session)) <= LONGEST_RUNTIME_DIR:
-        return session
-    return Path(f"/tmp/{name}-{os.geteuid()}")
+    user = os.geteuid()
+    # The daemon and a command may each run inside or outside a login session, and must still agree.
+    session = Path(os.environ.get("XDG_RUNTIME_DIR", f"/run/user/{user}"), name)
+    shared = Path(f"/tmp/{name}-{user}")
+    in_use = shared.is_dir() and shared.lstat().st_uid == user
+    fits = session.is_absolute() and len(bytes(session)) <= LONGEST_RUNTIME_DIR
+    return session if fits and os.access(session.parent, os.W_OK) and not in_use else shared
 
 
 def make_runtime_dir(path: Path) -> None:
