@@ -121,18 +121,30 @@ def many(visaged: Visaged, folder: Path, options: argparse.Namespace) -> Iterato
     def fits(event: dict, camera: str, name: str, first: float, last: float) -> bool:
         return (event["camera"], event["person"]["name"]) == (camera, name) and first <= event["time"] <= last
 
+    def position(event: dict) -> float:
+        offset, length = loops[event["camera"]]
+        return (event["time"] - served + offset) % length - CROWD_ENTERS
+
     given = [event for event, _ in heard if event["person"]]
     shown = [(camera, *visit) for camera in clips for visit in visits(camera)]
     whole = [visit for visit in shown if began <= visit[2] and visit[3] <= ended]
     named = sum(any(fits(event, *visit) for event in given) for visit in whole)
-    wrong = sum(not any(fits(event, *visit) for visit in shown) for event in given)
     figures = {
         "visits": len(whole),
         "named": named,
         "share": round(named / len(whole), 4),
-        "wrong_names": wrong,
     }
     yield "visits named", named >= 0.95 * len(whole), {"cameras": len(clips), **figures, **load}
+    misplaced = [
+        {
+            "name": event["person"]["name"],
+            "seconds_into_crowd": round(position(event), 1),
+            "distance": event["distance"],
+        }
+        for event in given
+        if not any(fits(event, *visit) for visit in shown)
+    ]
+    yield "names given while their owner was not in view", not misplaced, {"names": misplaced}
     delays = [delay for event, delay in heard if event["type"] == "identified"]
     worst = quantiles(delays, n=20)[-1]
     figures = {"median": round(median(delays), 3), "p95": round(worst, 3), "max": round(max(delays), 3)}
