@@ -39,7 +39,7 @@ PROBES = 40
 
 
 class Population:
-    """Strangers' cosines scatter by 0.1 around 0.09. A person's views agree to 0.75; 0.55 across days."""
+    """Strangers' cosines scatter by 0.1 around 0.09. A person's views agree to 0.75; 0.67 across days."""
 
     def __init__(self) -> None:
         self._chance = np.random.default_rng(0)
@@ -47,12 +47,12 @@ class Population:
         self._common = self._noise(1)
 
     def identities(self, count: int) -> Floats:
-        return unit(self._noise(count) + 0.44 * self._common)
+        return unit(self._noise(count) + 0.39 * self._common)
 
     def views(self, identity: Floats, count: int) -> Floats:
         """From one day, in a few poses. Some views are faint, so that their clusters are dropped."""
         poses = self._noise(3)[self._chance.integers(3, size=count)]
-        directions = unit(identity + 0.5 * self._noise(1) + 0.55 * poses + 0.55 * self._noise(count))
+        directions = unit(identity + 0.25 * self._noise(1) + 0.48 * poses + 0.48 * self._noise(count))
         return directions * self._chance.uniform(8, 13, (count, 1)).astype(np.float32)
 
     def _noise(self, count: int) -> Floats:
