@@ -28,9 +28,9 @@ def files_of(console):
 
 
 def test_everything_but_monitoring_needs_the_token(console):
-    others = [
-        ("GET", path) for path in ("/", "/static/js/main.js", "/api/openapi.json", "/metrics/", "/absent")
-    ]
+    script = re.search(r'src="(\S+main.js)"', console.get("/").text)[1]
+    assert "javascript" in console.get(script).headers["Content-Type"]
+    others = [("GET", path) for path in ("/", script, "/api/openapi.json", "/metrics/", "/absent")]
     for method, path in operations(console) + others:
         response = console.request(method, re.sub(r"{\w+}", "door", path), headers=NO_TOKEN)
         assert response.status_code == 401, path
@@ -53,7 +53,7 @@ def test_a_cookie_is_not_the_token(console):
     assert console.post("/api/session", headers=browser).status_code == 403
 
 
-def test_nothing_is_cached_or_loaded_from_elsewhere(console):
+def test_no_data_is_cached_and_nothing_is_loaded_from_elsewhere(console):
     for path in ("/", "/api/people", "/api/cameras/door/picture", "/absent"):
         headers = console.get(path).headers
         assert headers["Cache-Control"] == "no-store"

@@ -1,5 +1,6 @@
 """What is served: monitoring, the API and the console's files, behind the guard and the limits."""
 
+import hashlib
 from importlib.metadata import version
 from pathlib import Path
 
@@ -7,10 +8,10 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 from starlette.formparsers import MultiPartParser
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Scope
 
 from visaged.service.metrics import exposition
 from visaged.service.supervisor import Supervisor
@@ -36,6 +37,21 @@ def monitoring_routes(supervisor: Supervisor) -> list[BaseRoute]:
     return [Route("/metrics", metrics), Route("/healthz", health)]
 
 
+class _LastingFiles(StaticFiles):
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "private, max-age=31536000, immutable"
+        return response
+
+
+def _page_routes() -> list[BaseRoute]:
+    """The files' address changes whenever one of them does, so a browser may keep them for good."""
+    content = b"".join(file.read_bytes() for file in sorted(_STATIC.rglob("*.*")))
+    folder = f"/static/{hashlib.sha256(content).hexdigest()[:12]}"
+    page = (_STATIC / "index.html").read_text("utf-8").replace('"/static/', f'"{folder}/')
+    return [Route("/", lambda _: HTMLResponse(page)), Mount(folder, _LastingFiles(directory=_STATIC))]
+
+
 def console_app(supervisor: Supervisor, token: Token) -> ASGIApp:
     app = FastAPI(
         title="visaged",
@@ -46,11 +62,7 @@ def console_app(supervisor: Supervisor, token: Token) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        routes=[
-            *monitoring_routes(supervisor),
-            Route("/", lambda _: FileResponse(_STATIC / "index.html")),
-            Mount("/static", StaticFiles(directory=_STATIC)),
-        ],
+        routes=[*monitoring_routes(supervisor), *_page_routes()],
     )
     app.state.supervisor = supervisor
     for module in (session, cameras, visits, events, people, enrolling, checks):
