@@ -1,6 +1,6 @@
 """Cameras per core, beside the yardstick's `gated` in the same run.
 
-usage: python benchmarks/cameras.py SHARED [--work DIR] [--rounds N]
+usage: python -m benchmarks.cameras SHARED [--work DIR] [--rounds N]
 
 A camera per core is a second of video for each CPU second, over all threads, with start-up left out.
 It needs ffmpeg to make the scenes, and gives the yardstick a virtual environment of its own in DIR.
@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -21,6 +22,7 @@ from typing import Any
 for _pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
     os.environ.setdefault(_pool, "1")  # as the command line does
 
+from benchmarks.targets import WORK, Result, report  # noqa: E402
 from visaged.capture.stream import open_url  # noqa: E402
 from visaged.configuration import configure  # noqa: E402
 from visaged.engine import load_engine  # noqa: E402
@@ -31,6 +33,7 @@ from visaged.pipeline.recording import packets_of, played  # noqa: E402
 from visaged.recognition.emd import solver  # noqa: E402
 
 TARGETS = {"crowd": 4, "rush": 4, "door": 5, "empty": 8, "street": 2.5}
+WALKER = "0024"  # who is nearest the camera from 22.8 to 24 s of the crowd
 SPARSE_TARGET = 1  # with keyframes 4 s apart
 
 
@@ -146,35 +149,25 @@ class Product:
         }
 
 
-def main(shared: Path, work: Path, rounds: int) -> bool:
+def results(shared: Path, work: Path, rounds: int) -> Iterator[Result]:
     with TemporaryDirectory() as data_dir:
         product = Product(shared, Path(data_dir))
+    enrolled = {person.name for person in product.roster.people}
     with (shared / "data" / "scenes" / "crowd.csv").open() as labels:
-        crowd = sorted(
-            {row["person"] for row in csv.DictReader(labels)} & {each.name for each in product.roster.people}
-        )
-    passed = True
+        crowd = sorted({row["person"] for row in csv.DictReader(labels)} & enrolled)
     for label, video, target in scenes(shared, work):
         pairs = [yardstick(shared, work, video) | product.scan(video) for _ in range(rounds)]
         row = sorted(pairs, key=lambda pair: pair["visaged"] / pair["gated"])[(rounds - 1) // 2]
         ratio, names = row["visaged"] / row["gated"], sorted(row.pop("names"))
         met = ratio >= target and names == ([] if label.startswith(("empty", "street")) else crowd)
-        print(
-            json.dumps(
-                {"scene": label, "ratio": round(ratio, 2), "target": target, "named": len(names), "met": met}
-                | row
-            ),
-            flush=True,
-        )
-        passed &= met
+        yield label, met, {"ratio": round(ratio, 2), "target": target, "named": len(names), **row}
     names = product.scan(brief_visit(shared, work))["names"]
-    print(json.dumps({"scene": "a visit of 1.2 s between keyframes", "names": names, "met": "0024" in names}))
-    return passed and "0024" in names
+    yield "a visit of 1.2 s between keyframes", WALKER in names, {"names": names}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("--work", type=Path, default=Path(".cache/benchmarks"), help="kept between runs")
+    parser.add_argument("--work", type=Path, default=WORK, help="kept between runs")
     parser.add_argument("--rounds", type=int, default=1, help="the round with the median ratio is reported")
-    sys.exit(0 if main(**vars(parser.parse_args())) else 1)
+    report(results(**vars(parser.parse_args())))

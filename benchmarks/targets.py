@@ -1,13 +1,16 @@
-"""How the benchmarks of the running daemon report."""
+"""How the benchmarks report."""
 
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from rich.progress import track
 
 from visaged.cli.output import remarks
+
+WORK = Path(".cache/benchmarks")  # the scenes, and the yardstick's environment
 
 T = TypeVar("T")
 Result = tuple[str, bool, dict[str, object]]  # what was measured, whether it met its target, and the figures

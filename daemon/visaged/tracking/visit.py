@@ -36,7 +36,7 @@ class Visit:
     features: Floats | None = None  # by which a returning face is known to be the same
     verdict: Verdict = field(default_factory=lambda: Verdict("unclear"))
     sure_views: int = 0  # those that were certainly of a face, however useless for naming it
-    in_company: bool = False  # whether it was ever in view beside an announced visit
+    company: float = 0  # the best quality of any announced visit that was in view beside it
     looks: int = 0
     announced: bool = False
     decided: bool = False  # whether `identified` or `stranger` has been said

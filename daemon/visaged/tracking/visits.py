@@ -20,7 +20,7 @@ _SURVIVES_DOUBT = 0.01  # a track that may have jumped, as itself
 _SURVIVES = 0.1  # any other track, as itself
 _ABSORBED = 0.03  # a glimpse that came to nothing, as an open visit
 
-_GHOSTLY = 0.3  # the quality of a reflection in a window
+_GHOSTLY = 0.3  # the quality of a reflection in a window, against that of the faces beside it
 _SURE_VIEWS = 3  # make a visit of a face that gave no usable view
 _ANNOUNCED_AFTER = 1.0  # seconds, for such a face
 _ANNOUNCED_IN_COMPANY_AFTER = 5.0  # an undecided face may yet turn out to be one of the others
@@ -123,13 +123,13 @@ class Visits:
         if track.may_have_jumped and not self._fixtures.is_unchanged(track):
             lead.window.doubt(lead.firm)
         lead.visit.last = sighting
-        lead.visit.in_company |= any(
-            other.visit.announced for other in self._leads.values() if other is not lead
-        )
+        others = (other.visit for other in self._leads.values() if other.visit is not lead.visit)
+        company = [other.faces[0].quality for other in others if other.announced and other.faces]
+        lead.visit.company = max([lead.visit.company, *company])
         lead.visit.sure_views += face.flaw not in ("damaged", "small", "doubtful")
-        if face.flaw is None:
+        if face.flaw is None and face.quality >= _GHOSTLY * max(company, default=0):
             lead.window.add(face, sighting.time)
-        elif not lead.visit.faces:
+        elif lead.visit.features is None:
             lead.visit.collect([face], self._faces_kept)
         if lead.window.is_due(sighting.time, lead.firm):
             yield from self._look(track)
@@ -264,6 +264,6 @@ class Visits:
             yield from visit.leave()
 
     def _is_glimpse_of_another(self, visit: Visit) -> bool:
-        if visit.in_company and all(face.quality < _GHOSTLY for face in visit.faces):
+        if visit.faces and visit.faces[0].quality < _GHOSTLY * visit.company:
             return True
         return visit.features is not None and self._resembling(visit, visit.features, _ABSORBED) is not None

@@ -1,0 +1,26 @@
+"""Runs every timing in turn, which takes about half an hour: python -m benchmarks SHARED"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.targets import WORK
+
+shared = Path(sys.argv[1]).resolve()
+environment = os.environ | {"VISAGED_MODELS": str(shared / "models")}
+BENCHMARKS = {
+    "cameras": [shared],
+    "live": [shared, WORK / "gop1", WORK / "gop4"],
+    "search": [],
+    "check": [shared],
+    "journal": [],
+    "console": [],
+    "commands": [shared],
+}
+missed = []
+for name, arguments in BENCHMARKS.items():
+    print(f"# {name}", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments], env=environment).returncode:
+        missed.append(name)
+sys.exit(f"missed a target: {', '.join(missed)}" if missed else 0)
