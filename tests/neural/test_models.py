@@ -13,7 +13,7 @@ import pytest
 from visaged.errors import ModelError, SettingsError
 from visaged.pixels import Still
 from visaged.plugins import ModelContext
-from visaged.recognition.calibration import unit
+from visaged.recognition.vectors import unit
 from visaged.tracking.alignment import TEMPLATE, portrait_of
 from visaged.tracking.stills import faces_in
 from visaged_plugins.detectors import yunet

@@ -8,8 +8,9 @@ import numpy as np
 
 from visaged.events import Person
 from visaged.pixels import Still
-from visaged.recognition.calibration import Calibration, Tail, unit
+from visaged.recognition.calibration import Calibration, Tail
 from visaged.recognition.roster import Enrolled, Roster
+from visaged.recognition.vectors import unit
 from visaged.records import PORTRAIT_SIDE, Box, Face
 from visaged.tally import Tally
 from visaged.tracking.tracker import Tracker

@@ -1,6 +1,7 @@
 """Real faces through the whole pipeline."""
 
 import heapq
+from dataclasses import replace
 from itertools import chain
 
 import av
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
+from visaged.errors import SourceError
 from visaged.evaluation.calibrating import enrolled_from
 from visaged.evaluation.sample import FPS, empty_room, film, walk
 from visaged.pipeline import lookout
@@ -115,6 +117,23 @@ def test_a_poster_costs_only_keyframes_and_leaves_when_it_is_taken_down(tmp_path
     assert [event["type"] for event in events] == ["appeared", "identified", "left"]
     assert events[-1]["stream_time"] == 20
     assert camera.tally.counts["decoded"] < 10 * FPS
+
+
+def test_a_pause_in_a_recording_ends_its_visits(tmp_path, pipeline, faces):
+    packets = packets_of(str(film(tmp_path / "clip.mp4", list(walk(faces[0][3:5])) * 2)))
+    paused = (replace(each, time=each.time + 300) if each.time >= 2 else each for each in packets)
+    assert told(played(paused, pipeline())) == ["s0", "s0"]
+
+
+def test_a_recording_with_no_keyframe_is_an_error(tmp_path, faces):
+    with av.open(film(tmp_path / "whole.mp4", walk(faces[0][3:4], 0.8))) as whole:
+        with av.open(tmp_path / "headless.mkv", "w") as headless:
+            stream = headless.add_stream_from_template(whole.streams.video[0])
+            for packet in list(whole.demux(video=0))[1:-1]:
+                packet.stream = stream
+                headless.mux(packet)
+    with pytest.raises(SourceError, match="no keyframe"):
+        list(packets_of(str(tmp_path / "headless.mkv")))
 
 
 def test_faces_past_the_limit_are_shed(watch, faces, monkeypatch):

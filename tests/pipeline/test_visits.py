@@ -1,3 +1,5 @@
+import re
+from random import Random
 from statistics import NormalDist
 
 import numpy as np
@@ -51,6 +53,31 @@ def test_the_name_stays_behind_when_a_track_jumps(stage, second, story, looks_li
     first = Actor(1)
     stage.play(1, first).play(4, Actor(second, x=first.x, looks_like=looks_like))
     assert stage.story() == [S1, story]
+
+
+def test_the_name_stays_behind_when_a_lost_track_finds_a_turned_stranger(stage):
+    first = Actor(1)
+    stage.play(2, first).play(0.4).play(8, Actor(9, x=first.x + 16, flaw="turned", quality=0.2))
+    assert stage.story() == [S1, UNCLEAR]
+    assert [
+        event["stream_time"] for event in stage.events if event["type"] == "left" and event["person"]
+    ] == [1.8]
+
+
+def test_someone_who_looks_away_beside_a_resident_is_still_a_visit(stage):
+    assert stage.play(3, Actor(1), Actor(9, x=600, flaw="turned", quality=0.2)).story() == [S1, UNCLEAR]
+
+
+def test_a_stranger_who_comes_back_looking_away_is_not_a_second_alarm(stage):
+    back = Actor(9, x=600, flaw="turned", quality=0.2)
+    stage.play(3, Actor(9)).play(2).play(6, back).play(3, Actor(9, x=back.x))
+    assert stage.story() == [STRANGER, UNCLEAR]
+
+
+def test_someone_who_has_stood_still_is_no_poster(stage):
+    actor = Actor(1)
+    stage.play(3, actor).play(5, Actor(1, x=actor.x, speed=0)).play(2, Actor(1, x=900))
+    assert stage.story() == [S1]
 
 
 def test_people_who_cross_keep_their_own_visits(stage):
@@ -137,6 +164,38 @@ def test_a_poster_gives_one_visit_however_often_it_is_hidden(stage):
     assert stage.story() == [STRANGER]
 
 
-def test_a_portrait_on_the_wall_does_not_hide_its_subjects_arrival(stage):
+@pytest.mark.parametrize("hidden", [0, 1.2])
+def test_a_portrait_on_the_wall_does_not_hide_its_subjects_arrival(stage, hidden):
     portrait = Actor(1, speed=0)
-    assert stage.play(40, portrait).play(2, portrait, Actor(1, x=500)).story() == [S1, S1]
+    assert stage.play(40, portrait).play(hidden).play(2, Actor(1, x=500)).play(2, portrait).story() == [
+        S1,
+        S1,
+    ]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_scene_keeps_the_contract(seed):
+    chance = Random(seed)
+    stage = Stage(roster_of(1, 2, 3), gap=3)
+    for _ in range(10):
+        actors = [
+            Actor(
+                chance.choice([1, 2, 3, 8, 9]),
+                x=chance.choice([300, 340, 700]) + 400 * place,
+                speed=chance.choice([0, 40, -40]),
+                quality=chance.choice([0.2, 0.9]),
+                flaw=chance.choice([None, None, None, "turned"]),
+                strength=chance.choice([3, 7, 10, 10]),
+            )
+            for place in range(chance.randrange(3))
+        ]
+        stage.play(chance.choice([0.2, 1, 4]), *actors)
+        if chance.random() < 0.2:
+            stage.take(stage.visits.adopt(roster_of(*chance.sample([1, 2, 3, 9], 2))))
+    for story in stage.story():
+        assert re.fullmatch(r"appeared(, (identified s\d|stranger)(, corrected \w+)*)?, left \w+", story)
+        assert "s8" not in story
+    for visit in {event["visit"] for event in stage.events}:
+        events = [event for event in stage.events if event["visit"] == visit]
+        assert [event["time"] for event in events] == sorted(event["time"] for event in events)
+        assert events[-1]["person"] == events[-2]["person"]

@@ -26,6 +26,7 @@ class Gate:
         self.interval = interval  # seconds between analysed pictures
         self.newest: VideoPicture | None = None
         self.examined = -math.inf  # nothing unseen happened before this stream time
+        self.unexamined = 0.0  # the seconds before the latest analysed picture of which nothing is known
         self._changed = changed
         self._tally = tally
         self._decoder: Decoder
@@ -56,7 +57,7 @@ class Gate:
         elif is_keyframe and self._may_sleep():
             yield from self._due(self._decoder.drain())
             self._asleep = True
-            self._release(len(self._held))
+            self._release_all()
             yield from self._check_keyframe(packet)
         else:
             yield from self._advance(packet)
@@ -74,7 +75,7 @@ class Gate:
         self.stay_awake()
         if self._asleep:
             self._asleep = False
-            for packet in self._release(len(self._held)):
+            for packet in self._release_all():
                 yield from self._advance(packet)
 
     def catch_up(self) -> Iterator[VideoPicture]:
@@ -91,12 +92,12 @@ class Gate:
         """Packets were lost, so decoding starts afresh at the next keyframe."""
         if self._started:
             yield from self._due(self._decoder.drain())
-        self._release(len(self._held))
+        self._release_all()
         self._started = self._asleep = False
 
     def _advance(self, packet: Packet) -> Iterator[VideoPicture]:
         if packet.data.is_keyframe and not self._decoder.reorders:
-            self._release(len(self._held))  # nothing that follows builds on them
+            self._release_all()  # nothing that follows builds on them
         self._hold(packet)
         if self._is_due(packet.time) or self._is_full():
             yield from self._decode_held()
@@ -107,14 +108,14 @@ class Gate:
         return time - self.examined >= self.interval * patience
 
     def _decode_held(self) -> Iterator[VideoPicture]:
-        for packet in self._release(len(self._held)):
+        for packet in self._release_all():
             yield from self._due(self._decoder.decode(packet))
 
     def _due(self, pictures: list[VideoPicture]) -> Iterator[VideoPicture]:
         for picture in pictures:
             self.newest = picture
             if self._is_due(round(picture.time, 6)):
-                self.examined = picture.time
+                self.unexamined, self.examined = picture.time - self.examined, picture.time
                 yield picture
 
     def _may_sleep(self) -> bool:
@@ -160,6 +161,9 @@ class Gate:
         packets = [self._held.popleft() for _ in range(count)]
         self._held_bytes -= sum(packet.data.size for packet in packets)
         return packets
+
+    def _release_all(self) -> list[Packet]:
+        return self._release(len(self._held))
 
     def _is_full(self) -> bool:
         return self._held_bytes > MAX_HELD_BYTES or len(self._held) > MAX_HELD_PACKETS

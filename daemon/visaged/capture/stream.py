@@ -20,6 +20,7 @@ from visaged.settings.camera import CameraSettings
 
 OPEN_TIMEOUT = 6.0
 READ_TIMEOUT = 4.0  # RTSP gives up after twice this
+LONGEST_KEYFRAME_WAIT = 60.0
 USUAL_RATE = 25  # frames a second, for a recording that does not say
 
 FROZEN = "timed out: the camera sends nothing"
@@ -50,9 +51,18 @@ class Stream:
     def packets(self) -> Iterator[Packet]:
         """Ends where a recording does. A live stream has no end, so it raises instead."""
         try:
-            yield from self._live_packets() if self.live else self._recorded_packets()
+            packets = self._live_packets() if self.live else self._recorded_packets()
+            for packet in packets:
+                if packet.data.is_keyframe:
+                    yield packet
+                    yield from packets
+                    return
+                if self.live and packet.time > LONGEST_KEYFRAME_WAIT:
+                    break
+                yield packet
         except av.FFmpegError as error:
             raise _explained(error, self._address) from None
+        raise SourceError(f"{self._address}: it has no keyframe to start decoding from")
 
     def _recorded_packets(self) -> Iterator[Packet]:
         start, began = self._video.start_time, time.time()

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from visaged.evaluation.footage import Looks
-from visaged.recognition.calibration import unit
 from visaged.recognition.roster import Enrolled, Roster
+from visaged.recognition.vectors import unit
 from visaged.records import Floats
 
 _RIVAL_FRAMES = 12

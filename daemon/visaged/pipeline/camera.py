@@ -112,6 +112,9 @@ class Pipeline:
         for picture in pictures:
             self.tally.counts["analysed"] += 1
             time = picture.time
+            if self._gate.unexamined > self._settings.visit_gap:  # a recording can pause
+                self._reports += self._visits.close()
+                self._tracker = Tracker()
             # A face that was missed twice is left for the search to find.
             expected = [
                 track.expected(time)
@@ -141,6 +144,7 @@ class Pipeline:
         if picture.damaged:
             return False  # it says nothing either way
         stirs = lookout.notices(picture, accepting=True)
+        lookout.tally.take()  # the faces in a substream are of the wrong size for the metrics
         if not stirs:
             self._gate.vouch()
         return stirs

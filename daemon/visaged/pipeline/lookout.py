@@ -31,7 +31,7 @@ class Lookout:
         self.min_face = min_face
         self._detector = detector
         self._outlines = zones, masks
-        self._tally = tally
+        self.tally = tally
         self._motion: Motion | None = None
         self._searched = self._searched_finely = -math.inf
         self.stirring = False  # whether the last search saw a change as large as a person
@@ -45,7 +45,7 @@ class Lookout:
         return someone
 
     def faces(self, picture: VideoPicture, expected: Sequence[Box], search_interval: float) -> list[Face]:
-        with self._tally.timing("detect"):
+        with self.tally.timing("detect"):
             found = distinct(filter(None, (follow(picture, box, self._detector) for box in expected)))
         if not expected or picture.time - self._searched >= 0.9 * search_interval:
             self._searched = picture.time
@@ -61,20 +61,20 @@ class Lookout:
                 if all(box.overlap(each.box) < _SAME_FACE_OVERLAP for each in found)
             ]
             room = max(0, MAX_FACES - len(found))
-            self._tally.counts["shed_faces"] += len(new[room:])
-            with self._tally.timing("detect"):
+            self.tally.counts["shed_faces"] += len(new[room:])
+            with self.tally.timing("detect"):
                 found = distinct(
                     [*found, *filter(None, (refined(picture, box, self._detector) for box in new[:room]))]
                 )
         motion = self._motion_for(picture)
-        with self._tally.timing("align"):
+        with self.tally.timing("align"):
             faces = [
                 assess(picture, each, self.min_face, picture.damaged)
                 for each in found
                 if motion.watches(each.box)
             ]
-        self._tally.face_sizes += [face.box.side for face in faces]
-        self._tally.rejected.update(face.flaw for face in faces if face.flaw)
+        self.tally.face_sizes += [face.box.side for face in faces]
+        self.tally.rejected.update(face.flaw for face in faces if face.flaw)
         return [face for face in faces if face.box.side >= _NEARLY**2 * self.min_face]
 
     def _sought_face(self, picture: VideoPicture, change: Change, search_interval: float) -> float:
@@ -89,7 +89,7 @@ class Lookout:
         return self._motion
 
     def _compare(self, picture: VideoPicture) -> tuple[Motion, Change]:
-        with self._tally.timing("motion"):
+        with self.tally.timing("motion"):
             motion = self._motion_for(picture)
             return motion, motion.compare(picture)
 
@@ -97,7 +97,7 @@ class Lookout:
         self, picture: VideoPicture, motion: Motion, change: Change, min_face: float
     ) -> list[Box]:
         """The faces where something changed, largest first."""
-        with self._tally.timing("detect"):
+        with self.tally.timing("detect"):
             regions = change.regions
             smallest = min_face / _GREY_HANDICAP if regions and picture.is_grey else min_face
             found = distinct(
@@ -105,6 +105,6 @@ class Lookout:
             )
         boxes = sorted((each.box for each in found if motion.watches(each.box)), key=lambda box: -box.area)
         small = [box.side for box in boxes if box.side < _NEARLY * self.min_face]
-        self._tally.face_sizes += small
-        self._tally.rejected.update("small" for _ in small)
+        self.tally.face_sizes += small
+        self.tally.rejected.update("small" for _ in small)
         return boxes[: len(boxes) - len(small)]

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 from statistics import NormalDist
-from typing import Annotated, Self, cast
+from typing import Annotated, Self
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from visaged.errors import ModelError
+from visaged.recognition.vectors import mean_distance, unit  # noqa: F401
 from visaged.records import Floats
 
 LOOKS = 6  # the chances at a name that a visit gets, however long it lasts
@@ -72,13 +72,3 @@ class Calibration(BaseModel):
 
     def different_people(self, a: Floats, b: Floats) -> bool:
         return mean_distance(a, b) > self.stranger
-
-
-def unit(vectors: Floats) -> Floats:
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return cast(Floats, vectors / np.maximum(lengths, np.float32(1e-12)))
-
-
-def mean_distance(a: Floats, b: Floats) -> float:
-    """The EMD between signatures of one cluster each."""
-    return float(np.linalg.norm(unit(a.sum(axis=0)) - unit(b.sum(axis=0))))

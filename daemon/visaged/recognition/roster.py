@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 
 from visaged.events import Outcome, Person
-from visaged.recognition.calibration import Calibration, unit
+from visaged.recognition.calibration import Calibration
 from visaged.recognition.emd import emd, similarity
 from visaged.recognition.flda import fisher_axes
 from visaged.recognition.search import SignatureIndex
 from visaged.recognition.signature import CLUSTERS, Signature, signature_of
+from visaged.recognition.vectors import unit
 from visaged.records import Floats
 
 # A centre that averages a few frames is much less noisy than any one of them.

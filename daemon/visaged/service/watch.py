@@ -12,7 +12,7 @@ from visaged.pipeline.camera import Pipeline, Scene
 from visaged.recognition.roster import Roster
 from visaged.records import Pixels
 from visaged.service.messages import CameraProgress, Connection, Reported
-from visaged.service.reader import Arrival, Failure, Reader
+from visaged.service.reader import RECORDING_ENDED, Arrival, Failure, Reader
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tally import Tally
@@ -75,7 +75,8 @@ class Watch:
             self._gapped.discard(reader)
             if not reader.substream:
                 self._end_visits()
-            self._tell(Connection(self.camera.id, reason, reader.substream))
+            if not (reason == RECORDING_ENDED and self.camera.loop):
+                self._tell(Connection(self.camera.id, reason, reader.substream))
 
     def adopt(self, roster: Roster) -> None:
         self._roster = roster

@@ -11,7 +11,7 @@ from visaged.tracking.tracker import Track
 _LIFELESS_AFTER = 3.0  # seconds
 _FIXTURE_AFTER = 30.0
 _REMEMBERED = 32
-_SAME_PLACE = 0.7  # overlap; a detector's box trembles even on a still picture
+SAME_PLACE = 0.7  # overlap; a detector's box trembles even on a still picture
 _SAME_PIXELS, _SAME_IN_OTHER_LIGHT = 0.95, 0.85  # correlations
 
 
@@ -24,7 +24,7 @@ class _Pose:
     pattern: Floats | None  # None for a face on the move, which is not worth the cutting
 
     def holds(self, box: Box, picture: Picture, least_likeness: float) -> bool:
-        if self.pattern is None or self.box.overlap(box) < _SAME_PLACE:
+        if self.pattern is None or self.box.overlap(box) < SAME_PLACE:
             return False
         return bool(_pattern_at(picture, self.box) @ self.pattern > least_likeness)
 
@@ -47,7 +47,7 @@ class Fixtures:
                 self._poses[track] = pose
                 continue
             if pose is None or not pose.holds(box, picture, _SAME_PIXELS):
-                halted = pose is None or pose.box.overlap(box) >= _SAME_PLACE
+                halted = pose is None or pose.box.overlap(box) >= SAME_PLACE
                 pose = _Pose(box, time, _pattern_at(picture, box) if halted else None)
             self._poses[track] = pose
             if any(known.holds(box, picture, _SAME_IN_OTHER_LIGHT) for known in self._known):

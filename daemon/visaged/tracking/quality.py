@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from visaged.recognition.calibration import unit
+from visaged.recognition.vectors import unit
 from visaged.records import Box, Detection, Face, Flaw, Floats, Picture, Pixels
 from visaged.tracking.alignment import TEMPLATE, placement, portrait_of
 

@@ -22,6 +22,7 @@ class Track:
     seen: float
     velocity: complex = 0  # x + iy, in pixels a second
     missing_since: float | None = None
+    was_lost: bool = False  # whether the latest view came after a miss, or far from where it was expected
     may_have_jumped: bool = False  # whether the latest view could be of someone else
 
     def expected(self, time: float) -> Box:
@@ -31,7 +32,8 @@ class Track:
     def move(self, face: Face, time: float, surprise: float) -> None:
         shift = complex(*face.box.centre) - complex(*self.face.box.centre)
         # A face in its stride changes with the light. One that stood still, or was lost, has no such excuse.
-        striding = self.missing_since is None and surprise < _SURELY_SAME and abs(shift) > 0.1 * face.box.side
+        self.was_lost = self.missing_since is not None or surprise > _SURELY_SAME
+        striding = not self.was_lost and abs(shift) > 0.1 * face.box.side
         self.may_have_jumped = likeness(self.face, face) < (_SAME_LOOK_STRIDING if striding else _SAME_LOOK)
         step = shift / (time - self.seen)
         self.velocity = step if not self.velocity else 0.7 * step + 0.3 * self.velocity

@@ -8,6 +8,7 @@ from uuid import uuid4
 from visaged.events import Event, EventType, Outcome, Person
 from visaged.recognition.roster import Verdict
 from visaged.records import Box, Face, Floats, Pixels
+from visaged.tracking.fixtures import SAME_PLACE
 
 
 class Sighting(NamedTuple):
@@ -36,10 +37,17 @@ class Visit:
     features: Floats | None = None  # by which a returning face is known to be the same
     verdict: Verdict = field(default_factory=lambda: Verdict("unclear"))
     sure_views: int = 0  # those that were certainly of a face, however useless for naming it
-    company: float = 0  # the best quality of any announced visit that was in view beside it
+    is_of_a_picture: bool = False  # it has never moved, so it may well be of a poster
     looks: int = 0
     announced: bool = False
     decided: bool = False  # whether `identified` or `stranger` has been said
+    told: Sighting = field(init=False)  # the latest that an event has spoken of
+
+    def __post_init__(self) -> None:
+        self.told = self.first
+
+    def began_at(self, box: Box) -> bool:
+        return self.first.box.overlap(box) > SAME_PLACE
 
     @property
     def person(self) -> Person | None:
@@ -64,10 +72,11 @@ class Visit:
 
     def decide(self, verdict: Verdict) -> list[Report]:
         reports, previous = self.announce(), self.person
-        self.verdict = verdict
+        self.verdict, self.told = verdict, self.last
         if self.decided:
             reports.append(self._report("corrected", self.last, verdict))
             reports[-1].event["previous"] = previous.as_field() if previous else None
+            reports[-1].event["outcome"] = verdict.outcome
         else:
             reports.append(self._report("identified" if verdict.person else "stranger", self.last, verdict))
         self.decided = True

@@ -1,42 +1,44 @@
-"""Turns tracks into visits: when to look at a face, whose visit it continues, and what to say of it."""
+"""Turns tracks into visits: when to look at a face, and what to make of what is seen."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from visaged.recognition.calibration import mean_distance
 from visaged.recognition.roster import Roster, Verdict
 from visaged.records import Face, Floats, Picture
 from visaged.tally import Tally
 from visaged.tracking.fixtures import Fixtures
+from visaged.tracking.register import Register
 from visaged.tracking.tracker import Track
 from visaged.tracking.visit import Report, Sighting, Visit
 from visaged.tracking.window import Window
 
-# The share of other people who would pass for the same face, in each use of resemblance.
-_REJOINS = 5e-5  # a new track, as an open visit
-_SURVIVES_DOUBT = 0.01  # a track that may have jumped, as itself
-_SURVIVES = 0.1  # any other track, as itself
-_ABSORBED = 0.03  # a glimpse that came to nothing, as an open visit
+# The share of other people who would pass for a track's own face.
+_SURVIVES_DOUBT = 0.01  # if it may have jumped, or carries a name
+_SURVIVES = 0.1
+_LONGEST_DOUBT = 3.0  # seconds for which a face that was lost and found may go unchecked
 
 _GHOSTLY = 0.3  # the quality of a reflection in a window, against that of the faces beside it
-_SURE_VIEWS = 3  # make a visit of a face that gave no usable view
-_ANNOUNCED_AFTER = 1.0  # seconds, for such a face
-_ANNOUNCED_IN_COMPANY_AFTER = 5.0  # an undecided face may yet turn out to be one of the others
 _STRANGER_VIEWS, _STRANGER_AFTER = 3, 1.3
 _PASSING_STRANGER_VIEWS = 2  # once the face has gone, there is no better view to wait for
 
 
 @dataclass(eq=False)
 class _Lead:
-    """What one track has shown."""
+    """What one track has shown. Several may feed one visit, as a face and its reflection do."""
 
     visit: Visit
+    latest: Sighting
+    trusted: Sighting  # the latest from before any doubt
     window: Window = field(default_factory=Window)
     verdict: Verdict = field(default_factory=lambda: Verdict("unclear"))
     named: bool = False  # by its own window, and not merely by resembling a named visit
-    firm: bool = False
+    refound: float | None = None  # when it was picked up again, looking different, if not checked since
+
+    @property
+    def firm(self) -> bool:
+        return self.visit.person is not None
 
 
 class Visits:
@@ -49,18 +51,16 @@ class Visits:
         faces_kept: int,
         tally: Tally,
     ) -> None:
-        self._camera = camera
-        self._roster = roster
+        self._register = Register(camera, roster, gap)
         self._embed = embed
-        self._gap = gap
         self._faces_kept = faces_kept
         self._tally = tally
         self._fixtures = Fixtures()
         self._leads: dict[Track, _Lead] = {}
-        self._open: list[Visit] = []
 
     def of(self, track: Track) -> Visit | None:
-        return self._leads[track].visit if track in self._leads else None
+        lead = self._leads.get(track)
+        return lead.visit if lead and lead.refound is None else None
 
     def is_lively(self, track: Track) -> bool:
         """Whether a track needs watching even though nothing moves."""
@@ -85,63 +85,66 @@ class Visits:
             lead.visit.last = lead.visit.last._replace(time=time, clock=clock)
 
     def expire(self, time: float) -> Iterator[Report]:
-        followed = [lead.visit for lead in self._leads.values()]
-        for visit in [each for each in self._open if time - each.last.time > self._gap]:
-            if visit not in followed:
-                yield from self._end(visit)
+        return self._register.expire(time, [lead.visit for lead in self._leads.values()])
 
     def close(self) -> Iterator[Report]:
         for track in list(self._leads):
             yield from self._finish(track)
-        for visit in sorted(self._open, key=lambda visit: visit.decided):
-            yield from self._end(visit)
+        yield from self._register.close()
 
     def adopt(self, roster: Roster) -> Iterator[Report]:
-        self._roster = roster
-        named = [(visit, visit.person.id) for visit in self._open if visit.person]
-        people = {person.id: person for person in roster.people} if named else {}
-        for visit, person_id in named:
-            if person_id in people:
-                visit.verdict = replace(visit.verdict, candidate=people[person_id])
-            else:
-                visit.faces, visit.features = [], None
-                (withdrawal,) = visit.decide(Verdict("unclear"))
-                withdrawal.event["previous"] = {"id": person_id, "name": None}
-                yield withdrawal
+        yield from self._register.adopt(roster)
         for lead in self._leads.values():
-            if lead.visit.person is None:  # they may just have been enrolled
-                lead.named, lead.firm, lead.visit.looks = False, False, 0
+            if not lead.firm:
+                lead.named = False
+                # Someone who has just been enrolled deserves fresh chances, and no one else does.
+                if lead.window and roster.judge(lead.window.features).person not in (
+                    None,
+                    lead.verdict.candidate,
+                ):
+                    lead.visit.looks = 0
                 lead.window.hurry()
 
     def _see(self, track: Track, sighting: Sighting) -> Iterator[Report]:
-        face = track.face
         if track not in self._leads:
             if track in self._fixtures.tracks:
                 return
-            self._leads[track] = _Lead(self._begin(sighting))
+            self._leads[track] = _Lead(self._register.begin(sighting), sighting, sighting)
         lead = self._leads[track]
+        lead.latest = lead.visit.last = sighting
         if track.may_have_jumped and not self._fixtures.is_unchanged(track):
             lead.window.doubt(lead.firm)
-        lead.visit.last = sighting
-        others = (other.visit for other in self._leads.values() if other.visit is not lead.visit)
-        company = [other.faces[0].quality for other in others if other.announced and other.faces]
-        lead.visit.company = max([lead.visit.company, *company])
-        lead.visit.sure_views += face.flaw not in ("damaged", "small", "doubtful")
-        if face.flaw is None and face.quality >= _GHOSTLY * max(company, default=0):
-            lead.window.add(face, sighting.time)
-        elif lead.visit.features is None:
-            lead.visit.collect([face], self._faces_kept)
-        if lead.window.is_due(sighting.time, lead.firm):
+            if track.was_lost and lead.visit.decided and lead.refound is None:
+                lead.refound = sighting.time
+        if not lead.window.doubted:
+            lead.trusted = sighting
+            lead.visit.is_of_a_picture |= self._fixtures.is_lifeless(track)
+            lead.visit.is_of_a_picture &= lead.visit.began_at(sighting.box)
+        elif lead.refound is not None and sighting.time - lead.refound > _LONGEST_DOUBT:
+            yield from self._split(track)
+        self._weigh(track.face, self._leads[track])
+        if self._leads[track].window.is_due(sighting.time, self._leads[track].firm):
             yield from self._look(track)
         lead = self._leads[track]
         if sighting.time - lead.visit.first.time >= _STRANGER_AFTER:
             yield from self._call_stranger(lead, _STRANGER_VIEWS)
-        if not lead.visit.announced and self._is_due_announcement(lead.visit):
-            yield from lead.visit.announce()
+        if not lead.visit.announced:
+            yield from self._register.announce_if_due(lead.visit)
+
+    def _weigh(self, face: Face, lead: _Lead) -> None:
+        others = (other.visit for other in self._leads.values() if other.visit is not lead.visit)
+        company = (each.faces[0].quality for each in others if each.faces and not each.is_of_a_picture)
+        if face.flaw != "turned" and face.quality < _GHOSTLY * max(company, default=0):
+            return
+        lead.visit.sure_views += face.flaw not in ("damaged", "small", "doubtful")
+        if face.flaw is None:
+            lead.window.add(face, lead.latest.time)
+        elif lead.visit.features is None:
+            lead.visit.collect([face], self._faces_kept)
 
     def _look(self, track: Track) -> Iterator[Report]:
         """Embeds the best waiting view, and acts on the window's new verdict."""
-        lead, calibration = self._leads[track], self._roster.calibration
+        lead, calibration = self._leads[track], self._register.roster.calibration
         views = lead.window.take(track.seen, checking=lead.firm)
         if not views:
             return
@@ -150,55 +153,64 @@ class Visits:
             self._tally.rejected["doubtful"] += 1
             return
         if self._has_jumped(lead, feature):
-            yield from self._call_stranger(lead, _PASSING_STRANGER_VIEWS)
-            lead = self._leads[track] = _Lead(self._begin(lead.visit.last))
-            views = views[:1]
+            yield from self._split(track)
+            lead, views = self._leads[track], views[:1]
             lead.window.add(views[0], track.seen)
             lead.window.take(track.seen)
         lead.window.keep(feature, track.seen)
+        lead.trusted, lead.refound = lead.latest, None
         with self._tally.timing("match"):
-            reports = list(self._judge(lead, views))
+            reports = self._judge(lead, views)
         yield from reports
 
     def _has_jumped(self, lead: _Lead, feature: Floats) -> bool:
-        calibration = self._roster.calibration
+        calibration = self._register.roster.calibration
         if calibration is None or not lead.window:
             return False
         views = feature[None], lead.window.features
         rate = _SURVIVES_DOUBT if lead.window.doubted or lead.named else _SURVIVES
         return calibration.different_people(*views) and not calibration.same_person(*views, rate)
 
-    def _judge(self, lead: _Lead, views: list[Face]) -> Iterator[Report]:
-        features = lead.window.features
-        kin = None if lead.visit.decided else self._resembling(lead.visit, features, _REJOINS)
+    def _split(self, track: Track) -> Iterator[Report]:
+        """The track goes on as someone new, and leaves the old visit where it was last sure of it."""
+        old = self._leads[track]
+        self._leads[track] = _Lead(self._register.begin(old.latest), old.latest, old.latest)
+        old.visit.last = max(old.trusted, old.visit.told)
+        yield from self._call_stranger(old, _PASSING_STRANGER_VIEWS)
+
+    def _judge(self, lead: _Lead, views: list[Face]) -> list[Report]:
+        features, register, reports = lead.window.features, self._register, []
+        kin = None if lead.visit.decided else register.resembling(features, lead.visit)
         look = 1 + max(lead.visit.looks, kin.looks if kin else 0)
-        lead.verdict = verdict = self._roster.judge(features, look)
+        lead.verdict = verdict = register.roster.judge(features, look)
         person = verdict.person
         if person and person != lead.visit.person:
-            if lead.visit.person and not lead.named:  # it only resembled that visit
-                lead.visit = self._begin(lead.visit.last)
-            own = next((visit for visit in self._continuable(lead.visit) if visit.person == person), None)
-            kin = own or (kin if kin and kin.person is None else None)
-        if kin and (person or not lead.visit.announced or not kin.announced):
-            yield from self._join(lead, kin, verdict)
+            if lead.firm and not lead.named:  # it only resembled that visit
+                lead.visit = register.begin(lead.latest)
+            kin = register.named(person, lead.visit) or (kin if kin and kin.person is None else None)
+        if kin:
+            kept, reports = register.merge(lead.visit, kin, verdict)
+            for other in [each for each in self._leads.values() if each.visit in (lead.visit, kin)]:
+                other.visit = kept
+
         visit = lead.visit
         visit.looks = look
         visit.collect(views, self._faces_kept)
-        if person or lead.named or visit.person is None:
+        lead.named |= person is not None
+        if lead.named or not lead.firm:
             visit.features = features
-        if not visit.decided and not person:
-            visit.verdict = replace(verdict, outcome="unclear")
         if person and person != visit.person:
             self._tally.times_to_name.append(visit.last.time - visit.first.time)
             self._tally.deciding_frames.append(len(features))
-            yield from visit.decide(verdict)
-        lead.named |= person is not None
-        if lead.named or (visit.person and not lead.firm):
-            lead.firm = True
+            reports += visit.decide(verdict)
+        elif not visit.decided:
+            visit.verdict = replace(verdict, outcome="unclear")
+        if lead.firm:
             lead.window.relax()
+        return reports
 
     def _call_stranger(self, lead: _Lead, views: int) -> Iterator[Report]:
-        calibration, visit = self._roster.calibration, lead.visit
+        calibration, visit = self._register.roster.calibration, lead.visit
         if lead.verdict.outcome != "stranger" or calibration is None or visit.outcome == "stranger":
             return
         if lead.window.views_stronger_than(calibration.clear) < views:
@@ -208,48 +220,6 @@ class Visits:
             lead.named = False
             yield from visit.decide(lead.verdict)
 
-    def _join(self, lead: _Lead, kin: Visit, verdict: Verdict) -> Iterator[Report]:
-        """Makes one visit of two, under the id that subscribers know."""
-        kept, spare = (lead.visit, kin) if lead.visit.announced and not kin.announced else (kin, lead.visit)
-        kept.last = lead.visit.last
-        kept.sure_views += spare.sure_views
-        if not kept.announced:
-            kept.first = min(kept.first, spare.first)
-        for other in self._leads.values():
-            if other.visit is spare:
-                other.visit = kept
-        self._open.remove(spare)
-        if spare.decided:
-            yield from spare.decide(verdict)
-        if spare.announced:
-            yield from spare.leave()
-
-    def _continuable(self, visit: Visit) -> list[Visit]:
-        """The other open visits. Someone who walks past their own portrait is not its reflection."""
-        portraits = [lead.visit for track, lead in self._leads.items() if self._fixtures.is_lifeless(track)]
-        return [other for other in self._open if other is not visit and other not in portraits]
-
-    def _resembling(self, visit: Visit, features: Floats, rate: float) -> Visit | None:
-        calibration = self._roster.calibration
-        alike = {
-            other: mean_distance(features, other.features)
-            for other in self._continuable(visit)
-            if calibration
-            and other.features is not None
-            and calibration.same_person(features, other.features, rate)
-        }
-        return min(alike, key=alike.__getitem__, default=None)
-
-    def _is_due_announcement(self, visit: Visit) -> bool:
-        age = visit.last.time - visit.first.time
-        if any(other.announced for other in self._open):
-            return visit.sure_views >= _SURE_VIEWS and age >= _ANNOUNCED_IN_COMPANY_AFTER
-        return visit.features is not None or (visit.sure_views >= _SURE_VIEWS and age >= _ANNOUNCED_AFTER)
-
-    def _begin(self, sighting: Sighting) -> Visit:
-        self._open.append(Visit(self._camera, sighting, sighting))
-        return self._open[-1]
-
     def _finish(self, track: Track) -> Iterator[Report]:
         if not self._leads[track].firm or self._leads[track].window.doubted:
             yield from self._look(track)
@@ -257,13 +227,3 @@ class Visits:
         if not lead.window.doubted:
             lead.visit.collect(lead.window.take(track.seen), self._faces_kept)
         yield from self._call_stranger(lead, _PASSING_STRANGER_VIEWS)
-
-    def _end(self, visit: Visit) -> Iterator[Report]:
-        self._open.remove(visit)
-        if visit.announced or (visit.sure_views >= _SURE_VIEWS and not self._is_glimpse_of_another(visit)):
-            yield from visit.leave()
-
-    def _is_glimpse_of_another(self, visit: Visit) -> bool:
-        if visit.faces and visit.faces[0].quality < _GHOSTLY * visit.company:
-            return True
-        return visit.features is not None and self._resembling(visit, visit.features, _ABSORBED) is not None
