@@ -40,11 +40,23 @@ def test_a_password_that_looks_escaped_is_tried_both_ways():
         "rtsp:/admin:hunter2@camera/live",
         "admin:hunter2@camera/live",
         "camera/video?password=hunter2",
+        "camera/video?usr=admin&PWD=hunter2",
+        "camera:554/video?password=S3@hunter2",
+        "rtsp://camera:554/live?user=admin&password=S3@hunter2",
+        "rtsp://camera:554/live?user=admin&password=hunter2@S3",
+        "http://camera/video.cgi?loginuse=admin&loginpas=S3@hunter2",
+        "rtsp://admin:x@camera/user=admin_password=S3@hunter2",
     ],
 )
 def test_no_form_of_an_address_shows_its_password(typed):
     camera = CameraSettings(id="door", url=typed)
     assert "hunter2" not in f"{camera} {camera!r} {camera.address()} {camera.address()!r}"
+
+
+@pytest.mark.parametrize("login", ["", "admin:p%40ss@", "admin:key=1@"])
+def test_a_password_in_the_query_goes_to_the_camera_as_typed(login):
+    typed = f"rtsp://{login}192.0.2.10:554/live?user=admin&password=S3@cret99"
+    assert (Address.parse(typed).host, Address.parse(typed).urls()[0]) == ("192.0.2.10:554", typed)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,9 @@ _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?P<rest>.*)", re.DOTA
 # A password may hold any character, so the login runs to the last @.
 _LOGIN = re.compile(r"(?P<user>[^:/]*)(?::(?P<password>.*))?@(?P<rest>[^@]*)", re.DOTALL)
 _PLACE = re.compile(r"(?P<host>(?:\[[\w:.%]+\]|[\w.-]+)(?::\d{1,5})?)(?P<path>[/?].*)?")
+# Some cameras take the login in the path or query instead.
+_CREDENTIAL_KEY = re.compile(r"(?:pas|pw|use|usr|token|key|auth|secret)[a-z]{0,8}=", re.IGNORECASE)
+_MAY_BE_SECRET = re.compile(rf":.*@.*|{_CREDENTIAL_KEY.pattern}.*", re.IGNORECASE | re.DOTALL)
 _ESCAPED = re.compile(r"(?:[^%@/?# ]|%[0-9A-Fa-f]{2})*")
 _LOCAL_CAMERA = re.compile(r"/dev/(video\d+|v4l/.+)")
 _NEEDS_NO_ESCAPE = "!$&'()*,;="
@@ -31,12 +34,14 @@ class Address:
         scheme, rest = url["scheme"].lower(), url["rest"]
         if scheme in ("file", "v4l2"):
             return cls(scheme, path=unquote(rest))
-        login = _LOGIN.fullmatch(rest)
-        place = _PLACE.fullmatch(login["rest"] if login else rest)
-        if place is None:
-            raise SettingsError(f"the URL must look like {scheme}://USER:PASSWORD@HOST:PORT/PATH")
-        user, password = login.group("user", "password") if login else ("", None)
-        return cls(scheme, place["host"], place["path"] or "", unquote(user), _readings(password))
+        # An @ after a credential's key in the path is part of its value, and ends no login.
+        for end in [*(key.end() for key in _CREDENTIAL_KEY.finditer(rest)), len(rest)]:
+            login = _LOGIN.fullmatch(rest[:end])
+            if place := _PLACE.fullmatch(login["rest"] if login else rest[:end]):
+                user, password = login.group("user", "password") if login else ("", None)
+                path = (place["path"] or "") + rest[end:]
+                return cls(scheme, place["host"], path, unquote(user), _readings(password))
+        raise SettingsError(f"the URL must look like {scheme}://USER:PASSWORD@HOST:PORT/PATH")
 
     def urls(self) -> list[str]:
         """What to hand to the source plugin, one for each reading of the password. Never log these."""
@@ -52,7 +57,7 @@ class Address:
         if self.host:
             return f"{self.scheme}://{self.host}"
         # A URL with a mistyped scheme is taken for a path.
-        return re.sub(r":.*@|(?<=password=).*", "***", self.path, flags=re.DOTALL)
+        return _MAY_BE_SECRET.sub("***", self.path)
 
 
 def _readings(password: str | None) -> tuple[str, ...]:
