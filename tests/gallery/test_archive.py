@@ -48,9 +48,13 @@ def test_a_gallery_survives_the_round_trip_and_merges_by_name(exported, visaged,
     assert contents(gallery) == expected
 
 
-def test_export_overwrites_nothing_but_an_archive(gallery):
-    with pytest.raises(InputError, match="not an earlier export"):
-        export_gallery(gallery, gallery.path)
+def test_export_overwrites_nothing_but_an_earlier_export(gallery, exported, tmp_path):
+    with zipfile.ZipFile(tmp_path / "photos.zip", "w") as photos:
+        photos.writestr("holiday.jpg", "the only copy")
+    for path in (gallery.path, tmp_path / "photos.zip"):
+        with pytest.raises(InputError, match="not an earlier export"):
+            export_gallery(gallery, path)
+    assert export_gallery(gallery, exported[0]) == 0
 
 
 def last_picture(manifest):

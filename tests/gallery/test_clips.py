@@ -8,8 +8,8 @@ from visaged.gallery.candidates import KEPT_VIEWS
 from visaged.gallery.clips import tracks_in_clip
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.fitting import load_enrolled
-from visaged.gallery.likeness import direction
 from visaged.gallery.sources import Source
+from visaged.recognition.vectors import direction
 
 
 @pytest.fixture(scope="module")

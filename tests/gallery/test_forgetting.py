@@ -3,10 +3,14 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.entries import NewPicture
 from visaged.gallery.fitting import feature_space
+from visaged.gallery.photos import read_photo
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
+from visaged.stills.lineup import prepare
+from visaged.tracking.stills import faces_in
 
 HOLD_OPEN = """
 import pathlib, sys
@@ -63,6 +67,23 @@ def test_forget_leaves_no_name_crop_or_feature_in_any_file(visaged, enrol, engin
         assert [(event["seq"], event["person"]) for event in journal.search()] == [
             (1, {"id": person.id, "name": None})
         ]
+
+
+def test_forget_erases_them_where_they_are_filed_as_not_someone_else(gallery, enrol, engine, settings, faces):
+    leaving, owner = (enrol(name, *faces[n][:3])[0].person for n, name in enumerate(["Leaving", "Owner"]))
+    for photo in (faces[0][4], faces[1][4]):  # the second stands for a look-alike of the owner
+        portrait = faces_in(read_photo(photo), engine.detector)[0].portrait
+        Enrolment(gallery, engine, settings).disown(owner, [portrait])
+    prepare(gallery, engine.detector)
+    *own, theirs, look_alike = gallery.pictures(owner)
+    assert theirs.impostor and look_alike.impostor
+    traces = pieces(gallery.png(theirs.id))
+
+    gallery.forget(leaving)
+
+    assert gallery.pictures(owner) == [*own, look_alike]
+    left = everything_in(gallery.path.parent)
+    assert [trace for trace in traces if trace in left] == []
 
 
 def test_rows_that_moved_between_pages_leave_no_copies(gallery):

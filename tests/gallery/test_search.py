@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from visaged.recognition import search
-from visaged.recognition.calibration import unit
 from visaged.recognition.emd import emd
 from visaged.recognition.search import SignatureIndex
 from visaged.recognition.signature import Signature
+from visaged.recognition.vectors import unit
 
 
 def signatures(chance, count, axes, spread, lightest):

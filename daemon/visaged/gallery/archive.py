@@ -53,7 +53,7 @@ class _Manifest(_Header):
 
 def export_gallery(gallery: Gallery, path: Path, progress: Progress = no_progress) -> int:
     """Returns how many people it wrote. The file appears whole or not at all, and is private."""
-    if path.exists() and not zipfile.is_zipfile(path):
+    if path.exists() and not _is_export(path):
         raise InputError(f"{path} exists and is not an earlier export: choose another name")
     if not path.parent.is_dir():
         raise InputError(f"{path.parent} is not a folder")
@@ -95,6 +95,10 @@ def import_gallery(
             person, ids = gallery.add(entry.name, pictures)
             progress("Importing", done, len(people))
             yield person, len(ids) - ids.count(None)
+
+
+def _is_export(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and zipfile.Path(path, _MANIFEST).exists()
 
 
 def _written(gallery: Gallery, archive: zipfile.ZipFile, progress: Progress) -> Iterator[_Person]:

@@ -16,7 +16,7 @@ from visaged.gallery.photos import NotAPhotoError, as_png, read_photo
 from visaged.gallery.sources import Source
 from visaged.pipeline.recording import face_tracks
 from visaged.plugins import Progress, no_progress
-from visaged.recognition.calibration import unit
+from visaged.recognition.vectors import unit
 from visaged.records import PORTRAIT_SIDE, Box, Face, Flaw, Floats, Pixels
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.stills import faces_in

@@ -1,8 +1,6 @@
 """Enrolment, for the command line and the web console alike: read each source, vet its faces, keep them."""
 
-import threading
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import closing
 from itertools import islice
 
@@ -16,7 +14,7 @@ from visaged.gallery.entries import NewPicture
 from visaged.gallery.fitting import feature_space, load_enrolled
 from visaged.gallery.likeness import Likeness
 from visaged.gallery.offers import Offer
-from visaged.gallery.parallel import on_all_cores
+from visaged.gallery.parallel import abandonable, on_all_cores
 from visaged.gallery.receipts import Receipt
 from visaged.gallery.sources import Source
 from visaged.gallery.store import Gallery
@@ -72,25 +70,16 @@ class Enrolment:
         return who if isinstance(who, Person) else self._gallery.find(who)
 
     def _read(self, batches: Sequence[Batch], skip_known: bool) -> Generator[Offer, None, None]:
-        abandoned = threading.Event()
-
-        def progress(task: str, done: int, total: int) -> None:
-            if abandoned.is_set():
-                raise CancelledError  # or Ctrl-C would wait for the end of a long clip
-            self._progress(task, done, total)
-
         def read(job: tuple[Offer, set[str]]) -> Offer:
             offer, known_digests = job
             return offer.read(known_digests if skip_known else (), self._engine, self._settings, progress)
 
         jobs = (job for who, sources in batches for job in self._jobs(who, sources))
         total = sum(len(sources) for _, sources in batches)
-        try:
+        with abandonable(self._progress) as progress:
             for done, offer in enumerate(on_all_cores(read, jobs), 1):
                 self._progress("Enrolling", done, total)
                 yield offer
-        finally:
-            abandoned.set()
 
     def _jobs(self, who: Who, sources: Sequence[Source]) -> list[tuple[Offer, set[str]]]:
         try:

@@ -5,19 +5,15 @@ from collections.abc import Iterable
 import numpy as np
 
 from visaged.events import Person
-from visaged.recognition.calibration import Calibration, unit
+from visaged.recognition.calibration import Calibration
 from visaged.recognition.roster import Enrolled
+from visaged.recognition.vectors import direction
 from visaged.records import Floats
 
 _TAKEN_TO_AGREE = 0.01  # the share of group photos in which a stranger may pass for the person
 # These are tiny because a look-alike must be able to enrol, and look-alikes come much
 # closer than the calibration's tail, the more so where views are averaged.
 _PHOTO_TAKEN_FOR_ANOTHER, _VIEWS_TAKEN_FOR_ANOTHER = 1e-5, 1e-7
-
-
-def direction(features: Floats) -> Floats:
-    """The unit vector that sums up (views, D) features."""
-    return unit(features.sum(axis=0))
 
 
 def plainly_differ(a: Floats, b: Floats, calibration: Calibration | None) -> bool:

@@ -1,10 +1,14 @@
 """Spreads work on pictures over the cores."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
+
+from visaged.plugins import Progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -14,7 +18,7 @@ _AHEAD = 4  # jobs a thread, so that one slow job idles no one and results do no
 
 def on_all_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
     """Like `map`. Decoders and networks release the GIL, so threads do, and they share one loaded engine."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0))
     pool = ThreadPoolExecutor(cores, "gallery")
     pending: deque[Future[Result]] = deque()
     try:
@@ -26,3 +30,19 @@ def on_all_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def abandonable(progress: Progress) -> Iterator[Progress]:
+    """Ends the jobs that report to it when the block ends, or Ctrl-C would wait for a long clip's end."""
+    abandoned = threading.Event()
+
+    def report(task: str, done: int, total: int) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        progress(task, done, total)
+
+    try:
+        yield report
+    finally:
+        abandoned.set()

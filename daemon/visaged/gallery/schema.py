@@ -1,6 +1,7 @@
 """The gallery's tables, and how rows leave them without a trace."""
 
 import sqlite3
+from collections.abc import Sequence
 
 MIGRATIONS = (
     """
@@ -35,11 +36,10 @@ INSERT_PORTRAIT = "INSERT INTO portraits VALUES (?, zeroblob((SELECT * FROM prag
 _SMALL_TABLES = ("people", "pictures", "features")
 
 
-def erase_pictures(connection: sqlite3.Connection, column: str, value: str | int) -> None:
-    """Erases the pictures whose `column` has that value, and all traces of rows deleted before."""
-    chosen = f"SELECT id FROM pictures WHERE {column} = ?"
+def erase_pictures(connection: sqlite3.Connection, ids: Sequence[int]) -> None:
+    """Erases those pictures, and all traces of rows deleted before."""
     for table, key in (("features", "picture"), ("portraits", "picture"), ("pictures", "id")):
-        connection.execute(f"DELETE FROM {table} WHERE {key} IN ({chosen})", (value,))
+        connection.executemany(f"DELETE FROM {table} WHERE {key} = ?", zip(ids))
     for table in _SMALL_TABLES:
         connection.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
         connection.execute(f"DELETE FROM {table}")

@@ -157,15 +157,18 @@ class Gallery:
             person = self.person(self.picture(picture_id).person)
             if [each.id for each in self.pictures(person) if not each.impostor] == [picture_id]:
                 raise InputError(f"that is the only picture of {person.name}: add another, or forget them")
-            erase_pictures(connection, "id", picture_id)
+            erase_pictures(connection, [picture_id])
         self.scrub()
 
     def forget(self, person: Person) -> None:
         """Erases all but the id. `service.forgetting.forget` sees to the journal too."""
+        from visaged.gallery.disowned import filed_under_others  # needs numpy
+
         with self._writing() as connection:
+            ids = [each.id for each in self.pictures(person)] + filed_under_others(connection, person.id)
             connection.execute("DELETE FROM people WHERE id = ?", (person.id,))
             connection.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", (person.id,))
-            erase_pictures(connection, "person", person.id)
+            erase_pictures(connection, ids)
         self.scrub()
 
     def scrub(self) -> None:
