@@ -10,7 +10,7 @@ from visaged.plugins import Kind, plugin_class
 from visaged.settings.address import Address
 from visaged.settings.camera import CameraSettings
 from visaged.settings.folders import SERVICE_DATA, hand_back
-from visaged.settings.loading import load_settings, not_permitted
+from visaged.settings.loading import blamed, load_settings, not_permitted
 from visaged.settings.root import Settings
 from visaged.settings.section import PluginSection, validated
 
@@ -64,5 +64,5 @@ def _with_plugins_checked(settings: Settings) -> Settings:
             "features": features and checked("features", features.type, features, "features"),
         }
     except SettingsError as error:
-        raise SettingsError(f"{file}: {error}" if file else str(error)) from None
+        raise blamed(error, settings.origin) from None
     return settings.model_copy(update=update)

@@ -1,5 +1,6 @@
 """`enroll`: photos, clips and cameras into the gallery."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -55,6 +56,8 @@ def enroll(
     whole_tree = tree and name is None and not (camera or face)
     if not (one_person or whole_tree):
         raise SettingsError("give a NAME with PATH... or --camera, or else --tree DIR alone")
+    if name and Path(name).suffix and os.path.isfile(name):  # noqa: PTH113 - a name can be too long for Path
+        raise SettingsError(f"{name} is a file. The person's name comes first: visaged enroll NAME PATH...")
 
     from visaged.engine import load_engine
     from visaged.gallery.enrolment import Enrolment

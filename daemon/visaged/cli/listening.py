@@ -24,7 +24,6 @@ commands = Typer()
 Types = Annotated[list[str] | None, Option("--type", help="Only events of this type. May be repeated.")]
 Camera = Annotated[str | None, Option(help="Only this camera's events.")]
 
-_PAGE = 1000
 _TABLE_ROWS = 100
 
 
@@ -50,6 +49,9 @@ def events(
 
     if bool(server_key) != bool(client_key):
         raise SettingsError("--server-key and --client-key go together: give both")
+    guarded = settings.events.server_key and str(settings.events.endpoint).startswith("tcp://")
+    if guarded and not (endpoint or client_key):
+        raise SettingsError("the daemon's endpoint needs CURVE: give --server-key and --client-key")
     wanted = _event_types(types) or get_args(EventType)
     with Subscriber(
         endpoint,

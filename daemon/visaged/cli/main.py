@@ -2,10 +2,12 @@
 
 import os
 import sys
+from typing import Annotated, NoReturn
 
-from typer import Typer
+from typer import Exit, Option, Typer
 
 from visaged.cli import calibrating, checking, daemon, enrolling, evaluating, listening, scanning
+from visaged.cli.options import command_first
 from visaged.cli.output import remarks
 from visaged.errors import VisagedError
 
@@ -14,10 +16,26 @@ app = Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for group in (daemon, enrolling, scanning, checking, listening, calibrating):
     app.add_typer(group.commands)
 app.add_typer(evaluating.commands, name="evaluate")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"visaged {version('visaged')}")
+        raise Exit
+
+
+@app.callback()
+def _own_options(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
@@ -25,7 +43,13 @@ def main() -> None:
     for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(pool, "1")
     try:
-        app()
-    except (VisagedError, OSError) as error:
-        remarks.print(f"visaged: {error}", style="red")
-        sys.exit(2)
+        app(command_first(sys.argv[1:]))
+    except VisagedError as error:
+        _fail(error)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+
+
+def _fail(reason: object) -> NoReturn:
+    remarks.print(f"visaged: {reason}", style="red")
+    sys.exit(2)

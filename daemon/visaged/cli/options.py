@@ -47,3 +47,20 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def command_first(arguments: list[str]) -> list[str]:
+    """Moves the common options that were typed before the command to just behind it, where it takes them."""
+    common = [f"--{name.replace('_', '-')}" for name in inspect.signature(_common).parameters]
+    words: list[str] = []
+    early: list[str] = []
+    rest = list(arguments)
+    while rest and words in ([], ["evaluate"]):  # the one command that has commands of its own
+        argument = rest.pop(0)
+        if argument in common and rest:
+            early += [argument, rest.pop(0)]
+        elif argument == "--json" or argument.partition("=")[0] in common:
+            early.append(argument)
+        else:
+            words.append(argument)
+    return [*words, *early, *rest] if words and not words[-1].startswith("-") else [*words, *rest]

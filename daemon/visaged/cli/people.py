@@ -35,7 +35,8 @@ def people(
         else:  # Rich would take a second over 10,000 lines
             print(f"{_day(each.added)}  {counted(each.pictures, 'picture'):>12}  {each.person.name}")
     if not listings:
-        remarks.print("No name contains that." if search else "No one is enrolled: visaged enroll NAME PHOTO")
+        nobody = f"No one is enrolled in {settings.data_dir}: visaged enroll NAME PHOTO"
+        remarks.print("No name contains that." if search else nobody)
 
 
 @commands.command()

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
@@ -86,10 +85,11 @@ def cameras_at(sources: list[str] | None) -> list[dict[str, str]] | None:
 def _settled(source: str) -> str:
     """A recording's path starts at the working directory, wherever the settings are."""
     from visaged.settings.address import Address
+    from visaged.settings.section import as_typed
 
     address = Address.parse(source)
     if address.scheme != "file":
         return source
-    if not (path := Path(address.path).expanduser()).exists():
+    if not (path := as_typed(address.path)).exists():
         raise SourceError(f"{address}: no such file. A camera's URL starts with rtsp:// or http://")
-    return str(path.absolute())
+    return str(path)

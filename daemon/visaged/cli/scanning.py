@@ -1,5 +1,6 @@
 """`visaged scan`."""
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
@@ -33,33 +34,39 @@ def scan(
     """Run recordings as fast as possible, and print their events."""
     from visaged.engine import load_engine
     from visaged.gallery.fitting import load_roster
-    from visaged.gallery.parallel import on_all_cores
+    from visaged.gallery.parallel import abandonable, on_all_cores
     from visaged.gallery.store import Gallery
     from visaged.pipeline.annotating import scan_annotating
     from visaged.pipeline.camera import Pipeline
     from visaged.pipeline.recording import packets_of, played
+    from visaged.service.regions import DrawnRegions
 
     if annotate and len(videos) > 1:
         raise InputError("--annotate takes one recording at a time")
+    if annotate and (annotate.is_dir() or not os.access(annotate.parent, os.W_OK)):
+        raise InputError(f"--annotate: {annotate} is not a file in a folder that can be written to")
     if camera and camera not in [each.id for each in settings.cameras]:
         raise SettingsError(f"--camera: the settings have no camera {camera!r}")
 
+    cameras = list(map(DrawnRegions(settings.data_dir).applied_to, settings.cameras))
+
     def outcomes(video: str) -> Iterator[Event | SourceError]:
-        own = [each for each in settings.cameras if each.id == camera or each.url.get_secret_value() == video]
+        own = [each for each in cameras if each.id == camera or each.url.get_secret_value() == video]
         outlines = (own[0].zones, own[0].masks) if own else ((), ())
         pipeline = Pipeline(video, engine, roster, settings.recognition, *outlines)
         try:
             if "://" in video:
                 raise SourceError("scan takes files; `visaged run --source` takes cameras")
             if annotate:
-                reports = scan_annotating(video, pipeline, annotate, progress)
+                # FFmpeg would read what comes before a colon in a relative path as a protocol.
+                reports = scan_annotating(video, pipeline, annotate.absolute(), progress)
             else:
                 reports = played(packets_of(video, progress), pipeline)
             yield from (report.event for report in reports)
         except SourceError as error:
             yield error
 
-    with progress_bars() as progress:
+    with progress_bars() as bars, abandonable(bars) as progress:
         engine = load_engine(settings, progress)
         with Gallery(settings.data_dir) as gallery:
             roster = load_roster(gallery, engine, settings, progress)

@@ -1,5 +1,6 @@
 """Finds and reads the settings."""
 
+import re
 import shlex
 import sys
 import tomllib
@@ -9,20 +10,30 @@ from typing import Any
 from visaged.errors import SettingsError
 from visaged.settings.folders import SERVICE_FOLDERS, system_config, user_config
 from visaged.settings.root import Origin, Settings
-from visaged.settings.section import validated
+from visaged.settings.section import as_typed, validated
 
 
 def load_settings(config: Path | None = None, **overrides: Any) -> Settings:
     """The defaults, then the file, then each override that is not None. A dict overrides within its table."""
-    file = config.expanduser().absolute() if config else _default_file()
+    file = as_typed(config) if config else _default_file()
     values = _read(file) if file else {}
     try:
         settings = validated(Settings, _overridden(values, overrides), folder=file and file.parent)
     except SettingsError as error:
-        raise SettingsError(f"{file}: {error}" if file else str(error)) from None
+        raise blamed(error, Origin(file, overrides)) from None
     if _is_present(system_config()):
         settings = _in_service_folders(settings)
     return settings.loaded_from(Origin(file, overrides))
+
+
+def blamed(error: SettingsError, origin: Origin) -> SettingsError:
+    """Names the file, unless the key at fault was set by an option."""
+    key = re.split(r"[\[:]", str(error))[0]
+    given: Any = origin.overrides
+    for part in key.split("."):
+        given = given.get(part) if isinstance(given, dict) else given
+    from_file = given is None or isinstance(given, dict)
+    return SettingsError(f"{origin.file}: {error}" if origin.file and from_file else str(error))
 
 
 def not_permitted(path: Path) -> SettingsError:
@@ -61,7 +72,7 @@ def _overridden(values: dict[str, Any], overrides: dict[str, Any]) -> dict[str, 
             table = values.get(key, {})
             merged[key] = _overridden(table, value) if isinstance(table, dict) else table
         elif isinstance(value, Path):
-            merged[key] = value.expanduser().absolute()
+            merged[key] = as_typed(value)
         elif value is not None:
             merged[key] = value
     return merged

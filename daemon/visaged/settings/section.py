@@ -1,5 +1,6 @@
 """The base of every table of settings, and errors that name the key at fault."""
 
+import os
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,6 +17,11 @@ def located(path: Path, info: ValidationInfo) -> Path:
         return Path(info.context or "", path.expanduser()).absolute()
     except RuntimeError:
         raise ValueError("there is no such home folder") from None
+
+
+def as_typed(path: Path | str) -> Path:
+    """A path from the command line. As in a shell, a ~ that names no one's home is part of the name."""
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111
 
 
 # A path in which ~ is the home folder. A relative one starts at the file of settings that holds it.
