@@ -51,6 +51,13 @@ def test_a_file_that_fails_is_named_with_the_cause(visaged):
     )
 
 
+@pytest.mark.parametrize("experiment", ["stills", "sets", "visits"])
+def test_a_plots_name_is_checked_before_the_work(visaged, experiment):
+    assert (
+        "ends in .png" in visaged("evaluate", experiment, "absent", "--plot", "a.xyz", succeeds=False).stderr
+    )
+
+
 def test_a_forgotten_name_enrols_no_one_under_a_photos_name(visaged, faces):
     assert "name comes first" in visaged("enroll", *faces[0][:3], succeeds=False).stderr
     assert visaged.json("people") == []

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from visaged.cli import visits
-from visaged.cli.options import Json, with_settings
+from visaged.cli.options import Json, Plot, with_settings
 from visaged.cli.output import print_json, progress_bars, remarks, results
 from visaged.cli.people import printable
 
@@ -22,7 +22,6 @@ commands.add_typer(visits.commands)
 Folder = Annotated[Path, Argument(metavar="DIR", help="Photos or clips, in one subfolder a person.")]
 Cropped = Annotated[bool, Option("--cropped", help="The pictures are face crops already: detect nothing.")]
 Margin = Annotated[int, Option(min=0, metavar="N", help="First trim N pixels from each edge.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw the curves, as .png, .svg or .pdf.")]
 
 
 @commands.command()
@@ -41,7 +40,6 @@ def stills(
     """Compare 2D-PCA's distances, training on 1 to 5 pictures a person."""
     from visaged.evaluation import stills as paper
 
-    _check_plot(plot)
     with progress_bars() as progress:
         faces = _reader(settings, cropped, margin, paper.LONGEST_SIDE, progress).stills(folder, progress)
         people = paper.of_one_size(list(faces.values()))
@@ -75,7 +73,6 @@ def sets(
     """Compare FLDA+EMD with MSM, K-L and plain EMD, on sets of frames."""
     from visaged.evaluation import sets as paper
 
-    _check_plot(plot)
     with progress_bars() as progress:
         faces = _reader(settings, cropped, margin, paper.SIDE, progress).frames(
             folder, paper.FRAMES, progress
@@ -127,13 +124,6 @@ def _print_table(title: str, columns: Iterable[object], rows: Mapping[str, Seque
     for name, cells in lines.items():
         results.print(name.ljust(first) + "".join(cell.rjust(other) for cell in cells))
     results.print()
-
-
-def _check_plot(path: Path | None) -> None:
-    if path:
-        from visaged.evaluation.curves import require_plottable
-
-        require_plottable(path)
 
 
 def _draw(path: Path | None, curves: Mapping[str, Mapping[int, float | None]], across: str) -> None:

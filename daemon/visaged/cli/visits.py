@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from visaged.cli.options import Json, with_settings
+from visaged.cli.options import Json, Plot, with_settings
 from visaged.cli.output import print_json, progress_bars, results
 from visaged.errors import InputError, ModelError
 
@@ -30,7 +30,7 @@ def visits(
     extra_people: Annotated[int | None, Option(min=1, help="Add only the first so many of those.")] = None,
     enrol_files: Annotated[str | None, Option(metavar="GLOB", help="Enrol all such files instead.")] = None,
     probe_files: Annotated[str, Option(metavar="GLOB", help="Scan only such clips.")] = "*",
-    plot: Annotated[Path | None, Option(help="Plot misses against wrong names in this file.")] = None,
+    plot: Plot = None,
     json: Json = False,
 ) -> None:
     """Measure wrong names, misses and alarms, with some people enrolled and the rest as strangers."""

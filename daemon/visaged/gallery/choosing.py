@@ -6,8 +6,7 @@ import numpy as np
 
 from visaged.gallery.candidates import Candidate
 from visaged.gallery.likeness import Likeness
-from visaged.recognition.calibration import mean_distance
-from visaged.recognition.vectors import direction
+from visaged.recognition.vectors import direction, mean_distance
 from visaged.records import Floats
 
 _BACKGROUND_SIZE = 0.6  # of the subject's face

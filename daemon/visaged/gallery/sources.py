@@ -67,7 +67,7 @@ def people_in(tree: Path) -> list[tuple[str, list[Source]]]:
         raise InputError(f"{tree} is not a folder")
     folders = [path for path in sorted(tree.iterdir()) if path.is_dir() and _is_wanted(path.name)]
     if not folders:
-        raise InputError(f"{tree} has no subfolders: --tree takes one person from each")
+        raise InputError(f"{tree} has no subfolders: it needs one for each person")
     return [(folder.name, sources_in([folder])) for folder in folders]
 
 
