@@ -26,9 +26,9 @@ from visaged.events import Person  # noqa: E402
 from visaged.gallery.entries import NewPicture  # noqa: E402
 from visaged.gallery.fitting import feature_space, load_roster  # noqa: E402
 from visaged.gallery.store import Gallery  # noqa: E402
-from visaged.recognition.calibration import unit  # noqa: E402
 from visaged.recognition.emd import emd  # noqa: E402
 from visaged.recognition.roster import Enrolled, Roster  # noqa: E402
+from visaged.recognition.vectors import unit  # noqa: E402
 from visaged.records import Floats  # noqa: E402
 from visaged.settings.root import Settings  # noqa: E402
 

@@ -3,12 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from visaged import errors
+
 if TYPE_CHECKING:
     from visaged.client import Keys, check
     from visaged.subscriber import Subscriber
     from visaged.wire import Gap
 
-__all__ = ["Gap", "Keys", "Subscriber", "check"]
+__all__ = ["Gap", "Keys", "Subscriber", "check", "errors"]
 
 _HOMES = {"Gap": "wire", "Keys": "client", "Subscriber": "subscriber", "check": "client"}
 

@@ -155,8 +155,11 @@ def check(
     Returns a map for each face, as `visaged check --json` prints them. `person` verifies that one claim.
     """
     if isinstance(image, str | Path):
-        refuse_oversized(Path(image).stat().st_size)
-        image = Path(image).read_bytes()
+        try:
+            refuse_oversized(Path(image).stat().st_size)
+            image = Path(image).read_bytes()
+        except OSError as error:
+            raise InputError(f"{image!s}: {error.strerror}") from None
     with Client(requests or local_endpoints(local_settings()).requests, keys) as client:
         reply = client.ask("check", timeout, image=image, camera=camera, person=person, method=method)
     faces: list[Message] = reply["faces"]

@@ -11,8 +11,8 @@ from visaged.evaluation.rates import Rate
 from visaged.evaluation.sample import film, walk
 from visaged.plugins import ModelContext
 from visaged.recognition.roster import Enrolled
-from visaged_plugins.features import sface
 from visaged_plugins.features.arcface import ArcFace
+from visaged_plugins.networks.files import SFACE
 from visaged_plugins.networks.sface_graph import rewritten
 
 
@@ -53,7 +53,7 @@ def test_the_interval_for_no_events_is_the_rule_of_three_at_one_side_of_2_5_perc
 
 
 def test_an_operators_model_names_no_one_until_it_is_calibrated(visaged, models, faces, tmp_path):
-    (tmp_path / "own.onnx").write_bytes(rewritten((models / sface.FILE.name).read_bytes(), int8=True))
+    (tmp_path / "own.onnx").write_bytes(rewritten((models / SFACE.name).read_bytes(), int8=True))
     config = tmp_path / "visaged.toml"
     config.write_text('[features]\ntype = "arcface"\npath = "own.onnx"\nmean = 0\ndeviation = 1\n')
     for number, pictures in enumerate(faces[2:14]):

@@ -18,6 +18,7 @@ from visaged.tracking.alignment import TEMPLATE, portrait_of
 from visaged.tracking.stills import faces_in
 from visaged_plugins.detectors import yunet
 from visaged_plugins.features import sface
+from visaged_plugins.networks.files import SFACE, YUNET
 from visaged_plugins.networks.runtime import Network
 
 CPU = "CPUExecutionProvider"
@@ -31,7 +32,7 @@ def portrait():
 @pytest.mark.parametrize("size", [(512, 512), (320, 224), (96, 128)])
 def test_yunet_agrees_with_opencv(engine, models, portrait, size):
     image = cv2.resize(portrait, size)
-    (expected,) = cv2.FaceDetectorYN.create(str(models / yunet.FILE.name), "", size, 0.6).detect(image)[1]
+    (expected,) = cv2.FaceDetectorYN.create(str(models / YUNET.name), "", size, 0.6).detect(image)[1]
     found = engine.detector.detect(image)[0]
     assert [*found.box, *found.landmarks.ravel(), found.score] == pytest.approx(expected, abs=0.05)
 
@@ -41,7 +42,7 @@ def test_the_rewritten_sface_agrees_with_the_published_graph(
     engine, models, portrait, tmp_path, int8, least_cosine
 ):
     crop = faces_in(portrait, engine.detector)[0].crop
-    published = onnx.load(models / sface.FILE.name)
+    published = onnx.load(models / SFACE.name)
     del published.graph.input[1:]  # it lists its weights as inputs too
     expected = Network(published.SerializeToString(), CPU)(cv2.dnn.blobFromImage(crop, swapRB=True)).ravel()
     found = sface.SFace(sface.SFace.Options(int8=int8), ModelContext(models, tmp_path, CPU)).extract(crop)
@@ -62,9 +63,9 @@ def test_alignment_agrees_with_opencvs_least_squares(engine, portrait, scale):
 @pytest.fixture
 def hub(tmp_path, models, monkeypatch):
     """The place of YuNet's file on a loopback hub."""
-    served = tmp_path / "hub" / yunet.FILE.repository / "resolve" / "main" / yunet.FILE.name
+    served = tmp_path / "hub" / YUNET.repository / "resolve" / "main" / YUNET.name
     served.parent.mkdir(parents=True)
-    shutil.copy(models / yunet.FILE.name, served)
+    shutil.copy(models / YUNET.name, served)
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "hub")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
@@ -79,10 +80,10 @@ def test_a_model_is_downloaded_once_with_progress(hub, tmp_path):
         None, tmp_path / "cache", CPU, lambda task, done, total: steps.append((done, total))
     )
     published = hub.read_bytes()
-    assert yunet.FILE.read(context) == published
+    assert YUNET.read(context) == published
     assert steps[-1] == (len(published),) * 2
     hub.unlink()
-    assert yunet.FILE.read(context) == published
+    assert YUNET.read(context) == published
 
 
 @pytest.mark.parametrize(
@@ -91,17 +92,17 @@ def test_a_model_is_downloaded_once_with_progress(hub, tmp_path):
 def test_a_bad_download_is_explained_and_not_kept(hub, tmp_path, spoil, cause):
     spoil(hub)
     with pytest.raises(ModelError, match=f"{cause}.*--models.*--engine classic"):
-        yunet.FILE.read(ModelContext(None, tmp_path / "cache", CPU))
+        YUNET.read(ModelContext(None, tmp_path / "cache", CPU))
     assert not list(tmp_path.glob("cache/**/*.onnx"))
 
 
 def test_a_missing_or_damaged_file_is_named(tmp_path):
     context = ModelContext(tmp_path, tmp_path, CPU)
-    with pytest.raises(ModelError, match=f"holds no {yunet.FILE.name}"):
-        yunet.FILE.read(context)
-    (tmp_path / yunet.FILE.name).write_bytes(b"half a file")
-    with pytest.raises(ModelError, match=f"{yunet.FILE.name} is damaged"):
-        yunet.FILE.read(context)
+    with pytest.raises(ModelError, match=f"holds no {YUNET.name}"):
+        YUNET.read(context)
+    (tmp_path / YUNET.name).write_bytes(b"half a file")
+    with pytest.raises(ModelError, match=f"{YUNET.name} is damaged"):
+        YUNET.read(context)
 
 
 def test_a_damaged_prepared_graph_is_made_again(models, tmp_path, portrait):

@@ -125,15 +125,31 @@ def test_a_pause_in_a_recording_ends_its_visits(tmp_path, pipeline, faces):
     assert told(played(paused, pipeline())) == ["s0", "s0"]
 
 
+def remuxed(clip, path, first=0, **options):
+    with av.open(clip) as source, av.open(path, "w", options=options) as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for packet in list(source.demux(video=0))[first:-1]:
+            packet.stream = stream
+            copy.mux(packet)
+    return path
+
+
 def test_a_recording_with_no_keyframe_is_an_error(tmp_path, faces):
-    with av.open(film(tmp_path / "whole.mp4", walk(faces[0][3:4], 0.8))) as whole:
-        with av.open(tmp_path / "headless.mkv", "w") as headless:
-            stream = headless.add_stream_from_template(whole.streams.video[0])
-            for packet in list(whole.demux(video=0))[1:-1]:
-                packet.stream = stream
-                headless.mux(packet)
+    headless = remuxed(film(tmp_path / "whole.mp4", walk(faces[0][3:4], 0.8)), tmp_path / "part.mkv", first=1)
     with pytest.raises(SourceError, match="no keyframe"):
-        list(packets_of(str(tmp_path / "headless.mkv")))
+        list(packets_of(str(headless)))
+
+
+@pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv"])
+def test_a_recording_that_is_cut_short_ends_its_visits_and_says_so(tmp_path, pipeline, faces, name):
+    clip = remuxed(
+        film(tmp_path / "whole.mp4", walk(faces[0][3:5], 4)), tmp_path / name, movflags="faststart"
+    )
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
+    reports = []
+    with pytest.raises(SourceError, match=r"cut short, at \d.\d of 4.0 s"):
+        reports.extend(played(packets_of(str(clip)), pipeline()))
+    assert [report.event["type"] for report in reports] == ["appeared", "identified", "left"]
 
 
 def test_faces_past_the_limit_are_shed(watch, faces, monkeypatch):

@@ -62,3 +62,13 @@ def test_a_source_that_is_no_url_and_no_file_is_refused_without_its_password(vis
     refusal = visaged("run", "--source", "admin:s3cret@camera/live", succeeds=False).stderr
     assert "no such file" in refusal
     assert "s3cret" not in refusal
+
+
+def test_the_doctor_names_a_sink_whose_password_cannot_be_read(visaged, tmp_path):
+    config = tmp_path / "visaged.toml"
+    config.write_text(
+        '[[sinks]]\ntype = "mqtt"\nhost = "127.0.0.1"\nusername = "u"\npassword_file = "absent"\n'
+    )
+    findings = {each["subject"]: each for each in visaged.json("doctor", "--config", config, succeeds=False)}
+    assert not findings["sink mqtt"]["ok"]
+    assert "absent" in findings["sink mqtt"]["summary"]

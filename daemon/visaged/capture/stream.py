@@ -68,9 +68,17 @@ class Stream:
         start, began = self._video.start_time, time.time()
         timeline = Timeline(None if start is None else start * self._tick)
         usual_step = 1 / float(self._video.guessed_rate or USUAL_RATE)
+        reached = 0.0
         for data, stamp in self._stamped():
             shown = timeline.advance(stamp, usual_step)
+            elapsed = shown if stamp is None else stamp - (start or 0) * self._tick
+            reached = max(reached, elapsed + (data.duration or 0) * self._tick)
             yield Packet(data, self._video.codec_context, shown, began + shown)
+        # Sound can outlast the picture, so the file's own length counts only where there is none.
+        alone = len(self._container.streams) == 1 and not start
+        promised = (self._video.duration or 0) * self._tick or (alone and self.duration) or 0
+        if promised - reached > 0.5 + 2 * usual_step:
+            raise SourceError(f"{self._address}: it is cut short, at {reached:.1f} of {promised:.1f} s")
 
     def _live_packets(self) -> Iterator[Packet]:
         timeline, delay, previous = Timeline(), Delay(), time.monotonic()

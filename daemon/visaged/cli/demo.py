@@ -70,7 +70,9 @@ def _staged(own: "Settings", serve: bool, http: str | None) -> Iterator["Setting
                 engine = load_engine(validated(Settings, values), progress)
             except ModelError as error:
                 remarks.print(
-                    f"{error}\nThe demo goes on with the classic engine, which is far weaker.", style="yellow"
+                    f"The models are not to be had: {error}.\n"
+                    "The demo goes on with the classic engine, which is far weaker.",
+                    style="yellow",
                 )
                 values["engine"] = "classic"
                 engine = load_engine(validated(Settings, values), progress)

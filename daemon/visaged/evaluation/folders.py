@@ -103,7 +103,7 @@ def pictures_in(path: Path) -> Iterator[Pixels]:
     try:
         yield read_photo(path)
     except NotAPhotoError:
-        with open_url(str(path.absolute())) as stream:
+        with open_url(str(path)) as stream:
             decoder = None
             for packet in stream.packets():
                 decoder = decoder or Decoder(packet.codec, Tally())

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from visaged.errors import ModelError
-from visaged.recognition.vectors import mean_distance, unit  # noqa: F401
+from visaged.recognition.vectors import mean_distance
 from visaged.records import Floats
 
 LOOKS = 6  # the chances at a name that a visit gets, however long it lasts

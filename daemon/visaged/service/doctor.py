@@ -3,9 +3,11 @@
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import median
+from threading import Event
 
 import zmq
 
@@ -14,14 +16,16 @@ from visaged.errors import VisagedError
 from visaged.gallery.store import Gallery
 from visaged.journal.sockets import guarded_context, listening
 from visaged.journal.store import Journal
-from visaged.plugins import Progress
+from visaged.plugins import Progress, plugin_options
 from visaged.service.host import is_daemon_running
 from visaged.service.regions import DrawnRegions
 from visaged.service.survey import Survey, face_advice, stream_advice, survey
 from visaged.settings.camera import CameraSettings
 from visaged.settings.folders import make_runtime_dir
 from visaged.settings.listener import listening_socket
+from visaged.settings.password import PasswordSection
 from visaged.settings.root import Settings
+from visaged.settings.sinks import SinkSettings
 
 _LOW_DISK = 500_000_000  # bytes
 
@@ -39,6 +43,7 @@ class Doctor:
     def __init__(self, settings: Settings, seconds: float, progress: Progress) -> None:
         self._settings, self._seconds, self._progress = settings, seconds, progress
         self._engine: Engine | None = None
+        self._abandoned = Event()
 
     def findings(self) -> Iterator[Finding]:
         settings = self._settings
@@ -46,9 +51,12 @@ class Doctor:
         yield _examined("data", self._data)
         yield _examined("models", self._models)
         yield _examined("ports", self._ports)
+        for sink in settings.sinks:
+            yield _examined(f"sink {sink.name}", partial(_sink, sink))
         if not settings.cameras:
             yield Finding("cameras", "none", advice=["give --source URL, or add [[cameras]] to the settings"])
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPoolExecutor(8) as pool, ExitStack() as leaving:
+            leaving.callback(self._abandoned.set)  # so that Ctrl-C need not wait for the cameras
             watched = [
                 pool.submit(_examined, f"camera {camera.id}", partial(self._camera, camera))
                 for camera in settings.cameras
@@ -99,8 +107,10 @@ class Doctor:
         recognition = self._settings.recognition
         camera = DrawnRegions(self._settings.data_dir).applied_to(camera)
         with ThreadPoolExecutor(1) as pool:
-            second = camera.substream and pool.submit(survey, camera, self._seconds, recognition, None, True)
-            main = survey(camera, self._seconds, recognition, self._engine)
+            second = camera.substream and pool.submit(
+                survey, camera, self._seconds, recognition, None, self._abandoned, True
+            )
+            main = survey(camera, self._seconds, recognition, self._engine, self._abandoned)
         finding.summary, finding.facts = _described(main), _facts(main)
         small = None
         if second and (failure := second.exception()):
@@ -113,6 +123,13 @@ class Doctor:
         finding.advice = stream_advice(main, small, recognition)
         if self._engine:
             finding.advice += face_advice(main, recognition)
+
+
+def _sink(sink: SinkSettings, finding: Finding) -> None:
+    options = plugin_options("sinks", sink.type, sink.options, sink.name)
+    if isinstance(options, PasswordSection):
+        options.read_password()
+    finding.summary = "its settings can be read; it was not contacted"
 
 
 def _examined(subject: str, examine: Callable[[Finding], None]) -> Finding:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
+from threading import Event
 
 import av
 
@@ -44,6 +45,7 @@ def survey(
     seconds: float,
     recognition: RecognitionSettings,
     engine: Engine | None,
+    abandoned: Event,
     substream: bool = False,
 ) -> Survey:
     """With an engine, it looks for faces as the daemon would."""
@@ -61,6 +63,8 @@ def survey(
     with open_stream(camera, substream) as stream:
         deadline = time.monotonic() + 3 * seconds  # in case the timestamps crawl
         for packet in stream.packets():
+            if abandoned.is_set():
+                break
             frames, shown = frames + 1, max(shown, packet.time)
             if packet.data.is_keyframe:
                 keyframes.append(packet.time)

@@ -179,7 +179,8 @@ class Visits:
         yield from self._call_stranger(old, _PASSING_STRANGER_VIEWS)
 
     def _judge(self, lead: _Lead, views: list[Face]) -> list[Report]:
-        features, register, reports = lead.window.features, self._register, []
+        features, register = lead.window.features, self._register
+        reports: list[Report] = []
         kin = None if lead.visit.decided else register.resembling(features, lead.visit)
         look = 1 + max(lead.visit.looks, kin.looks if kin else 0)
         lead.verdict = verdict = register.roster.judge(features, look)

@@ -6,15 +6,9 @@ import numpy as np
 from visaged.plugins import ModelContext
 from visaged.records import Box, Detection, Pixels
 from visaged.settings.section import Section
-from visaged_plugins.networks.files import ModelFile
+from visaged_plugins.networks.files import YUNET
 from visaged_plugins.networks.runtime import prepared
 
-FILE = ModelFile(
-    "opencv/face_detection_yunet",
-    "face_detection_yunet_2023mar_int8bq.onnx",
-    "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
-    122_489,
-)
 _STRIDES = (8, 16, 32)
 _LOWEST_SCORE = 0.5  # enough to keep following a face, though not to use the view
 _SAME_FACE_OVERLAP = 0.3
@@ -26,7 +20,7 @@ class YuNet:
     smallest_face = 14.0
 
     def __init__(self, options: Section, context: ModelContext) -> None:
-        published = FILE.read(context)
+        published = YUNET.read(context)
 
         def prepare() -> bytes:
             from visaged_plugins.networks.yunet_graph import rewritten

@@ -8,15 +8,8 @@ from visaged.plugins import ModelContext
 from visaged.recognition.calibration import Calibration
 from visaged.records import Floats, Pixels
 from visaged.settings.section import Section
-from visaged_plugins.networks.files import ModelFile
+from visaged_plugins.networks.files import SFACE
 from visaged_plugins.networks.runtime import prepared
-
-FILE = ModelFile(
-    "opencv/face_recognition_sface",
-    "face_recognition_sface_2021dec_int8bq.onnx",
-    "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
-    10_667_852,
-)
 
 
 class SFace:
@@ -24,7 +17,7 @@ class SFace:
         int8: bool = True
 
     def __init__(self, options: Options, context: ModelContext) -> None:
-        published = FILE.read(context)
+        published = SFACE.read(context)
 
         def prepare() -> bytes:
             from visaged_plugins.networks.sface_graph import rewritten

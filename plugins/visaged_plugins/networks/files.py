@@ -57,9 +57,23 @@ class ModelFile:
 
     def _unavailable(self, cause: str) -> ModelError:
         return ModelError(
-            f"{cause}. Put {self.url} in a folder and name it with --models, "
+            f"{cause}. Put {YUNET.url} and {SFACE.url} in a folder and name it with --models, "
             "or choose --engine classic, which needs no download"
         )
+
+
+YUNET = ModelFile(
+    "opencv/face_detection_yunet",
+    "face_detection_yunet_2023mar_int8bq.onnx",
+    "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
+    122_489,
+)
+SFACE = ModelFile(
+    "opencv/face_recognition_sface",
+    "face_recognition_sface_2021dec_int8bq.onnx",
+    "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+    10_667_852,
+)
 
 
 @contextmanager

@@ -1,10 +1,9 @@
 """A recording."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from visaged.plugins import SourceContext
-from visaged.settings.section import Section
+from visaged.settings.section import Section, as_typed
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -21,4 +20,4 @@ class FileSource:
 
     def open(self) -> "InputContainer":
         # The prefix keeps a colon in the name from being read as a protocol. A slow disk is no failure.
-        return self._context.open(f"file:{Path(self._context.url).expanduser()}", timeout=None)
+        return self._context.open(f"file:{as_typed(self._context.url)}", timeout=None)
