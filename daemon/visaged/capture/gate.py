@@ -33,7 +33,7 @@ class Gate:
         self._held: deque[Packet] = deque()
         self._held_bytes = 0
         self._started = False
-        self._asleep = False
+        self.asleep = False
         self._now = self._keyframe = self._active = self._vouched = -math.inf
         self._keyframe_gap = 0.0
 
@@ -48,15 +48,15 @@ class Gate:
             self._decoder = Decoder(packet.codec, self._tally)
         self._now = max(self._now, packet.time)
         if not self._started:
-            self._started = self._asleep = True
+            self._started = self.asleep = True
             yield from self._check_keyframe(packet)
-        elif self._asleep:
+        elif self.asleep:
             self._hold(packet)
             if self._must_wake(packet):
                 yield from self.wake()
         elif is_keyframe and self._may_sleep():
             yield from self._due(self._decoder.drain())
-            self._asleep = True
+            self.asleep = True
             self._release_all()
             yield from self._check_keyframe(packet)
         else:
@@ -68,13 +68,13 @@ class Gate:
     def vouch(self) -> None:
         """Word from a substream that the scene is still."""
         self._vouched = self._now
-        if self._asleep:
+        if self.asleep:
             self._settle(self._now - _STREAM_SKEW)
 
     def wake(self) -> Iterator[VideoPicture]:
         self.stay_awake()
-        if self._asleep:
-            self._asleep = False
+        if self.asleep:
+            self.asleep = False
             for packet in self._release_all():
                 yield from self._advance(packet)
 
@@ -93,7 +93,7 @@ class Gate:
         if self._started:
             yield from self._due(self._decoder.drain())
         self._release_all()
-        self._started = self._asleep = False
+        self._started = self.asleep = False
 
     def _advance(self, packet: Packet) -> Iterator[VideoPicture]:
         if packet.data.is_keyframe and not self._decoder.reorders:

@@ -19,6 +19,7 @@ from visaged.tracking.visit import Report
 from visaged.tracking.visits import Visits
 
 _FACES_KEPT = 4
+_SUBSTREAM_INTERVAL = 0.8  # seconds, so that whatever is in view for one is seen
 
 
 class Mark(NamedTuple):
@@ -71,7 +72,9 @@ class Pipeline:
         """Lets a small second stream say whether the main one needs decoding."""
         if self._substream is None or self._substream[0] is not packet.codec:
             lookout = Lookout(self._engine.detector, self._settings.min_face, *self._outlines, Tally())
-            gate = Gate(lambda picture: self._stirs(lookout, picture), self._search_interval, self.tally)
+            gate = Gate(lambda picture: self._stirs(lookout, picture), _SUBSTREAM_INTERVAL, self.tally)
+            if not packet.codec.is_open:
+                packet.codec.options["skip_loop_filter"] = "all"  # change shows without deblocking
             self._substream = packet.codec, gate, lookout
             self._analyse(self._gate.wake())  # it cannot speak for the time that it was away
         _, gate, lookout = self._substream
@@ -103,6 +106,10 @@ class Pipeline:
 
     def marks(self, time: float) -> list[Mark]:
         return [self._mark(track, time) for track in self._tracker.tracks if track.missing_since is None]
+
+    @property
+    def asleep(self) -> bool:
+        return self._gate.asleep
 
     @property
     def _search_interval(self) -> float:

@@ -99,6 +99,10 @@ class Watch:
                 scene = self._pipeline.look()
         return scene
 
+    @property
+    def asleep(self) -> bool:
+        return self._pipeline is not None and self._pipeline.asleep
+
     def notice_silence(self) -> None:
         for reader in [each for each in self._flowing if each.stuck]:
             self.fail(Failure(reader, FROZEN))

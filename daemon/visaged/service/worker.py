@@ -23,6 +23,8 @@ from visaged.service.pacing import SHED_LAG, Pacer
 from visaged.service.reader import Arrival, Failure
 from visaged.service.watch import Watch, as_jpeg
 
+_NAP = 0.2  # seconds; waking for each packet of a still scene would cost more than the packet
+
 
 class Worker:
     def __init__(self, parent: Parent, inbox: SimpleQueue[object], roster: Roster, first: Assignment) -> None:
@@ -41,6 +43,8 @@ class Worker:
             if time.monotonic() >= next_beat:
                 self._beat()
                 next_beat = time.monotonic() + HEARTBEAT_SECONDS
+            if self._inbox.empty() and all(watch.asleep for watch in self._watches.values()):
+                time.sleep(_NAP)
             with suppress(Empty):
                 self._handle(message := self._inbox.get(timeout=HEARTBEAT_SECONDS))
         for watch in self._watches.values():
