@@ -1,6 +1,6 @@
 """How long a check takes against a gallery of LFW pictures: the 2D-PCA match, the daemon, and a cold command.
 
-python benchmarks/check.py SHARED [--pictures 1000]
+python -m benchmarks.check SHARED [--pictures 1000]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Times the journal's searches on a large journal, against the same search with no index.
 
-python benchmarks/journal.py [--events 1000000] [--people 10000]
+python -m benchmarks.journal [--events 1000000] [--people 10000]
 """
 
 import argparse
