@@ -8,7 +8,7 @@ import pytest
 
 from visaged.capture import gate as limits
 from visaged.capture.gate import Gate
-from visaged.evaluation.sample import FPS, film
+from visaged.evaluation.sample import FPS, encode, film
 from visaged.pipeline.recording import packets_of
 from visaged.pixels import whole
 from visaged.tally import Tally
@@ -50,18 +50,6 @@ def test_nothing_in_view_for_a_second_is_lost_or_altered(tmp_path, codec, keyfra
         frames = [frame.to_ndarray()[:48] for frame in container.decode(video=0)]
     for picture in pictures:
         assert np.array_equal(picture.luma, frames[round(picture.time * FPS)])
-
-
-def encode(path, frames, codec, pixel_format, **options):
-    with av.open(path, "w") as output:
-        stream = output.add_stream(codec, FPS, options=options)
-        stream.pix_fmt = pixel_format
-        for index, pixels in enumerate(frames):
-            if index == 0:
-                stream.height, stream.width, _ = pixels.shape
-            output.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
-        output.mux(stream.encode())
-    return path
 
 
 def test_reordered_frames_come_out_in_order(tmp_path):

@@ -1,5 +1,7 @@
 """Packets in, pictures out."""
 
+from collections.abc import Iterable, Iterator
+
 import av
 
 from visaged.capture.picture import VideoPicture
@@ -46,3 +48,13 @@ class Decoder:
         self._tally.counts["damaged"] += self._damaged
         times = ((frame, frame.pts / _TICKS) for frame in frames if frame.pts is not None)
         return [VideoPicture(frame, time, time + self._clock_offset, self._damaged) for frame, time in times]
+
+
+def all_pictures(packets: Iterable[Packet]) -> Iterator[VideoPicture]:
+    """Every picture of a recording, for the few jobs that want no gate."""
+    decoder = None
+    for packet in packets:
+        decoder = decoder or Decoder(packet.codec, Tally())
+        yield from decoder.decode(packet)
+    if decoder:
+        yield from decoder.drain()

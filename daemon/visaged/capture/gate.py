@@ -118,8 +118,11 @@ class Gate:
                 self.unexamined, self.examined = picture.time - self.examined, picture.time
                 yield picture
 
+    def _is_vouched_for(self) -> bool:
+        return self._now - self._vouched <= _VOUCHER_LASTS
+
     def _may_sleep(self) -> bool:
-        watched = self._keyframe_gap <= LONGEST_BLINK or self._now - self._vouched <= _VOUCHER_LASTS
+        watched = self._keyframe_gap <= LONGEST_BLINK or self._is_vouched_for()
         return watched and self._now - self._active >= _CALM_BEFORE_SLEEP
 
     def _check_keyframe(self, packet: Packet) -> Iterator[VideoPicture]:
@@ -129,7 +132,7 @@ class Gate:
 
     def _must_wake(self, packet: Packet) -> bool:
         unwatched = packet.time - self.examined
-        vouched = self._now - self._vouched <= _VOUCHER_LASTS
+        vouched = self._is_vouched_for()
         if (unwatched > LONGEST_BLINK and not vouched) or self._is_full():
             return True
         # Where keyframes are frequent, as in MJPEG, the last one that comes in time will do.

@@ -9,16 +9,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from visaged.capture.decoder import Decoder
-from visaged.capture.stream import open_url
+from visaged.capture.decoder import all_pictures
 from visaged.errors import InputError, SourceError
 from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.photos import NotAPhotoError, read_photo
 from visaged.gallery.sources import Source, people_in
+from visaged.pipeline.recording import packets_of
 from visaged.pixels import whole
 from visaged.plugins import Detector, Progress
 from visaged.records import Pixels
-from visaged.tally import Tally
 from visaged.tracking.stills import faces_in
 
 
@@ -103,9 +102,4 @@ def pictures_in(path: Path) -> Iterator[Pixels]:
     try:
         yield read_photo(path)
     except NotAPhotoError:
-        with open_url(str(path)) as stream:
-            decoder = None
-            for packet in stream.packets():
-                decoder = decoder or Decoder(packet.codec, Tally())
-                yield from map(whole, decoder.decode(packet))
-            yield from map(whole, decoder.drain() if decoder else ())
+        yield from map(whole, all_pictures(packets_of(str(path))))

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from visaged.evaluation.footage import Looks
 from visaged.recognition.roster import Enrolled, Roster
-from visaged.recognition.vectors import unit
+from visaged.recognition.vectors import direction, unit
 from visaged.records import Floats
 
 _RIVAL_FRAMES = 12
@@ -32,7 +32,7 @@ def curves(
     galleries: Sequence[Sequence[Enrolled]], rosters: Sequence[Roster], visits: Sequence[Looks]
 ) -> dict[str, Curve]:
     names = [[each.person.name for each in gallery] for gallery in galleries]
-    means = [np.array([unit(unit(each.features).sum(axis=0)) for each in gallery]) for gallery in galleries]
+    means = [np.array([direction(unit(each.features)) for each in gallery]) for gallery in galleries]
 
     def nearest(probes: Floats, gallery: int) -> list[Claim]:
         return [(-float(row.max()), names[gallery][row.argmax()]) for row in unit(probes) @ means[gallery].T]

@@ -57,9 +57,14 @@ def film(path: Path, frames: Iterable[Pixels], keyframe_seconds: float = 1, code
     interval = round(keyframe_seconds * FPS)
     parameters = f"keyint={interval}:min-keyint={interval}:scenecut=0:bframes=0"
     options = {"x264-params": parameters, "x265-params": f"{parameters}:open-gop=0:log-level=none"}
+    return encode(path, frames, codec, "yuv420p", preset="veryfast", crf="20", **options)
+
+
+def encode(path: Path, frames: Iterable[Pixels], codec: str, pixel_format: str, **options: str) -> Path:
     with av.open(path, "w") as output:
-        stream = output.add_stream(codec, FPS, options={"preset": "veryfast", "crf": "20", **options})
+        stream = output.add_stream(codec, FPS, options=options)
         assert isinstance(stream, av.VideoStream)
+        stream.pix_fmt = pixel_format
         for index, pixels in enumerate(frames):
             if index == 0:
                 stream.height, stream.width, _ = pixels.shape

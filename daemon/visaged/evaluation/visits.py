@@ -11,7 +11,7 @@ from typing import cast
 
 import cv2
 
-from visaged.capture.decoder import Decoder
+from visaged.capture.decoder import all_pictures
 from visaged.engine import Engine
 from visaged.errors import InputError
 from visaged.evaluation.calibrating import enrolled_from
@@ -25,7 +25,6 @@ from visaged.plugins import Progress
 from visaged.recognition.roster import Enrolled, Roster
 from visaged.records import Detection, Floats, Pixels
 from visaged.settings.recognition import RecognitionSettings
-from visaged.tally import Tally
 
 _PHOTO_AT = 0.7  # of the way through a clip
 
@@ -104,8 +103,7 @@ def enrolled_from_photos(
 
 def _frame_of(clip: Path) -> Pixels:
     packets = list(packets_of(str(clip)))
-    decoder = Decoder(packets[0].codec, Tally())
-    pictures = (picture for packet in packets for picture in decoder.decode(packet))
+    pictures = all_pictures(packets)
     return whole(deque(islice(pictures, int(_PHOTO_AT * len(packets)) + 1), maxlen=1).pop())
 
 

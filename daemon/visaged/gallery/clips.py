@@ -5,7 +5,7 @@ from pathlib import Path
 
 import av
 
-from visaged.capture.decoder import Decoder
+from visaged.capture.decoder import all_pictures
 from visaged.engine import Engine
 from visaged.errors import InputError, SourceError
 from visaged.gallery.photos import NotAPhotoError
@@ -14,7 +14,6 @@ from visaged.pixels import whole
 from visaged.plugins import Progress
 from visaged.records import Face
 from visaged.settings.recognition import RecognitionSettings
-from visaged.tally import Tally
 from visaged.tracking.stills import faces_in
 
 # FFmpeg would also play a text file, and follow a playlist to wherever it points.
@@ -41,11 +40,8 @@ def _glimpse(location: str, engine: Engine) -> list[list[Face]]:
     """A clip may end before the tracker is sure of a face. If it shows just one, its frames do as photos."""
     if next(islice(packets_of(location), _GLIMPSE_FRAMES, None), None):
         return []
-    decoder, seen = None, []
-    for packet in packets_of(location):
-        decoder = decoder or Decoder(packet.codec, Tally())
-        sound = (picture for picture in decoder.decode(packet) if not picture.damaged)
-        seen += [faces_in(whole(picture), engine.detector) for picture in sound]
+    sound = (picture for picture in all_pictures(packets_of(location)) if not picture.damaged)
+    seen = [faces_in(whole(picture), engine.detector) for picture in sound]
     if any(len(faces) > 1 for faces in seen):
         return []
     views = [face for faces in seen for face in faces]
