@@ -11,6 +11,7 @@ from av.codec.hwaccel import HWAccel, hwdevices_available
 from av.container import InputContainer
 from pydantic import SecretStr
 
+from visaged.capture.container import open_container
 from visaged.capture.timeline import Delay, Timeline
 from visaged.errors import SourceError
 from visaged.plugins import Source, SourceContext, build_plugin
@@ -47,6 +48,8 @@ class Stream:
         self._address = address
         self._video = container.streams.video[0]
         self._video.codec_context.thread_count = 1
+        if self._video.sample_aspect_ratio:  # the container's flag wins over the codec's, as in a player
+            self._video.codec_context.sample_aspect_ratio = self._video.sample_aspect_ratio
 
     def packets(self) -> Iterator[Packet]:
         """Ends where a recording does. A live stream has no end, so it raises instead."""
@@ -107,10 +110,7 @@ class Stream:
 def open_stream(camera: CameraSettings, substream: bool = False) -> Iterator[Stream]:
     address = camera.address(substream)
     opener = functools.partial(
-        av.open,
-        timeout=(OPEN_TIMEOUT, READ_TIMEOUT),
-        hwaccel=_hardware(camera.hardware_decoder),
-        metadata_errors="replace",
+        open_container, timeout=(OPEN_TIMEOUT, READ_TIMEOUT), hwaccel=_hardware(camera.hardware_decoder)
     )
     *guesses, last = (
         build_plugin("sources", address.scheme, camera.options, SourceContext(url, opener), camera.id)

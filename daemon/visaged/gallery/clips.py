@@ -5,6 +5,7 @@ from pathlib import Path
 
 import av
 
+from visaged.capture.container import open_container
 from visaged.capture.decoder import all_pictures
 from visaged.engine import Engine
 from visaged.errors import InputError, SourceError
@@ -27,7 +28,7 @@ def tracks_in_clip(
     """The usable views of each person. Errors leave naming the file to the caller."""
     location = str(path.absolute())
     try:
-        av.open(location, container_options={"format_whitelist": _FORMATS}, metadata_errors="ignore").close()
+        open_container(location, container_options={"format_whitelist": _FORMATS}).close()
     except av.FFmpegError:
         raise NotAPhotoError("damaged, or neither a photo nor a clip") from None
     try:
