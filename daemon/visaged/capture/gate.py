@@ -43,13 +43,12 @@ class Gate:
             self._keyframe_gap = packet.time - self._keyframe if self._started else 0
             self._keyframe = packet.time
         if not self._started:
-            if not is_keyframe:
-                return
             self._decoder = Decoder(packet.codec, self._tally)
         self._now = max(self._now, packet.time)
         if not self._started:
-            self._started = self.asleep = True
-            yield from self._check_keyframe(packet)
+            # With intra refresh no keyframe may ever come, so decoding does not wait for one.
+            self._started, self.asleep = True, is_keyframe
+            yield from self._check_keyframe(packet) if is_keyframe else self._advance(packet)
         elif self.asleep:
             self._hold(packet)
             if self._must_wake(packet):
@@ -89,14 +88,14 @@ class Gate:
             yield from self._due(self._decoder.drain())
 
     def skip(self) -> Iterator[VideoPicture]:
-        """Packets were lost, so decoding starts afresh at the next keyframe."""
+        """Packets were lost, so decoding starts afresh."""
         if self._started:
             yield from self._due(self._decoder.drain())
         self._release_all()
         self._started = self.asleep = False
 
     def _advance(self, packet: Packet) -> Iterator[VideoPicture]:
-        if packet.data.is_keyframe and not self._decoder.reorders:
+        if packet.data.is_keyframe and not (self._decoder.reorders or self._decoder.gradual):
             self._release_all()  # nothing that follows builds on them
         self._hold(packet)
         if self._is_due(packet.time) or self._is_full():
@@ -123,7 +122,7 @@ class Gate:
 
     def _may_sleep(self) -> bool:
         watched = self._keyframe_gap <= LONGEST_BLINK or self._is_vouched_for()
-        return watched and self._now - self._active >= _CALM_BEFORE_SLEEP
+        return watched and not self._decoder.gradual and self._now - self._active >= _CALM_BEFORE_SLEEP
 
     def _check_keyframe(self, packet: Packet) -> Iterator[VideoPicture]:
         self._hold(packet)
@@ -143,6 +142,8 @@ class Gate:
         pictures = self._decoder.decode(keyframe)
         if self._decoder.reorders or not pictures:
             pictures += self._decoder.drain()
+        if not pictures:
+            self._decoder.gradual = True  # what H.264 calls a keyframe may only begin an intra refresh
         if not pictures or self._changed(pictures[0]):
             self._decoder.drain()
             return True
