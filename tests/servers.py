@@ -63,25 +63,44 @@ def serving(command, port, log):
             server.kill()
 
 
+def certificate(folder, name, host="elsewhere.invalid", issuer=None):
+    """Makes a certificate and its key, self-signed unless `issuer` is another such pair."""
+    files = folder / f"{name}.crt", folder / f"{name}.key"
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", files[1]]
+    names = [
+        "-subj",
+        f"/CN={name}",
+        "-addext",
+        f"subjectAltName={'IP' if host[0].isdigit() else 'DNS'}:{host}",
+    ]
+    signer = ["-CA", issuer[0], "-CAkey", issuer[1]] if issuer else []
+    command = [program("openssl"), "req", "-x509", *key, *names, *signer, "-days", "30", "-out", files[0]]
+    subprocess.run(command, check=True, capture_output=True)
+    return files
+
+
 class Mediamtx:
     """An RTSP server that loops each clip at its name. A clip of None is a path to publish to."""
 
-    def __init__(self, folder, clips, logins=None, udp=False):
-        self.port = free_port()
+    def __init__(self, folder, clips, logins=None, udp=False, port=None, **settings):
+        self.port = port or free_port()
         self._folder = folder
         users = [{"user": user, "pass": password} for user, password in (logins or {"any": ""}).items()]
         looped = lambda clip: {"alwaysAvailable": True, "alwaysAvailableFile": str(clip)} if clip else {}  # noqa: E731
-        rtp = free_port() // 2 * 2
+        rtp, srtp = free_port() // 2 * 2, free_port() // 2 * 2
         self._settings = {
             "rtspAddress": f"127.0.0.1:{self.port}",
             "rtspTransports": ["tcp", "udp"] if udp else ["tcp"],
             "rtpAddress": f"127.0.0.1:{rtp}",
             "rtcpAddress": f"127.0.0.1:{rtp + 1}",
+            "srtpAddress": f"127.0.0.1:{srtp}",
+            "srtcpAddress": f"127.0.0.1:{srtp + 1}",
             **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
             "authInternalUsers": [
                 user | {"permissions": [{"action": "read"}, {"action": "publish"}]} for user in users
             ],
             "paths": {name: looped(clip) for name, clip in clips.items()},
+            **settings,
         }
 
     def url(self, path, login="", port=None):

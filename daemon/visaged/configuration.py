@@ -17,8 +17,20 @@ from visaged.settings.section import PluginSection, validated
 PluginSectionT = TypeVar("PluginSectionT", bound=PluginSection)
 
 
+class ConfiguredCamera(CameraSettings):
+    """A camera's settings, with the folder in which its source keeps the certificate that it trusts."""
+
+    data_dir: Path
+
+    @classmethod
+    def of(cls, camera: CameraSettings, data_dir: Path) -> "ConfiguredCamera":
+        values: dict[str, Any] = dict(camera) | {"data_dir": data_dir}
+        return cls.model_construct(camera.model_fields_set, **values)
+
+
 def configure(config: Path | None, **overrides: Any) -> Settings:
-    settings = _with_plugins_checked(load_settings(config, **overrides))
+    settings = load_settings(config, **overrides)
+    settings = _with_plugins_checked(settings, settings.data_dir)
     if os.geteuid() == 0:
         for folder in (settings.data_dir, settings.cache_dir):
             atexit.register(hand_back, folder)
@@ -29,14 +41,15 @@ def configure(config: Path | None, **overrides: Any) -> Settings:
 
 def reconfigure(settings: Settings, **overrides: Any) -> Settings:
     """Reads the same file again, under the same overrides and then these."""
-    return _with_plugins_checked(load_settings(settings.origin.file, **settings.origin.overrides | overrides))
+    wanted = load_settings(settings.origin.file, **settings.origin.overrides | overrides)
+    return _with_plugins_checked(wanted, settings.data_dir)  # only a restart changes the folder in use
 
 
 def _is_anothers(data_dir: Path) -> bool:
     return data_dir == SERVICE_DATA and not os.access(data_dir, os.R_OK | os.X_OK)
 
 
-def _with_plugins_checked(settings: Settings) -> Settings:
+def _with_plugins_checked(settings: Settings, data_dir: Path) -> Settings:
     file = settings.origin.file
 
     def checked(kind: Kind, name: str, section: PluginSectionT, where: str) -> PluginSectionT:
@@ -49,9 +62,14 @@ def _with_plugins_checked(settings: Settings) -> Settings:
         return section.model_copy(update=options.model_dump(exclude_unset=True, by_alias=True))
 
     def camera(each: CameraSettings, where: str) -> CameraSettings:
+        if each.hardware_decoder == "qsv":
+            raise SettingsError(
+                f'{where}.hardware_decoder: PyAV cannot decode with "qsv": remove the line, or use "cuda"'
+            )
         if each.substream:
             checked("sources", Address.parse(each.substream.get_secret_value()).scheme, each, where)
-        return checked("sources", Address.parse(each.url.get_secret_value()).scheme, each, where)
+        each = checked("sources", Address.parse(each.url.get_secret_value()).scheme, each, where)
+        return ConfiguredCamera.of(each, data_dir)
 
     detector, features = settings.detector, settings.features
     try:

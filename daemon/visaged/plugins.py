@@ -5,12 +5,13 @@ as `Plugin(options, context)`.
 """
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from visaged.errors import SettingsError
+from visaged.errors import SettingsError, SourceError
 from visaged.settings.section import Section, validated
 
 if TYPE_CHECKING:
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
 Kind = Literal["sources", "detectors", "features", "sinks"]
 Progress = Callable[[str, int, int], None]  # what is under way, how much is done, and the total
 
+OPEN_TIMEOUT = 20.0  # seconds for a camera's answer, and for its first packet: a doorbell has to wake
+READ_TIMEOUT = 4.0  # between later packets; RTSP gives up after twice this
+
 
 def no_progress(task: str, done: int, total: int) -> None:
     pass
@@ -32,6 +36,12 @@ class SourceContext:
     url: str  # with any password filled in and escaped: never log it
     # `av.open`, with the daemon's timeouts and hardware decoder already given.
     open: Callable[..., "InputContainer"]
+    data_dir: Path  # for what must outlast a restart, such as a trusted certificate
+    cleanup: ExitStack  # unwound once the container is closed, or has failed to open
+
+
+class LoginRefused(SourceError):
+    """Cameras lock an account after a few of these, so the next attempt waits longer."""
 
 
 class Source(Protocol):

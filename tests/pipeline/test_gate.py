@@ -3,11 +3,13 @@
 from itertools import chain
 
 import av
+import cv2
 import numpy as np
 import pytest
 
 from visaged.capture import gate as limits
 from visaged.capture.gate import Gate
+from visaged.errors import SourceError
 from visaged.evaluation.sample import FPS, encode, film
 from visaged.pipeline.recording import packets_of
 from visaged.pixels import whole
@@ -90,3 +92,57 @@ def test_held_packets_are_decoded_rather_than_piled_up(tmp_path, monkeypatch):
         gate.vouch()
         list(gate.feed(packet))
         assert index - tally.counts["decoded"] <= 20
+
+
+def panning(seconds):
+    """Wide enough for a refresh to take several steps, and nowhere grey."""
+    view = cv2.resize(np.random.default_rng(0).integers(0, 90, (6, 16, 3), np.uint8), (512, 192))
+    return [np.roll(view, index, axis=1) for index in range(seconds * FPS)]
+
+
+def joined_midway(whole, path, first):
+    with av.open(whole) as source, av.open(path, "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for packet in list(source.demux(video=0))[first:-1]:
+            packet.stream = stream
+            copy.mux(packet)
+    return path
+
+
+def with_intra_refresh(path, frames, codec):
+    parameters = f"intra-refresh=1:keyint={FPS}:bframes=0:scenecut=0:ref=1"
+    options = {"x264-params": parameters, "x265-params": f"{parameters}:log-level=none"}
+    return encode(path, frames, codec, "yuv420p", preset="veryfast", **options)
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+@pytest.mark.parametrize("first", [0, 7])
+def test_intra_refresh_gives_whole_pictures_without_a_break(tmp_path, codec, first):
+    frames = panning(10)
+    refreshed = with_intra_refresh(tmp_path / "whole.mp4", frames, codec)
+    pictures, _ = watch(joined_midway(refreshed, tmp_path / "part.mkv", first))
+    assert not any(picture.damaged for picture in pictures)
+    assert np.diff([*(picture.time for picture in pictures if picture.time > 7), 9.5]).max() < 0.3
+    assert any(7 < picture.time < 7.5 for picture in pictures)
+    for picture in pictures:
+        assert np.abs(whole(picture).astype(int) - frames[first + round(picture.time * FPS)]).mean() < 6
+
+
+def test_intra_refresh_heals_damage(tmp_path):
+    refreshed = with_intra_refresh(tmp_path / "whole.mp4", panning(15), "libx265")
+    gate, damaged = Gate(lambda picture: True, 0.2, Tally()), {}
+    for index, packet in enumerate(packets_of(str(joined_midway(refreshed, tmp_path / "part.mkv", 7)))):
+        packet.data.is_corrupt = index == 8 * FPS
+        damaged |= {picture.time: picture.damaged for picture in gate.feed(packet)}
+    assert damaged == {time: 8 <= time <= 13 for time in damaged}
+    assert max(damaged) > 14
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_an_ordinary_stream_joined_midway_shows_nothing_before_its_keyframe(tmp_path, codec):
+    ordinary = film(tmp_path / "whole.mp4", panning(8), 6, codec)
+    pictures, tally = watch(joined_midway(ordinary, tmp_path / "part.mkv", FPS))
+    assert pictures[0].time == pytest.approx(5)
+    assert tally.counts["damaged"] == 0
+    with pytest.raises(SourceError, match="no keyframe"):
+        watch(joined_midway(film(tmp_path / "one.mp4", panning(5), 60, codec), tmp_path / "none.mkv", 1))

@@ -24,6 +24,11 @@ def test_any_password_may_be_typed_into_the_url_as_it_is(password):
     assert str(address) == "rtsp://camera.lan:554"
 
 
+def test_a_port_that_cannot_exist_is_refused():
+    with pytest.raises(SettingsError, match="must look like"):
+        Address.parse("rtsp://camera:65536/live")
+
+
 def test_a_password_that_looks_escaped_is_tried_both_ways():
     assert logins(Address.parse("rtsp://me%40home:p%40ss@camera")) == [
         ("me@home", "p@ss"),

@@ -13,7 +13,17 @@ from urllib.parse import quote
 import pytest
 
 from tests.daemon import Daemon
-from tests.servers import Mediamtx, Relay, jump_timestamp, program, publishing, scramble, wait_for
+from tests.servers import (
+    Mediamtx,
+    Relay,
+    certificate,
+    free_port,
+    jump_timestamp,
+    program,
+    publishing,
+    scramble,
+    wait_for,
+)
 from tests.service.cameras import mjpeg_camera
 
 AWKWARD = "s3cr@t/x?y#z%+^! w"
@@ -25,6 +35,8 @@ SOUND = [
     "hevc",
     "udp",
     "mjpeg",
+    "rtmp",
+    "tls",
     "sparse",
     "paired",
     "file",
@@ -54,8 +66,17 @@ def run(tmp_path_factory, clips, with_resident):
     paths = {name: clips(name) for name in ("passing", "lingering", "hevc", "sparse", "tiny")}
     logins = {"viewer": hashed(AWKWARD), "literal": hashed(LOOKS_ESCAPED), "publisher": "plain"}
     with ExitStack() as stack:
+        rtmp, tls, (cert_file, key_file) = free_port(), free_port(), certificate(folder, "camera")
+        more = {
+            "rtmp": True,
+            "rtmpAddress": f"127.0.0.1:{rtmp}",
+            "rtspEncryption": "optional",
+            "rtspsAddress": f"127.0.0.1:{tls}",
+            "rtspServerCert": str(cert_file),
+            "rtspServerKey": str(key_file),
+        }
         server = stack.enter_context(
-            Mediamtx(folder, paths | {"resized": clips("passing")}, logins, udp=True)
+            Mediamtx(folder, paths | {"resized": clips("passing")}, logins, udp=True, **more)
         )
         mjpeg = stack.enter_context(mjpeg_camera(clips("passing"), f"viewer:{WITH_COLON}"))
         relays = {name: stack.enter_context(Relay(server.port)) for name in [*OUTAGES, *GLITCHES, "refused"]}
@@ -65,6 +86,8 @@ def run(tmp_path_factory, clips, with_resident):
             "hevc": {"url": server.url("hevc", LOGIN)},
             "udp": {"url": server.url("passing", LOGIN), "transport": "udp"},
             "mjpeg": {"url": f"http://viewer:{WITH_COLON}@127.0.0.1:{mjpeg}/video"},
+            "rtmp": {"url": f"rtmp://127.0.0.1:{rtmp}/passing?user=publisher&pass=plain"},
+            "tls": {"url": f"rtsps://{LOGIN}@127.0.0.1:{tls}/passing"},
             "sparse": {"url": server.url("sparse", LOGIN)},  # so it is joined between keyframes
             "paired": {"url": server.url("sparse", LOGIN), "substream": server.url("tiny")},
             "file": {"url": bare, "password_file": folder / "password"},
@@ -128,7 +151,7 @@ def test_a_camera_that_streams_stays_up_and_names_rightly_whatever_the_others_do
 def test_an_outage_is_told_once_with_its_reason(run, camera, reason):
     (down,) = run.daemon.find("camera_down", camera=camera)
     assert reason in down["reason"]
-    assert down["time"] - run.began[camera] < 15
+    assert down["time"] - run.began[camera] < (30 if camera == "mute" else 15)
     assert run.daemon.log.count(f"camera {camera} is down") == (2 if camera == "dead" else 1)  # then refused
 
 
@@ -152,7 +175,8 @@ def test_an_outage_closes_the_open_visit_first(run, camera):
 
 
 def test_a_refused_password_is_not_hammered(run):
-    assert run.relays["refused"].connections <= 1 + (time.time() - run.began["refused"]) / 30
+    attempts = run.relays["refused"].connections / 2  # PyAV 18 takes a second, with no login, to learn why
+    assert attempts <= 1 + (time.time() - run.began["refused"]) / 60
     assert run.daemon.metric("camera_up", camera="refused") == 0
 
 
@@ -176,6 +200,11 @@ def test_boxes_follow_a_change_of_resolution(run):
 def test_a_substream_shares_the_login(run):
     assert run.daemon.metric("camera_substream_up", camera="paired") == 1
     assert run.daemon.metric("camera_substream_up", camera="steady") is None
+
+
+def test_the_trusted_certificate_is_kept_in_the_data_directory(run):
+    (pin,) = (run.daemon.visaged.data_dir / "certificates").iterdir()
+    assert pin.read_text().startswith("-----BEGIN CERTIFICATE-----")
 
 
 def test_no_password_shows_anywhere(run):

@@ -2,27 +2,35 @@
 
 import errno
 import functools
+import os
+import socket
+import ssl
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from typing import cast
 
 import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
 from av.container import InputContainer
 from pydantic import SecretStr
 
-from visaged.capture.container import open_container
-from visaged.capture.timeline import Delay, Timeline
+from visaged.capture.container import DECODER_LIMIT, open_container, twin_of
+from visaged.capture.decoder import Decoder
+from visaged.capture.size import SizeCheck
+from visaged.capture.timeline import Delay, Timeline, without_strays
+from visaged.configuration import ConfiguredCamera
 from visaged.errors import SourceError
-from visaged.plugins import Source, SourceContext, build_plugin
+from visaged.plugins import OPEN_TIMEOUT, READ_TIMEOUT, LoginRefused, Source, SourceContext, build_plugin
 from visaged.records import Packet
 from visaged.settings.address import Address
 from visaged.settings.camera import CameraSettings
+from visaged.settings.root import Settings
+from visaged.tally import Tally
 
-OPEN_TIMEOUT = 6.0
-READ_TIMEOUT = 4.0  # RTSP gives up after twice this
 LONGEST_KEYFRAME_WAIT = 60.0
 USUAL_RATE = 25  # frames a second, for a recording that does not say
+_USUAL_KEYFRAME_WAIT = 10.0  # seconds; most cameras send one sooner, and are spared a second decoder
 
 FROZEN = "timed out: the camera sends nothing"
 _REASONS = {
@@ -31,11 +39,8 @@ _REASONS = {
     errno.EPIPE: "the camera closed the connection",
     errno.ETIMEDOUT: FROZEN,
     errno.ENOENT: "no such file or device",
+    errno.ENODEV: "the device was unplugged",
 }
-
-
-class LoginRefused(SourceError):
-    """Cameras lock an account after a few of these."""
 
 
 class Stream:
@@ -47,6 +52,8 @@ class Stream:
         self._container = container
         self._address = address
         self._video = container.streams.video[0]
+        self._demuxed = cast("Generator[av.Packet[av.VideoStream]]", container.demux(self._video))
+        self._video.codec_context.options.update(DECODER_LIMIT)
         self._video.codec_context.thread_count = 1
         if self._video.sample_aspect_ratio:  # the container's flag wins over the codec's, as in a player
             self._video.codec_context.sample_aspect_ratio = self._video.sample_aspect_ratio
@@ -55,24 +62,32 @@ class Stream:
         """Ends where a recording does. A live stream has no end, so it raises instead."""
         try:
             packets = self._live_packets() if self.live else self._recorded_packets()
-            for packet in packets:
-                if packet.data.is_keyframe:
-                    yield packet
-                    yield from packets
-                    return
-                if self.live and packet.time > LONGEST_KEYFRAME_WAIT:
-                    break
-                yield packet
-        except av.FFmpegError as error:
+            yield from self._until_decodable(packets)
+            yield from packets
+        except (av.FFmpegError, OSError, SourceError) as error:
             raise _explained(error, self._address) from None
-        raise SourceError(f"{self._address}: it has no keyframe to start decoding from")
+
+    def _until_decodable(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+        """Passes packets on up to a keyframe, or until intra refresh has made a picture without one."""
+        trial = None
+        for packet in packets:
+            decodable = packet.data.is_keyframe
+            if not decodable and (not self.live or packet.time > _USUAL_KEYFRAME_WAIT):
+                trial = trial or Decoder(twin_of(packet.codec, DECODER_LIMIT), Tally())
+                decodable = bool(trial.decode(packet))
+            yield packet
+            if decodable:
+                return
+            if self.live and packet.time > LONGEST_KEYFRAME_WAIT:
+                break
+        raise SourceError("it has no keyframe to start decoding from")
 
     def _recorded_packets(self) -> Iterator[Packet]:
         start, began = self._video.start_time, time.time()
         timeline = Timeline(None if start is None else start * self._tick)
         usual_step = 1 / float(self._video.guessed_rate or USUAL_RATE)
         reached = 0.0
-        for data, stamp in self._stamped():
+        for data, stamp in without_strays(self._stamped()):
             shown = timeline.advance(stamp, usual_step)
             elapsed = shown if stamp is None else stamp - (start or 0) * self._tick
             reached = max(reached, elapsed + (data.duration or 0) * self._tick)
@@ -81,7 +96,7 @@ class Stream:
         alone = len(self._container.streams) == 1 and not start
         promised = (self._video.duration or 0) * self._tick or (alone and self.duration) or 0
         if promised - reached > 0.5 + 2 * usual_step:
-            raise SourceError(f"{self._address}: it is cut short, at {reached:.1f} of {promised:.1f} s")
+            raise SourceError(f"it is cut short, at {reached:.1f} of {promised:.1f} s")
 
     def _live_packets(self) -> Iterator[Packet]:
         timeline, delay, previous = Timeline(), Delay(), time.monotonic()
@@ -92,18 +107,39 @@ class Stream:
             previous = arrival
         # FFmpeg reports some timeouts as the end of the stream.
         frozen = time.monotonic() - previous >= READ_TIMEOUT
-        raise SourceError(f"{self._address}: {FROZEN if frozen else _REASONS[errno.EPIPE]}")
+        raise SourceError(FROZEN if frozen else _REASONS[errno.EPIPE])
 
     def _stamped(self) -> Iterator[tuple["av.Packet[av.VideoStream]", float | None]]:
-        tick = self._tick
-        for data in self._container.demux(self._video):
+        tick, size = self._tick, SizeCheck(self._video.codec_context)
+        # Video4Linux's packets point into the driver's buffers, which closing the container unmaps.
+        borrowed = "v4l2" in self._container.format.name
+        for index, data in enumerate(map(_copied, self._demuxed) if borrowed else self._demuxed):
             if data.size:
+                if data.is_keyframe or not index:
+                    size.check(data)
                 stamp = data.dts if data.pts is None else data.pts
                 yield data, None if stamp is None else stamp * tick
+
+    def close(self) -> None:
+        """Lets go of the demuxer's last packet, which must not outlive the container."""
+        self._demuxed.close()
 
     @property
     def _tick(self) -> float:
         return float(self._video.time_base or 0)
+
+
+def _copied(data: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
+    copy = cast("av.Packet[av.VideoStream]", av.Packet(data.size))  # with the padding that decoders need
+    if data.size:
+        copy.update(bytes(data))
+    copy.pts, copy.dts, copy.is_keyframe, copy.is_corrupt = (
+        data.pts,
+        data.dts,
+        data.is_keyframe,
+        data.is_corrupt,
+    )
+    return copy
 
 
 @contextmanager
@@ -112,20 +148,25 @@ def open_stream(camera: CameraSettings, substream: bool = False) -> Iterator[Str
     opener = functools.partial(
         open_container, timeout=(OPEN_TIMEOUT, READ_TIMEOUT), hwaccel=_hardware(camera.hardware_decoder)
     )
-    *guesses, last = (
-        build_plugin("sources", address.scheme, camera.options, SourceContext(url, opener), camera.id)
-        for url in address.urls()
-    )
-    container = None
-    for source in guesses:
-        with suppress(LoginRefused):
-            container = container or _opened(source, address)
-    container = container or _opened(last, address)
-    try:
-        yield Stream(container, last.live, address)
-    finally:
-        with suppress(av.FFmpegError):
-            container.close()
+    data_dir = camera.data_dir if isinstance(camera, ConfiguredCamera) else Settings().data_dir
+    urls = address.urls()
+    for url in urls:
+        with ExitStack() as cleanup:
+            context = SourceContext(url, opener, data_dir, cleanup)
+            source = build_plugin("sources", address.scheme, camera.options, context, camera.id)
+            try:
+                container = _opened(source, address)
+            except LoginRefused:
+                if url == urls[-1]:
+                    raise
+                continue
+            try:
+                with closing(Stream(container, source.live, address)) as stream:
+                    yield stream
+                return
+            finally:
+                with suppress(av.FFmpegError):
+                    container.close()
 
 
 def open_url(url_or_path: str) -> AbstractContextManager[Stream]:
@@ -136,9 +177,10 @@ def _opened(source: Source, address: Address) -> InputContainer:
     began = time.monotonic()
     try:
         return source.open()
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError, SourceError) as error:
         failure = _explained(error, address)
-        if address.host and time.monotonic() - began >= OPEN_TIMEOUT:
+        late = time.monotonic() - began >= OPEN_TIMEOUT and not isinstance(error, SourceError)
+        if address.host and (late or isinstance(error, TimeoutError)):
             failure = SourceError(f"{address}: timed out: the camera does not answer")
     except RuntimeError:  # how PyAV says that the device lacks this codec
         failure = SourceError(f"{address}: the hardware decoder cannot decode it")
@@ -148,36 +190,43 @@ def _opened(source: Source, address: Address) -> InputContainer:
 def _hardware(decoder: str | None) -> HWAccel | None:
     if decoder is None:
         return None
-    if decoder not in hwdevices_available():
-        raise SourceError(f"hardware_decoder: this build of PyAV has only {', '.join(hwdevices_available())}")
+    available = [each for each in hwdevices_available() if each != "qsv"]  # PyAV never picks its decoders
+    if decoder not in available:
+        raise SourceError(f"hardware_decoder: this build of PyAV has only {', '.join(available)}")
     hardware = HWAccel(decoder, allow_software_fallback=False)
     try:
         # Tried apart from any camera, so that the camera is not blamed.
-        hardware.create(av.Codec(f"h264_{decoder}" if decoder == "qsv" else "h264"))
+        hardware.create(av.Codec("h264"))
     except (av.FFmpegError, NotImplementedError):
         raise SourceError(f"hardware_decoder: no {decoder} device can be opened") from None
     return hardware
 
 
-def _explained(error: av.FFmpegError, address: Address) -> SourceError:
+def _explained(error: av.FFmpegError | OSError | SourceError, address: Address) -> SourceError:
     """FFmpeg's own message holds the whole URL, so only the kind of failure is taken from it."""
     match error:
-        case av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
+        case LoginRefused() | av.HTTPUnauthorizedError() | av.HTTPForbiddenError():
             return LoginRefused(f"{address}: unauthorized: the user name or password was refused")
+        case SourceError():
+            reason = str(error)
         case av.HTTPNotFoundError():
             reason = "not found: the camera has no stream at that path"
         case av.HTTPBadRequestError():
             reason = "bad request: the camera may have no stream at that path"
-        case av.ExitError():
+        case av.ExitError() | TimeoutError():
             reason = FROZEN
         case av.InvalidDataError() | av.EOFError() if not address.host:
             reason = "it is damaged, or not a video"
         case av.InvalidDataError():
             reason = "what it sends is not a video stream of this kind: check the port and the path"
-        case av.EOFError():
+        case av.EOFError() | ConnectionResetError() | ssl.SSLError():
             reason = _REASONS[errno.EPIPE]
+        case socket.gaierror():
+            reason = "the host name is unknown"
         case _ if error.errno == errno.EIO and address.host:
             reason = "the host name is unknown, or the connection broke"
-        case _:
+        case av.FFmpegError():
             reason = _REASONS.get(error.errno or 0, str(error.strerror).lower())
+        case _:  # a plugin's own words might hold the password
+            reason = _REASONS.get(error.errno or 0, os.strerror(error.errno or errno.EIO).lower())
     return SourceError(f"{address}: {reason}")

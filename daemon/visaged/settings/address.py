@@ -9,12 +9,13 @@ from visaged.errors import SettingsError
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?P<rest>.*)", re.DOTALL)
 # A password may hold any character, so the login runs to the last @.
 _LOGIN = re.compile(r"(?P<user>[^:/]*)(?::(?P<password>.*))?@(?P<rest>[^@]*)", re.DOTALL)
-_PLACE = re.compile(r"(?P<host>(?:\[[\w:.%]+\]|[\w.-]+)(?::\d{1,5})?)(?P<path>[/?].*)?")
+_PLACE = re.compile(r"(?P<host>(?:\[[\w:.%]+\]|[\w.-]+)(?::(?P<port>\d{1,5}))?)(?P<path>[/?].*)?")
 # Some cameras take the login in the path or query instead.
 _CREDENTIAL_KEY = re.compile(r"(?:pas|pw|use|usr|token|key|auth|secret)[a-z]{0,8}=", re.IGNORECASE)
 _MAY_BE_SECRET = re.compile(rf":.*@.*|{_CREDENTIAL_KEY.pattern}.*", re.IGNORECASE | re.DOTALL)
 _ESCAPED = re.compile(r"(?:[^%@/?# ]|%[0-9A-Fa-f]{2})*")
 _LOCAL_CAMERA = re.compile(r"/dev/(video\d+|v4l/.+)")
+_LAST_PORT = 65535
 _NEEDS_NO_ESCAPE = "!$&'()*,;="
 
 
@@ -38,6 +39,8 @@ class Address:
         for end in [*(key.end() for key in _CREDENTIAL_KEY.finditer(rest)), len(rest)]:
             login = _LOGIN.fullmatch(rest[:end])
             if place := _PLACE.fullmatch(login["rest"] if login else rest[:end]):
+                if int(place["port"] or 0) > _LAST_PORT:
+                    break
                 user, password = login.group("user", "password") if login else ("", None)
                 path = (place["path"] or "") + rest[end:]
                 return cls(scheme, place["host"], path, unquote(user), _readings(password))
