@@ -1,14 +1,17 @@
 """A thread that keeps one stream connected, and hands its packets on without decoding them."""
 
 import logging
+import math
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from visaged.capture.stream import LoginRefused, open_stream
+from visaged.capture.stream import FROZEN, open_stream
 from visaged.errors import VisagedError
+from visaged.plugins import LoginRefused
 from visaged.records import Packet
 from visaged.settings.camera import CameraSettings
 
@@ -19,7 +22,9 @@ FIRST_RETRY, LAST_RETRY = 0.5, 3.0  # seconds
 LOGIN_RETRY = 60.0  # cameras lock an account that keeps failing
 MAX_WAITING_BYTES = 16_000_000
 _PACKET_OVERHEAD = 2000  # bytes, so that tiny packets are bounded too
-_LONGEST_WAIT = 12.0  # seconds
+_LONGEST_WAIT = 12.0  # seconds between packets
+_LONGEST_OPENING = 90.0  # seconds to the first, past all the timeouts of opening together
+_MOST_STUCK = 4  # threads of one reader; Python cannot end them
 _STEADY = 10.0  # seconds of streaming after which a failure counts as a first one
 
 
@@ -35,6 +40,16 @@ class Failure(NamedTuple):
     reason: str
 
 
+@dataclass
+class _Attempt:
+    """One connection, which is read on a thread of its own so that it can be given up."""
+
+    deadline: float  # monotonic; by then it must have given a packet, or it is stuck
+    abandoned: threading.Event = field(default_factory=threading.Event)
+    reason: str = FROZEN  # why it ended
+    pause: float | None = None  # before the next, where the usual one will not do
+
+
 class Reader:
     def __init__(
         self,
@@ -47,14 +62,15 @@ class Reader:
         self._deliver = deliver
         self._handed = self._taken = 0  # bytes; each has one writer, so they need no lock
         self._stopped = False
-        self._heard = time.monotonic()
+        self._attempt = _Attempt(math.inf)
+        self._threads: list[threading.Thread] = []
         self._nudged = threading.Event()
         threading.Thread(target=self._run, args=(delay,), name=f"reader {camera.id}", daemon=True).start()
 
     @property
     def stuck(self) -> bool:
         """Whether it has waited past any timeout, as it can on a driver that knows of none."""
-        return time.monotonic() - self._heard > _LONGEST_WAIT
+        return time.monotonic() > self._attempt.deadline
 
     def took(self, packet: Packet) -> None:
         self._taken += packet.data.size + _PACKET_OVERHEAD
@@ -65,6 +81,7 @@ class Reader:
     def stop(self) -> None:
         """Returns at once. The thread ends at its next packet or timeout."""
         self._stopped = True
+        self._attempt.abandoned.set()
         self._nudged.set()
 
     def _run(self, delay: float) -> None:
@@ -73,37 +90,49 @@ class Reader:
         while not self._stopped:
             self._nudged.clear()
             began = time.monotonic()
-            reason, pause = self._attempt()
+            attempt = self._try()
             lasted = time.monotonic() - began
             backoff = FIRST_RETRY if lasted > _STEADY else min(2 * backoff, LAST_RETRY)
             if self._stopped:
                 return
-            self._deliver(Failure(self, reason))
-            self._nudged.wait(pause or max(FIRST_RETRY, backoff - lasted))
+            self._deliver(Failure(self, attempt.reason))
+            self._nudged.wait(attempt.pause or max(FIRST_RETRY, backoff - lasted))
 
-    def _attempt(self) -> tuple[str, float | None]:
-        """Streams for as long as it can. Returns why it ended, and any special pause that this calls for."""
+    def _try(self) -> _Attempt:
+        """Returns when the connection ends or is stuck. A stuck one closes itself, if it ever can."""
+        self._attempt = attempt = _Attempt(time.monotonic() + _LONGEST_OPENING)
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        if len(self._threads) < _MOST_STUCK:
+            thread = threading.Thread(
+                target=self._read, args=(attempt,), name=f"stream {self.camera.id}", daemon=True
+            )
+            self._threads.append(thread)
+            thread.start()
+            while thread.is_alive() and not (self.stuck or self._stopped):
+                thread.join(1)
+        attempt.abandoned.set()
+        return attempt
+
+    def _read(self, attempt: _Attempt) -> None:
         try:
-            self._stream()
+            self._stream(attempt)
         except LoginRefused as error:
-            return str(error), LOGIN_RETRY
+            attempt.reason, attempt.pause = str(error), LOGIN_RETRY
         except VisagedError as error:
-            return str(error), None
+            attempt.reason = str(error)
         except Exception as error:  # noqa: BLE001 - a plugin's own message might hold the password
             log.debug("camera %s:\n%s", self.camera.id, "".join(traceback.format_tb(error.__traceback__)))
-            return f"its source plugin raised {type(error).__name__}", None
-        return RECORDING_ENDED, None if self.camera.loop else threading.TIMEOUT_MAX
+            attempt.reason = f"its source plugin raised {type(error).__name__}"
 
-    def _stream(self) -> None:
+    def _stream(self, attempt: _Attempt) -> None:
         dropped = 0
         with open_stream(self.camera, self.substream) as stream:
             to_monotonic = time.monotonic() - time.time()
             for packet in stream.packets():
-                self._heard = time.monotonic()
-                if not stream.live and (early := packet.clock + to_monotonic - self._heard) > 0:
-                    self._heard += early
-                    time.sleep(early)
-                if self._stopped:
+                now = time.monotonic()
+                early = 0 if stream.live else max(0, packet.clock + to_monotonic - now)
+                attempt.deadline = now + early + _LONGEST_WAIT
+                if attempt.abandoned.wait(early):
                     return
                 if self._handed - self._taken > MAX_WAITING_BYTES:
                     dropped += 1
@@ -111,3 +140,4 @@ class Reader:
                 self._handed += packet.data.size + _PACKET_OVERHEAD
                 self._deliver(Arrival(self, packet, time.monotonic(), dropped))
                 dropped = 0
+        attempt.reason, attempt.pause = RECORDING_ENDED, None if self.camera.loop else threading.TIMEOUT_MAX
