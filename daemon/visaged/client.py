@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -68,9 +69,9 @@ def requests_beside(events: str, settings: "Settings | None") -> str | None:
 def _posted_in(folder: Path) -> Endpoints | None:
     try:
         posted = json.loads((folder / ENDPOINTS_FILE).read_bytes())
-    except (OSError, ValueError):
+        return Endpoints(_dialable(posted["events"]), _dialable(posted["requests"]))
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
-    return Endpoints(_dialable(posted["events"]), _dialable(posted["requests"]))
 
 
 def _dialable(endpoint: str) -> str:
@@ -117,10 +118,13 @@ class Client:
         )
         refuse_oversized(len(request))
         deadline = time.monotonic() + timeout
-        while (reply := self._exchange(request, deadline)).get("code") == "busy":
+        reply = self._exchange(request, deadline)
+        while reply.get("code") == "busy":
             if time.monotonic() + _BUSY_PAUSE_SECONDS >= deadline:
                 raise NoAnswerError(reply["error"])
             time.sleep(_BUSY_PAUSE_SECONDS)
+            with suppress(NoAnswerError):  # time is up, and the last reply says why
+                reply = self._exchange(request, deadline)
         if "error" in reply:
             raise (InputError if reply["code"] == "invalid" else VisagedError)(reply["error"])
         return reply

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
 from visaged.plugins import Progress
@@ -23,7 +24,7 @@ def on_all_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator
     pending: deque[Future[Result]] = deque()
     try:
         for job in jobs:
-            pending.append(pool.submit(work, job))
+            pending.append(pool.submit(copy_context().run, work, job))  # so that the work can be cancelled
             if len(pending) >= _AHEAD * cores:
                 yield pending.popleft().result()
         while pending:

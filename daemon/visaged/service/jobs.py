@@ -1,12 +1,32 @@
-"""Jobs for the side process. They import numpy only there, so the supervisor stays small."""
+"""Jobs for the side process, and the messages about them. Jobs import numpy only there."""
 
 import pickle
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from visaged.service.messages import FittedRoster
+from visaged.service.messages import Errand, FittedRoster, Lane
 
 if TYPE_CHECKING:
     from visaged.service.workshop import Workshop
+
+
+@dataclass(frozen=True)
+class Job:
+    number: int
+    errand: Errand
+    seconds: float  # for which it may run
+
+
+@dataclass(frozen=True)
+class Cancel:
+    number: int  # of a job
+
+
+@dataclass(frozen=True)
+class Overdue:
+    """The side process's heartbeat."""
+
+    seconds: dict[Lane, float]  # for which each lane's job has run on since it was told to stop
 
 
 def refit(workshop: "Workshop") -> FittedRoster:

@@ -20,6 +20,7 @@ from visaged.errors import InputError, SettingsError, VisagedError
 from visaged.events import WIRE_VERSION
 from visaged.journal.ledger import Ledger
 from visaged.journal.sockets import Socket
+from visaged.service.child import Unavailable
 from visaged.settings.section import Section, validated
 from visaged.wire import MAX_REPLAY_EVENTS, MAX_REQUEST_BYTES, refuse_oversized
 
@@ -56,10 +57,6 @@ class CheckRequest(Section):
         if (self.image is None) == (self.camera is None):
             raise ValueError("give either `image` or `camera`")
         return self
-
-
-class _Busy(VisagedError):
-    """Worth asking again in a moment."""
 
 
 class _PendingCheck(NamedTuple):
@@ -162,11 +159,11 @@ class RequestServer:
             self._second, self._asked = second, Counter()
         self._asked[client] += 1
         if self._asked[client] > self.rate:
-            raise _Busy(f"too many requests: the limit is {self.rate:g} a second")
+            raise Unavailable(f"too many requests: the limit is {self.rate:g} a second")
 
     def _start_check(self, envelope: list[bytes], request: CheckRequest) -> None:
         if len(self._pending) >= MAX_PENDING_CHECKS:
-            raise _Busy(f"too many checks: {MAX_PENDING_CHECKS} are waiting already")
+            raise Unavailable(f"too many checks: {MAX_PENDING_CHECKS} are waiting already")
         faces = self._check(request.model_dump(exclude_none=True))
         self._pending.append(_PendingCheck(envelope, faces, time.monotonic() + CHECK_SECONDS))
         faces.add_done_callback(self._ring)
@@ -179,13 +176,13 @@ class RequestServer:
 
 
 def _result(faces: Future[list[Message]]) -> Message:
-    if faces.cancelled() or not faces.done():
-        raise VisagedError("the check was not finished in time")
+    if faces.cancel() or not faces.done():
+        raise Unavailable("the check was not finished in time")
     return {"faces": faces.result()}
 
 
 def _code(error: Exception) -> str:
-    if isinstance(error, _Busy):
+    if isinstance(error, Unavailable):
         return "busy"
     return "invalid" if isinstance(error, InputError | SettingsError) else "failed"
 

@@ -1,5 +1,6 @@
 """The supervisor's end of the side process: jobs, and refits whenever the gallery changes."""
 
+import itertools
 import logging
 import pickle
 import threading
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from visaged.service import jobs
 from visaged.service.child import Unavailable
+from visaged.service.futures import cancellable
 from visaged.service.messages import Errand, FittedRoster, Lane
 from visaged.service.post import Post
 from visaged.settings.root import Settings
@@ -22,6 +24,11 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 MAX_WAITING_JOBS = 16  # in each lane
+# Seconds from a job's start. A refit's start again whenever it makes progress.
+DEADLINES: dict[Lane, float] = {"checks": 60, "uploads": 600, "refits": 600}
+# Seconds for which a job may ignore being stopped. The gap between them must stay under systemd's
+# WatchdogSec, since a daemon with a fault does not feed the watchdog.
+FAULT_AFTER, REPLACE_AFTER = 5.0, 30.0
 _REFIT_RETRY = 5.0  # seconds
 
 
@@ -29,28 +36,37 @@ class Sideline:
     def __init__(
         self, settings: Settings, enqueue: Callable[[Post, object], None], wake: Callable[[], None]
     ) -> None:
-        self.post = Post("side", "visaged.service.side", enqueue, lambda: [self._settings])
+        self.post = Post("side", "visaged.service.side", self._receive, lambda: [self._settings])
         self.refit_failure: BaseException | None = None
-        self._settings, self._wake = settings, wake
+        self._settings, self._enqueue, self._wake = settings, enqueue, wake
+        self._numbers = itertools.count()
+        self._overdue: dict[Lane, float] = {}
         self._room: dict[Lane, threading.Semaphore] = {}
         self._refit: Future[FittedRoster] | None = None
         self._asked_for: object = None
         self._not_before = 0.0
 
     def submit(self, job: Callable[["Workshop"], T], lane: Lane = "uploads") -> Future[T]:
-        """Runs a job, which must pickle, as must its result. Any thread may call it. Raises `Unavailable`."""
-        errand = Errand(lane, pickle.dumps(job))
+        """Runs a job, which must pickle, as must its result. Any thread may call it. Raises `Unavailable`.
+
+        Cancelling the future stops the job at its next call of `workshop.progress`, as its deadline does.
+        """
+        message = jobs.Job(number := next(self._numbers), Errand(lane, pickle.dumps(job)), DEADLINES[lane])
         room = self._room.setdefault(lane, threading.Semaphore(MAX_WAITING_JOBS))
         if not room.acquire(blocking=False):
             raise Unavailable(f"{MAX_WAITING_JOBS} {lane} are waiting already")
         try:
-            result = self.post.ask(errand)
+            result = self.post.ask(message)
         except Unavailable:
             room.release()
             raise
         result.add_done_callback(lambda _: room.release())
         result.add_done_callback(lambda _: self._wake())  # the job may have changed the gallery
-        return result
+        return cancellable(result, lambda: self.post.send(jobs.Cancel(number)))
+
+    def faults(self) -> list[str]:
+        stuck = [lane for lane, seconds in self._overdue.items() if seconds > FAULT_AFTER]
+        return [f"one of the {lane} does not stop, so process side will be replaced" for lane in stuck]
 
     def configure(self, settings: Settings) -> None:
         self._settings = settings
@@ -64,6 +80,14 @@ class Sideline:
             with suppress(Unavailable):
                 self._refit, self._asked_for = self.submit(jobs.refit, "refits"), wanted
         return roster
+
+    def _receive(self, post: Post, message: object) -> None:
+        if isinstance(message, jobs.Overdue):
+            self._overdue = message.seconds
+            for lane, seconds in message.seconds.items():
+                if seconds > REPLACE_AFTER and (child := post.child):
+                    child.kill(f"was stuck in one of the {lane}")
+        self._enqueue(post, message)
 
     def _collect(self) -> FittedRoster | None:
         assert self._refit

@@ -61,7 +61,7 @@ def check(
 def _enrolment(workshop: "Workshop") -> "Enrolment":
     from visaged.gallery.enrolment import Enrolment
 
-    return Enrolment(workshop.gallery, workshop.engine, workshop.settings)
+    return Enrolment(workshop.gallery, workshop.engine, workshop.settings, workshop.progress)
 
 
 def _record(receipt: "Receipt") -> Record:

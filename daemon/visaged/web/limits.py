@@ -1,6 +1,7 @@
 """How much those who hold the token may ask. docs/api.md states the limits."""
 
 import time
+from collections import Counter
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
@@ -11,7 +12,7 @@ from visaged.web.guard import PUBLIC_PATHS
 from visaged.web.problems import RETRY_SOON, problem, response_to
 
 MEGABYTE = 10**6
-MAX_UPLOADS = 4  # at once, since each is held in memory
+MAX_UPLOADS = 4  # at once, since each is held in memory; as many again for checks
 BURST_SECONDS = 5  # a page asks for all its pictures together
 
 
@@ -33,12 +34,14 @@ class Limits:
     def __init__(self, app: ASGIApp, http: HttpSettings) -> None:
         self._app, self._http = app, http
         self._allowance = Allowance(http.request_rate, time.monotonic())
-        self._uploads = 0
+        self._uploads: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
         is_upload = headers.get("content-type", "").lower().startswith("multipart/form-data")
         megabytes = self._http.max_upload_mb if is_upload else 1
+        # Counted apart, so that long enrolments cannot shut checks out.
+        kind = "checks" if scope["path"] == "/api/check" else "uploads"
         app = self._app
         # Anyone may ask for the public paths, so counting them would let anyone shut the operator out.
         if scope["path"] in PUBLIC_PATHS:
@@ -46,15 +49,15 @@ class Limits:
         elif not self._allowance.take(time.monotonic()):
             rate = self._http.request_rate
             app = problem(429, f"too many requests: the limit is {rate:g} a second", RETRY_SOON)
-        elif int(headers.get("content-length", 0)) > megabytes * MEGABYTE:
+        elif float(headers.get("content-length", 0)) > megabytes * MEGABYTE:
             app = response_to(_too_large(megabytes))
-        elif is_upload and self._uploads >= MAX_UPLOADS:
-            app = problem(429, f"{MAX_UPLOADS} uploads are under way already", RETRY_SOON)
-        self._uploads += is_upload
+        elif is_upload and self._uploads[kind] >= MAX_UPLOADS:
+            app = problem(429, f"{MAX_UPLOADS} {kind} are under way already", RETRY_SOON)
+        self._uploads[kind] += is_upload
         try:
             await app(scope, _capped(receive, megabytes), send)
         finally:
-            self._uploads -= is_upload
+            self._uploads[kind] -= is_upload
 
 
 def _too_large(megabytes: int) -> HTTPException:

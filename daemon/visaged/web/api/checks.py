@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, File, Query, UploadFile
+from fastapi import APIRouter, File, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.service.supervisor import Supervisor
 from visaged.web import jobs
 from visaged.web.api.cameras import CameraId, picture_of
-from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process
+from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
 
 router = APIRouter(tags=["checks"])
 
@@ -44,17 +44,18 @@ class Checked(BaseModel):
 
 
 @router.post("/check")
-async def check_photo(daemon: Daemon, question: Annotated[PhotoQuestion, File()]) -> Checked:
+async def check_photo(request: Request, daemon: Daemon, question: Annotated[PhotoQuestion, File()]) -> Checked:
     """As `visaged check`. Nothing of the photo is kept."""
-    return await _checked(daemon, await question.image.read(), question)
+    return await while_connected(request, _checked(daemon, await question.image.read(), question))
 
 
 @router.get("/cameras/{camera}/check")
 async def check_camera(
-    daemon: Daemon, camera_id: CameraId, question: Annotated[Question, Query()]
+    request: Request, daemon: Daemon, camera_id: CameraId, question: Annotated[Question, Query()]
 ) -> Checked:
     """Who is before the camera now."""
-    return await _checked(daemon, await picture_of(daemon, camera_id, quality=95), question)
+    image = await picture_of(daemon, camera_id, quality=95)
+    return await while_connected(request, _checked(daemon, image, question))
 
 
 async def _checked(daemon: Supervisor, image: bytes, question: Question) -> Checked:

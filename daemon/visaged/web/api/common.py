@@ -1,10 +1,10 @@
 """What the routes share."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, Query, Request, Response
+from fastapi import Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.service.messages import Lane
@@ -46,4 +46,29 @@ class Png(Response):
 
 async def in_side_process(daemon: Supervisor, job: Callable[[Any], T], lane: Lane = "uploads") -> T:
     # Handing over a job pickles it, which for a long clip would hold up every other request.
-    return await asyncio.wrap_future(await asyncio.to_thread(daemon.sideline.submit, job, lane))
+    submitting = asyncio.create_task(asyncio.to_thread(daemon.sideline.submit, job, lane))
+    try:
+        return await asyncio.wrap_future(await asyncio.shield(submitting))
+    except asyncio.CancelledError:
+        (await submitting).cancel()  # the thread hands the job over even if no one waits for it
+        raise
+
+
+async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
+    """Cancels the work if the client hangs up. The request's body must have been read."""
+
+    async def cancel_on_disconnect() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        working.cancel()
+
+    working = asyncio.create_task(work)
+    watching = asyncio.create_task(cancel_on_disconnect())
+    try:
+        return await working
+    except asyncio.CancelledError:
+        if watching.done():
+            raise HTTPException(499, "the client hung up") from None
+        raise
+    finally:
+        watching.cancel()

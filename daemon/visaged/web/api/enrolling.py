@@ -4,13 +4,13 @@ import asyncio
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from fastapi import APIRouter, File, Response, UploadFile
+from fastapi import APIRouter, File, Request, Response, UploadFile
 from pydantic import BaseModel, Field, model_validator
 
 from visaged.events import Person
 from visaged.service.supervisor import Supervisor
 from visaged.web import jobs
-from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process
+from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
 from visaged.web.api.visits import portraits_of
 
 router = APIRouter()
@@ -82,16 +82,17 @@ async def _enrol_files(daemon: Supervisor, who: str | Person, upload: Upload, re
 
 
 @router.post("/people", tags=["people"])
-async def enrol(daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response) -> Receipts:
+async def enrol(request: Request, daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response) -> Receipts:
     """As `visaged enroll`: adds to the person of that name, who is made if need be."""
-    return await _enrol_files(daemon, upload.name, upload, response)
+    return await while_connected(request, _enrol_files(daemon, upload.name, upload, response))
 
 
 @router.post("/people/{person}/pictures", tags=["people"])
 async def add_pictures(
-    daemon: Daemon, person: str, upload: Annotated[Upload, File()], response: Response
+    request: Request, daemon: Daemon, person: str, upload: Annotated[Upload, File()], response: Response
 ) -> Receipts:
-    return await _enrol_files(daemon, await person_of(daemon, person), upload, response)
+    who = await person_of(daemon, person)
+    return await while_connected(request, _enrol_files(daemon, who, upload, response))
 
 
 @router.post("/visits/{visit}/enrol", tags=["visits"])
@@ -99,6 +100,7 @@ async def enrol_visit(daemon: Daemon, visit: str, asked: VisitEnrolment, respons
     """Adds the visit's best faces to a person."""
     who = asked.name or "" if asked.person is None else await person_of(daemon, asked.person)
     job = partial(jobs.enrol_visit, who, portraits_of(daemon, visit), asked.force)
+    # Not cancelled if the client goes: once enrolled, the visit must be attributed, or `forget` misses it.
     receipts = _summed_up(await in_side_process(daemon, job), response)
     if receipts.person and not receipts.error:
         daemon.snapshots.attribute(visit, receipts.person.id)
