@@ -11,7 +11,7 @@ import httpx
 import pytest
 from fastapi import FastAPI, Request
 
-from tests.servers import PATIENCE
+from tests.servers import PATIENCE, wait_for
 from visaged.errors import SettingsError
 from visaged.settings.http import HttpSettings
 from visaged.settings.section import validated
@@ -170,6 +170,17 @@ def test_uploads_are_limited_while_they_last(guarded):
             assert client.post("/api/check", headers=UPLOAD).status_code == 429
             together.wait()
             assert {upload.result().status_code for upload in uploads} == {200}
+
+
+def test_enrolments_leave_room_for_checks(guarded):
+    together = Barrier(MAX_UPLOADS + 1, timeout=PATIENCE)
+    client = guarded(meanwhile=together.wait)
+    with ThreadPoolExecutor(MAX_UPLOADS) as pool:
+        uploads = [pool.submit(client.post, "/api/people", headers=UPLOAD) for _ in range(MAX_UPLOADS)]
+        wait_for(lambda: together.n_waiting == MAX_UPLOADS)
+        assert client.post("/api/people", headers=UPLOAD).status_code == 429
+        assert client.post("/api/check", headers=UPLOAD).status_code == 200
+        assert {upload.result().status_code for upload in uploads} == {200}
 
 
 def test_the_allowance_refills_up_to_its_burst():

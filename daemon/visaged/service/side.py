@@ -60,7 +60,9 @@ class Side:
                 self._workshop = Workshop(message, self._progress, _checkpoint)
             case Question(asked, Job(number, errand, seconds)):
                 # The question is kept without its subject, so that only `pickled` holds an upload.
-                task = self._tasks[number] = _Task(Question(asked, None), errand.lane, errand.pickled, seconds)
+                task = self._tasks[number] = _Task(
+                    Question(asked, None), errand.lane, errand.pickled, seconds
+                )
                 task.queued = self._lanes[task.lane].submit(self._run, task)
                 task.queued.add_done_callback(lambda _: self._forget(number))
             case Cancel(number) if unwanted := self._tasks.get(number):

@@ -44,7 +44,9 @@ class Workshop:
         self.progress = progress
         self.gallery = Gallery(settings.data_dir)
         self._engine = _Derived(lambda: load_engine(self.settings, progress), checkpoint)
-        self._roster = _Derived(lambda: load_roster(self.gallery, self.engine, self.settings, progress), checkpoint)
+        self._roster = _Derived(
+            lambda: load_roster(self.gallery, self.engine, self.settings, progress), checkpoint
+        )
         self._checker = _Derived(self._new_checker, checkpoint)
 
     @property

@@ -82,7 +82,9 @@ async def _enrol_files(daemon: Supervisor, who: str | Person, upload: Upload, re
 
 
 @router.post("/people", tags=["people"])
-async def enrol(request: Request, daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response) -> Receipts:
+async def enrol(
+    request: Request, daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response
+) -> Receipts:
     """As `visaged enroll`: adds to the person of that name, who is made if need be."""
     return await while_connected(request, _enrol_files(daemon, upload.name, upload, response))
 
