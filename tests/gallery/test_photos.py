@@ -1,6 +1,8 @@
 import io
+import struct
 import subprocess
 import sys
+import zlib
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -74,14 +76,50 @@ def test_damage_gives_a_picture_or_a_reason(form, saved_as, data):
         assert str(error)
 
 
+@pytest.mark.parametrize("form", ["JPEG", "PNG", "WEBP"])
+def test_an_exif_tag_of_the_wrong_type_leaves_the_photo_upright(form, rgb):
+    upright = cv2.resize(rgb, (48, 32), interpolation=cv2.INTER_AREA)
+    # Resolution and its unit, software, date, and the pointers to the Exif and GPS tables.
+    for tag in (282, 296, 305, 306, 0x8769, 0x8825):
+        for kind in range(1, 13):
+            for value in ((-1, 0), (1, 1)):
+                tags = struct.pack(
+                    "<IH" + "HHII" * 2 + "Iii", 8, 2, 274, 3, 1, 6, tag, kind, 1, 38, 0, *value
+                )
+                photo = io.BytesIO()
+                Image.fromarray(np.rot90(upright)).save(photo, form, quality=95, exif=b"Exif\0\0II*\0" + tags)
+                assert np.abs(read_photo(photo.getvalue())[..., ::-1].astype(int) - upright).mean() < 6
+
+
 def test_half_a_photo_is_refused(saved_as):
     with pytest.raises(InputError, match="damaged"):
         read_photo(saved_as("orientation-1.jpg").read_bytes()[:9000])
 
 
-def test_too_many_pixels_are_refused_under_a_memory_cap():
-    blank = io.BytesIO()
-    Image.new("1", (11_000, 11_000)).save(blank, "PNG", compress_level=1)
+def png_header(width, height):
+    chunks = (b"IHDR" + struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0), b"IDAT")
+    framed = (
+        struct.pack(">I", len(each) - 4) + each + struct.pack(">I", zlib.crc32(each)) for each in chunks
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+# Its frame is to be cleared afterwards, for which Pillow allocates while it opens the file.
+HUGE_GIF = b"GIF89a\1\0\1\0\0\0\0!\xf9\4\x08\0\0\0\0,\0\0\0\0\xff\xff\xff\xff\0\2\0;"
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (png_header(11_000, 11_000), "11000x11000 is over the limit of 120 megapixels: scale it down"),
+        (png_header(1, 10**8), "1x100000000 is over the limit of 65535 pixels a side"),
+        (png_header(10**8, 1), "100000000x1 is over the limit of 65535 pixels a side"),
+        (b"P5 1 100000000 255 ", "1x100000000 is over the limit of 65535 pixels a side"),
+        (HUGE_GIF, "the picture is over the limit of 120 megapixels: scale it down"),
+    ],
+    ids=["square", "tall", "wide", "pgm", "gif"],
+)
+def test_too_many_pixels_are_refused_under_a_memory_cap(content, reason):
     capped = """
 import resource, sys
 from visaged.gallery.photos import read_photo
@@ -89,5 +127,6 @@ in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize(
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 100 * 2**20,) * 2)
 read_photo(sys.stdin.buffer.read())
 """
-    done = subprocess.run([sys.executable, "-c", capped], input=blank.getvalue(), capture_output=True)
-    assert b"InputError: 11000x11000 is over the limit of 120 megapixels" in done.stderr
+    done = subprocess.run([sys.executable, "-c", capped], input=content, capture_output=True)
+    assert done.stderr.decode().endswith(f"InputError: {reason}\n")
+    assert b"Warning" not in done.stderr
