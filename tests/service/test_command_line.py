@@ -1,8 +1,10 @@
 """The command line as people type it."""
 
 import json
+import re
 import signal
 import subprocess
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,9 +12,11 @@ import av
 import pytest
 
 from visaged.cli.options import command_first
+from visaged.cli.times import parse_time
 from visaged.configuration import configure, reconfigure
-from visaged.errors import SettingsError
+from visaged.errors import ModelError, SettingsError, StorageError
 from visaged.evaluation.sample import film, walk
+from visaged.recognition.calibration import Calibration
 from visaged.service.regions import DrawnRegions
 from visaged.settings.camera import Regions
 
@@ -56,6 +60,38 @@ def test_a_plots_name_is_checked_before_the_work(visaged, experiment):
     assert (
         "ends in .png" in visaged("evaluate", experiment, "absent", "--plot", "a.xyz", succeeds=False).stderr
     )
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("remove-picture", "A", "9" * 5000),
+        ("remove-picture", "A", "9" * 30),
+        ("events", "--since=" + "9" * 5000),
+        ("events", "--since", "9" * 30),
+    ],
+    ids=range(4),
+)
+def test_a_number_out_of_range_is_refused_in_one_line(visaged, arguments):
+    assert re.fullmatch(r"visaged: .{,60} out of range\n", visaged(*arguments, succeeds=False).stderr)
+
+
+def test_an_endless_span_of_time_reaches_back_to_1970():
+    assert parse_time("9" * 5000 + "h", datetime(2025, 3, 1)) == 0
+
+
+@pytest.mark.parametrize("value", ["9" * 5000, "9" * 400, "[" * 10_000 + "]" * 10_000], ids=range(3))
+def test_an_extreme_calibration_or_regions_file_is_refused_in_one_line(tmp_path, value):
+    file = tmp_path / "regions.json"
+    file.write_text('{"door": {"zones": [[[0, 0], [1, 1], [0, X]]]}}'.replace("X", value))
+    with pytest.raises(StorageError, match=r"regions\.json is damaged: .{,80}$"):
+        DrawnRegions(tmp_path)
+    calibration = (
+        '{"tails": [{"centre": X, "spread": 1}], "margin": 0, "stranger": 1, "faint": 1, "clear": 2}'
+    )
+    file.write_text(calibration.replace("X", value))
+    with pytest.raises(ModelError, match=r"is not a calibration: .{,80}$"):
+        Calibration.read(file)
 
 
 def test_a_forgotten_name_enrols_no_one_under_a_photos_name(visaged, faces):

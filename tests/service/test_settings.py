@@ -182,3 +182,23 @@ class TestBesideTheSystemService:
         self.file.write_text('data_dir = "data"\ncache_dir = "cache"')
         subprocess.run([sys.executable, "-m", "visaged", "people"], check=True)
         assert {file.stat().st_uid for file in data_dir.iterdir()} == {data_dir.stat().st_uid}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a = " + "[" * 10_000 + "]" * 10_000, "nested too deeply"),
+        ("a = " + "{a = " * 10_000, "nested too deeply"),
+        ("[[cameras]]\nurl = 'a.mp4'\nzones = " + "[" * 100 + "]" * 100, "nested too deeply"),
+        ("a." * 100_000 + "a = 1", "nested too deeply"),
+        ("[" + "'a' . \"b\"." * 50_000 + "c]", "nested too deeply"),
+        ("[recognition]\nmin_face = " + "9" * 5000, "over 64 bits"),
+        ("[[cameras]]\nurl = 'a.mp4'\nid = 0x" + "f" * 5000, "over 64 bits"),
+        ("[recognition]\nrate = " + "9" * 5000 + ".0", "finite number"),
+        ("#" * 2**21, "over the limit of 1 MB"),
+    ],
+    ids=["lists", "tables", "zones", "key", "header", "decimal", "hexadecimal", "float", "long"],
+)
+def test_an_extreme_file_is_refused_in_one_line(load, text, cause):
+    with pytest.raises(SettingsError, match=rf"visaged\.toml: .{{,60}}{cause}$"):
+        load(text)

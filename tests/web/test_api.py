@@ -98,6 +98,24 @@ def test_a_bad_request_is_told_its_cause(running, request_line, body, status, ca
     assert cause in response.json()["error"]
 
 
+@pytest.mark.parametrize("digits", [30, 400, 5000])
+def test_a_huge_number_in_a_request_is_refused_in_one_line(running, digits):
+    number, as_json = "9" * digits, {"Content-Type": "application/json"}
+    cookie = running.post("/api/session").headers["Set-Cookie"].partition("=")[0]
+    running.cookies.clear()
+    paths = ("pictures/", "people?offset=", "visits?after=", "events?limit=", "cameras/door/picture?width=")
+    zone = f'{{"zones": [[[0, 0], [1, 1], [0, {number}]]]}}'
+    responses = [
+        *(running.get(f"/api/{path}{number}") for path in paths),
+        running.put("/api/cameras/door/regions", content=zone, headers=as_json),
+        running.put("/api/cameras/door/regions", content="[" * digits + "]" * digits, headers=as_json),
+        running.post("/api/people", data={"name": "A", "face": number}, files={"files": b"x"}),
+        running.get("/api/people", headers=NO_TOKEN | {"Cookie": f"{cookie}={number}.0"}),
+    ]
+    for response in responses:
+        assert response.is_client_error and "\n" not in response.json()["error"], response.request
+
+
 def test_a_person_is_enrolled_renamed_and_forgotten_as_the_command_line_sees_it(console, faces):
     person = console.enrol(AWKWARD_NAME, faces[1][:2])
     path = f"/api/people/{person['id']}"

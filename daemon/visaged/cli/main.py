@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 from typer import Exit, Option, Typer
 
 from visaged.cli import calibrating, checking, daemon, enrolling, evaluating, listening, scanning
-from visaged.cli.options import command_first
+from visaged.cli.options import command_first, refuse_long_numbers
 from visaged.cli.output import remarks
 from visaged.errors import VisagedError
 
@@ -43,6 +43,7 @@ def main() -> None:
     for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(pool, "1")
     try:
+        refuse_long_numbers(sys.argv[1:])
         app(command_first(sys.argv[1:]))
     except VisagedError as error:
         _fail(error)

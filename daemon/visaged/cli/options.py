@@ -2,11 +2,14 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+
+from visaged.errors import SettingsError
 
 Json = Annotated[bool, Option("--json", help="Print JSON lines, and nothing else, on standard output.")]
 
@@ -55,12 +58,23 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     def run(**arguments: Any) -> None:
         from visaged.configuration import configure
 
+        for name, value in arguments.items():
+            for each in value if isinstance(value, list) else [value]:
+                if isinstance(each, int | float) and not abs(each) < 2**63:  # NaN fails this too
+                    raise SettingsError(f"{name.strip('_').replace('_', ' ')}: the number is out of range")
         command(configure(**{name: arguments.pop(name) for name in common}), **arguments)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     return run
+
+
+def refuse_long_numbers(arguments: list[str]) -> None:
+    """Before Typer sees them, since it would print every digit back. No name or file name is so long."""
+    for argument in arguments:
+        if number := re.fullmatch(r"(?:--[\w-]+=)?[+-]?(\d{256,})", argument):
+            raise SettingsError(f"an argument is a number of {len(number[1])} digits, which is out of range")
 
 
 def command_first(arguments: list[str]) -> list[str]:

@@ -23,13 +23,13 @@ def parse_time(text: str, now: datetime, at_end: bool = False) -> float:
     if re.fullmatch(r"\d{9,11}(\.\d+)?", words):
         return float(words)
     if (seconds := _span(words.removeprefix("-").removesuffix(" ago"))) is not None:
-        return now.timestamp() - seconds
+        return max(0, now.timestamp() - seconds)  # nothing was recorded before 1970
     try:
         with warnings.catch_warnings(action="error"):  # an unknown time zone would only be warned of
             return _moment(words, now, at_end).timestamp()
     except (ValueError, ArithmeticError, Warning):
         raise InputError(
-            f"{text!r} is not a time: write it like 2h, yesterday, 14:30 or '2025-03-01 14:30+01:00'"
+            f"{text[:80]!r} is not a time: write it like 2h, yesterday, 14:30 or '2025-03-01 14:30+01:00'"
         ) from None
 
 

@@ -40,7 +40,7 @@ class Calibration(BaseModel):
     stranger: float  # good views that come no closer than this to anyone make a stranger
     faint: float  # features shorter than this say nothing
     clear: float  # features longer than this are a good view
-    shrinkage: float = 0.9  # of FLDA's within-class scatter
+    shrinkage: Annotated[float, Field(ge=0, le=1)] = 0.9  # of FLDA's within-class scatter
 
     @classmethod
     def read(cls, path: Path) -> Self:

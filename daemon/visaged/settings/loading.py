@@ -12,6 +12,13 @@ from visaged.settings.folders import SERVICE_FOLDERS, system_config, user_config
 from visaged.settings.root import Origin, Settings
 from visaged.settings.section import as_typed, validated
 
+_MAX_CHARACTERS = 2**20
+_MAX_DEPTH = 32
+# tomllib takes time and memory by the square of a dotted key's parts, so a long one is refused unparsed.
+_LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+_TOO_DEEP = "its lists or tables are nested too deeply"
+_TOO_LARGE = "it holds a number of over 64 bits"
+
 
 def load_settings(config: Path | None = None, **overrides: Any) -> Settings:
     """The defaults, then the file, then each override that is not None. A dict overrides within its table."""
@@ -54,15 +61,45 @@ def _is_present(file: Path) -> bool:
 
 def _read(file: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        with file.open(encoding="utf-8-sig") as opened:
+            text = opened.read(_MAX_CHARACTERS + 1)
     except OSError as error:
         if isinstance(error, PermissionError) and file == system_config():
             raise not_permitted(file) from None
         raise SettingsError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeError:
         raise SettingsError(f"{file}: save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+    try:
+        return _parsed(text)
+    except (tomllib.TOMLDecodeError, SettingsError) as error:
         raise SettingsError(f"{file}: {error}") from None
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    if len(text) > _MAX_CHARACTERS:
+        raise SettingsError("it is over the limit of 1 MB")
+    if _LONG_KEY.search(text):
+        raise SettingsError(_TOO_DEEP)
+    try:
+        values = tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise
+    except RecursionError:
+        raise SettingsError(_TOO_DEEP) from None
+    except ValueError:  # from `int`, which has a limit of digits
+        raise SettingsError(_TOO_LARGE) from None
+    _refuse_extremes(values, _MAX_DEPTH)
+    return values
+
+
+def _refuse_extremes(value: object, depth_left: int) -> None:
+    if depth_left < 0:
+        raise SettingsError(_TOO_DEEP)
+    if isinstance(value, int) and value.bit_length() > 63:
+        raise SettingsError(_TOO_LARGE)
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            _refuse_extremes(each, depth_left - 1)
 
 
 def _overridden(values: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
