@@ -1,4 +1,5 @@
 import json
+import re
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ from tests.commands import Visaged
 from visaged.engine import load_detector
 from visaged.errors import InputError
 from visaged.gallery.enrolment import Enrolment
+from visaged.gallery.fitting import features_of
 from visaged.gallery.photos import read_photo
 from visaged.gallery.sources import sources_in
 from visaged.gallery.store import Gallery
@@ -75,7 +77,7 @@ def test_the_threshold_tightens_with_the_gallery_and_the_rate():
     assert threshold(0.003, 1) > threshold(0.003, 100) > threshold(0.0003, 100) > threshold(1e-6, 10**6) > 0
 
 
-def test_each_face_gets_a_line_with_2dpcas_candidate(command, faces, tmp_path):
+def test_each_face_gets_a_line_with_the_deciding_methods_candidate(command, faces, tmp_path):
     row = [cv2.copyMakeBorder(cv2.imread(own[0]), *[30] * 4, 0) for own in (faces[2], faces[20], faces[1])]
     cv2.imwrite(tmp_path / "three.png", np.hstack(row))
     lines = command.json("check", tmp_path / "three.png")
@@ -84,9 +86,22 @@ def test_each_face_gets_a_line_with_2dpcas_candidate(command, faces, tmp_path):
     assert [(line["box"][0] + line["box"][2] // 2) // 152 for line in lines] == [0, 1, 2]
     known, stranger = lines[0]["2dpca"], lines[1]["2dpca"]
     assert known["candidate"] == lines[0]["person"]
-    assert stranger["candidate"]["name"].startswith("person")
+    assert stranger["candidate"] is None
+    assert lines[0]["candidate"] == lines[0]["person"]
     assert known["distance"] < known["threshold"] < stranger["distance"]
     assert lines[0]["distance"] < lines[1]["distance"]
+    printed = command("check", tmp_path / "three.png").stdout.splitlines()
+    assert re.findall(r"person \d", printed[1]) == [lines[1]["candidate"]["name"]]
+    assert "; 2D-PCA: person 2 at" in printed[0] and "; 2D-PCA: no one at" in printed[1]
+
+
+def test_a_strangers_candidate_is_the_embeddings_nearest_and_never_2dpcas(checker, engine, faces):
+    photo = read_photo(faces[20][0])
+    (face,) = faces_in(photo, engine.detector)
+    _, nearest = next(checker.roster.candidates(features_of(face.portrait, engine)[None]))
+    [by_embedding], [by_pixels] = (checker.check(photo, method) for method in METHODS)
+    assert (by_embedding["person"], by_embedding["candidate"]) == (None, nearest.as_field())
+    assert (by_pixels["candidate"], by_pixels["2dpca"]["candidate"]) == (None, None)
 
 
 def test_2dpca_needs_no_model_on_a_gallery_that_the_network_enrolled(home, faces, tmp_path):
@@ -135,7 +150,7 @@ def test_a_sliver_of_a_picture_has_no_face(checker, method, shape):
 def test_a_flawed_face_is_never_named(checker, faces, method):
     [answer] = checker.check(cv2.GaussianBlur(read_photo(faces[0][0]), (0, 0), 4), method, "person 0")
     assert (answer["person"], answer["verified"], answer["reason"]) == (None, False, "blurred")
-    assert answer["2dpca"]["candidate"]
+    assert answer["candidate"] is None
 
 
 def test_an_unknown_method_is_refused(checker, faces):
@@ -157,5 +172,5 @@ def test_2dpca_obeys_this_is_not_them_and_forget(tmp_path, engine, faces):
         assert cached[0]
         gallery.forget(person)
         [answer] = Checker(gallery, None, settings).check(mistaken, "2dpca")
-        assert answer["2dpca"]["candidate"]["name"] == "person 1"
+        assert (answer["candidate"], answer["reason"]) == (None, "no_match")
     assert not any(cached[0][:200] in path.read_bytes() for path in tmp_path.iterdir() if path.is_file())

@@ -26,6 +26,7 @@ _REASONS = {
     "turned": "turned too far to judge",
     "blurred": "too blurred to judge",
     "doubtful": "may not be a face",
+    "distorted": "too squeezed or turned to judge",
 }
 
 
@@ -75,7 +76,7 @@ def _answers(checker: "Checker", image: str, method: str | None, person: str | N
     """At least one: a picture with no face to show for it still gets its line."""
     from visaged.gallery.photos import read_photo
 
-    blank: Answer = dict.fromkeys(("box", "person", "method", "distance", "reason", "2dpca"))
+    blank: Answer = dict.fromkeys(("box", "person", "candidate", "method", "distance", "reason", "2dpca"))
     if person is not None:
         blank["verified"] = False
     try:
@@ -90,10 +91,12 @@ def _line(answer: "Answer") -> str:
     line: str = named["name"] if named else answer.get("error") or _REASONS.get(reason) or reason
     if answer["box"]:
         line += " (face {2}x{3} at x={0}, y={1}".format(*answer["box"])
+        if answer["candidate"] and not named:
+            line += f"; nearest: {answer['candidate']['name']}"
         if answer["method"] == "embedding" and answer["distance"] is not None:
             line += f"; embedding distance {answer['distance']:.2f}"
-        if pixels["candidate"]:
-            line += f"; nearest by 2D-PCA: {pixels['candidate']['name']}"
+        if pixels["distance"] is not None:
+            line += f"; 2D-PCA: {pixels['candidate']['name'] if pixels['candidate'] else 'no one'}"
             line += f" at {pixels['distance']:.0f}, threshold {pixels['threshold']:.0f}"
         line += ")"
     return line

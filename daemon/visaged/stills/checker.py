@@ -65,15 +65,16 @@ class Checker:
 
     def _answer(self, face: Face, method: str, lineup: Lineup | None) -> Answer:
         match = lineup.match(face.portrait) if lineup else None
-        named, distance, reason = self._decide(face, method, match)
+        candidate, distance, reason = self._decide(face, method, match)
         return {
             "box": face.box.rounded(),
-            "person": _field(named),
+            "person": None if reason else _field(candidate),
+            "candidate": _field(candidate),
             "method": method,
             "distance": None if distance is None else round(distance, 4),
-            "reason": None if named else reason,
+            "reason": reason,
             "2dpca": {
-                "candidate": _field(match.candidate if match else None),
+                "candidate": _field(match.person if match else None),
                 "distance": round(match.distance, 4) if match else None,
                 "threshold": round(lineup.threshold, 4) if lineup else None,
             },
@@ -81,16 +82,17 @@ class Checker:
 
     def _decide(
         self, face: Face, method: str, match: Match | None
-    ) -> tuple[Person | None, float | None, str]:
-        """The person, the distance that decided, and the reason should there be no person."""
+    ) -> tuple[Person | None, float | None, str | None]:
+        """The candidate, the distance that decided, and the reason if the candidate is not named."""
         if match is None:
             return None, None, "empty_gallery"
         if face.flaw:
             return None, None, face.flaw
         if method == "2dpca":
-            return match.candidate if match.accepted else None, match.distance, "no_match"
+            return match.person, match.distance, None if match.person else "no_match"
         verdict = self.roster.judge(features_of(face.portrait, self._engine)[None])
-        return verdict.person, verdict.distance, "unclear" if verdict.outcome == "unclear" else "no_match"
+        reasons = {"known": None, "unclear": "unclear", "stranger": "no_match"}
+        return verdict.candidate, verdict.distance, reasons[verdict.outcome]
 
     def _known(self, method: str | None) -> str:
         if method is not None and method not in METHODS:

@@ -20,9 +20,9 @@ from visaged.stills.rejection import Rejection
 
 @dataclass(frozen=True)
 class Match:
-    candidate: Person  # whose picture is nearest
+    # Whose picture is nearest, if it is near enough. Beyond that, it is right about as often as chance.
+    person: Person | None
     distance: float
-    accepted: bool  # whether that is near enough to name them
 
 
 class Lineup:
@@ -44,7 +44,7 @@ class Lineup:
         row, limit = self._rows[nearest], self.threshold
         if disowned := self._disowned.get(row.person):
             limit = min(limit, TunedIndex(self._index.basis, _pictures(disowned)).nearest(picture)[1])
-        return Match(Person(row.person, row.name), distance, distance < limit)
+        return Match(Person(row.person, row.name) if distance < limit else None, distance)
 
 
 def prepare(gallery: Gallery, detector: Detector, progress: Progress = no_progress) -> list[FeatureRow]:

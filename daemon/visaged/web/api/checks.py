@@ -31,6 +31,7 @@ class CheckedFace(BaseModel):
 
     box: Box
     person: PersonName | None
+    candidate: PersonName | None = Field(description="The nearest by `method`, named or not.")
     method: str
     distance: float | None
     reason: str | None = Field(description="Why there is no person.")
@@ -44,7 +45,9 @@ class Checked(BaseModel):
 
 
 @router.post("/check")
-async def check_photo(request: Request, daemon: Daemon, question: Annotated[PhotoQuestion, File()]) -> Checked:
+async def check_photo(
+    request: Request, daemon: Daemon, question: Annotated[PhotoQuestion, File()]
+) -> Checked:
     """As `visaged check`. Nothing of the photo is kept."""
     return await while_connected(request, _checked(daemon, await question.image.read(), question))
 

@@ -3,12 +3,13 @@
 import { api } from "../api.js";
 import { empty, fill, h, heading, select } from "../dom.js";
 import { dropZone } from "../parts/drop.js";
-import { FLAWS, percent, sentence } from "../words.js";
+import { FLAWS, isolated, percent, sentence } from "../words.js";
 
 const METHODS = [["", "The engine's method"], ["embedding", "Embedding"], ["2dpca", "2D-PCA"]];
 const REASONS = {
   no_match: ["Stranger", "No one who is enrolled matches.", "notice"],
   unclear: ["Unclear", "It is somewhat like an enrolled face, but not enough to name.", ""],
+  distorted: ["Distorted", "The picture is too squeezed or turned to judge.", ""],
   empty_gallery: ["Unknown", "No one is enrolled yet.", ""],
 };
 
@@ -65,7 +66,10 @@ function answer({ width, height, faces, preview }) {
     const [title, remark, tone] = verdict(face);
     return h("li.card.padded",
       h("div.row", h(`span.badge.${tone}`, n + 1), h("h2.clipped", title)),
-      h("p.muted", remark, face.distance !== null && ` Distance ${face.distance.toPrecision(3)}, by ${face.method}.`));
+      h("p.muted", remark,
+        !face.person && face.candidate && ` Nearest: ${isolated(face.candidate.name)}.`,
+        face.distance !== null && ` Distance ${face.distance.toPrecision(3)}, by ${face.method}.`,
+        face.method !== "2dpca" && face["2dpca"].candidate && ` 2D-PCA matches ${isolated(face["2dpca"].candidate.name)}.`));
   };
   return h("div.split",
     h("div.card.padded",
