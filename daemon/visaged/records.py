@@ -16,7 +16,7 @@ CROP_SIDE = 112  # an aligned face, with eyes, nose and mouth where ArcFace-styl
 MARGIN = 24
 PORTRAIT_SIDE = CROP_SIDE + 2 * MARGIN  # a crop with a margin, in which another detector can find the face
 
-Flaw = Literal["small", "cut_off", "turned", "blurred", "damaged", "doubtful"]
+Flaw = Literal["small", "cut_off", "turned", "blurred", "damaged", "doubtful", "distorted"]
 
 
 class Box(NamedTuple):

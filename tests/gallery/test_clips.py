@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import av
 import numpy as np
 import pytest
@@ -8,8 +11,10 @@ from visaged.gallery.candidates import KEPT_VIEWS
 from visaged.gallery.clips import tracks_in_clip
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.fitting import load_enrolled
+from visaged.gallery.photos import read_photo
 from visaged.gallery.sources import Source
 from visaged.recognition.vectors import direction
+from visaged.tracking.stills import faces_in
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +31,9 @@ def test_a_clip_gives_a_few_varied_pictures_once(enrol, gallery, engine, clip, f
     assert [each.status for each in enrol("A", clip, faces[0][6])] == ["unchanged", "enrolled"]
 
 
-def test_an_uploaded_clip_enrols_as_its_file_does(enrol, gallery, engine, settings, clip):
+def test_an_uploaded_clip_enrols_as_its_file_does(enrol, gallery, engine, settings, clip, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)  # as in conda-forge's Python
+    monkeypatch.setattr(tempfile, "tempdir", "/nonexistent")
     (uploaded,) = Enrolment(gallery, engine, settings).enrol("A", [Source("blob", clip.read_bytes())])
     (filed,) = enrol("B", clip, force=True)
     assert uploaded.pictures
@@ -65,6 +72,28 @@ def test_a_bystander_in_a_clip_is_one_of_several_faces(enrol, faces, tmp_path):
 def test_two_people_who_pass_the_same_spot_stay_two(enrol, faces, tmp_path):
     frames = [*walk(faces[0][:2], seconds=1), *empty_room(0.5), *walk(faces[1][:2], seconds=1)]
     (receipt,) = enrol("A", film(tmp_path / "queue.mp4", frames))
+    assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "seconds"),
+    [(0, 1, (2, 0.6)), (2, 3, (0.6, 2)), (4, 5, (6, 0.8)), (6, 7, (1, 1)), (8, 9, (2, 0.4, 2))],
+)
+def test_one_who_takes_anothers_place_is_a_second_face(enrol, faces, tmp_path, first, second, seconds):
+    walks = [list(walk(faces[subject][:1], sum(seconds))) for subject in (first, second)]
+    turns = np.searchsorted(np.cumsum(seconds) * FPS, range(len(walks[0])), "right")
+    clip = film(tmp_path / "turns.mp4", (walks[turn % 2][frame] for frame, turn in enumerate(turns)))
+    (receipt,) = enrol("B", clip)
+    assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
+    enrol("B", faces[second][3])
+    (receipt,) = enrol("B", clip)
+    assert (receipt.status, receipt.reason) == ("enrolled", "it agrees with their other pictures")
+
+
+def test_a_track_that_holds_two_people_is_split(enrol, faces, engine, clip, monkeypatch):
+    views = [faces_in(read_photo(photo), engine.detector)[0] for photo in (*faces[0][:7], *faces[1][:2])]
+    monkeypatch.setattr(candidates, "tracks_in_clip", lambda *_: [views])
+    (receipt,) = enrol("A", clip)
     assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
 
 

@@ -1,11 +1,14 @@
+import io
 import os
 import shutil
 
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from visaged.engine import load_engine
+from visaged.errors import InputError
 from visaged.events import Person
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.fitting import feature_space, features_of, load_enrolled, load_roster
@@ -161,6 +164,38 @@ def test_uploads_and_visits_enrol_as_files_do(gallery, engine, settings, faces, 
     assert statuses(enrolment.enrol("B", [visit])) == ["enrolled"]
     assert statuses(enrolment.enrol("B", [visit])) == ["unchanged"]
     assert [named(faces[0][1]), named(faces[1][3])] == ["A", "B"]
+
+
+def as_sent(portrait, flaw=None):
+    jpeg = io.BytesIO()
+    Image.fromarray(portrait[..., ::-1]).save(jpeg, "JPEG", quality=95, comment=flaw)
+    return jpeg.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("comment", "blur", "reason"),
+    [("small", 0.1, "too small"), ("damaged", 0.1, "damaged"), (None, 4, "too blurred")],
+)
+def test_a_visits_flawed_face_is_held_as_a_photos_is(gallery, engine, settings, faces, comment, blur, reason):
+    flawed = as_sent(cv2.GaussianBlur(portrait_in(faces[0][0], engine), (0, 0), blur), comment)
+    enrolment = Enrolment(gallery, engine, settings)
+    (held,) = enrolment.enrol("A", [Source("visit", (flawed,))])
+    assert (held.status, gallery.people()) == ("held", []) and reason in held.reason
+    (mixed,) = enrolment.enrol("A", [Source("visit", (flawed, as_sent(portrait_in(faces[0][1], engine))))])
+    assert (mixed.status, len(mixed.pictures)) == ("enrolled", 1)
+    assert statuses(enrolment.enrol("A", [Source("visit", (flawed,))], force=True)) == ["enrolled"]
+
+
+def test_a_distorted_face_is_never_kept(enrol, gallery, engine, settings, faces):
+    person = enrol("A", faces[0][0])[0].person
+    portraits = (as_sent(portrait_in(faces[0][1], engine), "distorted"),)
+    enrolment = Enrolment(gallery, engine, settings)
+    for who, force in ((person, False), (person, True), ("B", True)):
+        (receipt,) = enrolment.enrol(who, [Source("visit", portraits)], force=force)
+        assert receipt.status == "failed" and "squeezed or turned" in receipt.reason
+    with pytest.raises(InputError, match="squeezed or turned"):
+        enrolment.disown(person, portraits)
+    assert (gallery.people(), len(gallery.pictures(person))) == ([person], 1)
 
 
 def test_a_disowned_face_no_longer_takes_the_name(enrol, gallery, engine, settings, faces, named):

@@ -60,7 +60,8 @@ def _subject(group: Group) -> Candidate | None:
 
     def is_background(other: Candidate) -> bool:
         size = other.box.side / main.box.side
-        incidental = other.views < _PASSING_BY * main.views or (other.flaw and not main.flaw)
+        passing = other.views < _PASSING_BY * main.views and not other.takes_turns
+        incidental = passing or (other.flaw and not main.flaw)
         return size < _BACKGROUND_SIZE or bool(incidental and size <= 1)
 
     return main if all(is_background(other) for other in group if other is not main) else None

@@ -15,12 +15,12 @@ from visaged.gallery.fitting import feature_space, load_enrolled
 from visaged.gallery.likeness import Likeness
 from visaged.gallery.offers import Offer
 from visaged.gallery.parallel import abandonable, on_all_cores
+from visaged.gallery.portraits import Portrait
 from visaged.gallery.receipts import Receipt
 from visaged.gallery.sources import Source
 from visaged.gallery.store import Gallery
-from visaged.gallery.vetting import Vetting
+from visaged.gallery.vetting import FLAWS, Vetting
 from visaged.plugins import Progress, no_progress
-from visaged.records import Pixels
 from visaged.settings.root import Settings
 
 Who = str | Person  # a name, new or not, or someone who is enrolled
@@ -60,11 +60,15 @@ class Enrolment:
                     person = self._keep(who, [offer for offer in offers if offer.status == "enrolled"])
                 yield [offer.receipt(person) for offer in offers]
 
-    def disown(self, person: Person, portraits: Sequence[Pixels]) -> None:
+    def disown(self, person: Person, portraits: Sequence[Portrait]) -> None:
         """Stops the face in a visit's portraits from taking that person's name: "this is not them"."""
         offer = Offer(Source("visit", tuple(portraits))).read((), self._engine, self._settings, no_progress)
-        for candidate in offer.candidates:
-            self._gallery.add(person, self._pictures(offer, candidate, impostor=True))
+        if not offer.candidates:
+            raise InputError(offer.reason)
+        (candidate,) = offer.candidates
+        if candidate.flaw == "distorted":
+            raise InputError(FLAWS["distorted"])
+        self._gallery.add(person, self._pictures(offer, candidate, impostor=True))
 
     def _find(self, who: Who) -> Person | None:
         return who if isinstance(who, Person) else self._gallery.find(who)

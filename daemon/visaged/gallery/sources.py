@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from visaged.errors import InputError
+from visaged.gallery.portraits import Portrait
 from visaged.plugins import Progress
-from visaged.records import Packet, Pixels
+from visaged.records import Packet
 
 _LITTER = {".ds_store", "thumbs.db", "ehthumbs.db", "desktop.ini"}
 _LITTER_FOLDERS = {"@eaDir", "__MACOSX"}
@@ -19,7 +20,7 @@ _LITTER_FOLDERS = {"@eaDir", "__MACOSX"}
 class Source:
     label: str  # how the report names it: a path, an upload's file name, "camera", "visit"
     # A photo or a clip, on disk or in memory; the portraits of a visit; or what watches a live camera.
-    content: Path | bytes | tuple[Pixels, ...] | Callable[[Progress], Iterator[Packet]]
+    content: Path | bytes | tuple[Portrait, ...] | Callable[[Progress], Iterator[Packet]]
     in_folder: bool = False  # no one asked for this very file
 
     @property

@@ -12,13 +12,14 @@ from visaged.gallery.likeness import Likeness
 from visaged.gallery.offers import Offer
 from visaged.records import Flaw, Floats
 
-_FLAWS: dict[Flaw, str] = {
+FLAWS: dict[Flaw, str] = {
     "small": "the face is too small",
     "cut_off": "the face is cut off by the picture's edge",
     "turned": "the face is turned too far aside",
     "blurred": "the face is too blurred",
     "damaged": "the picture is damaged",
     "doubtful": "the face is too indistinct",
+    "distorted": "the camera's picture is squeezed or turned: set its `aspect` or `rotate`",
 }
 
 
@@ -48,6 +49,8 @@ class Vetting:
         offer.chosen, how = asked or choose(offer.candidates, reference, self.likeness)
         if offer.chosen is None:
             offer.settle("ambiguous", f"it shows {len(offer.candidates)} faces")
+        elif offer.chosen.flaw == "distorted":  # it would lend the name to strangers, so `force` cannot help
+            offer.settle("failed", FLAWS["distorted"])
         elif objection := self._objection(offer.chosen) or self._misfit(offer.chosen, reference):
             offer.settle("held", objection)
         else:
@@ -55,10 +58,10 @@ class Vetting:
         return None
 
     def _objection(self, candidate: Candidate) -> str | None:
-        if self.force:
+        if self.force and candidate.flaw != "distorted":
             return None
         if candidate.flaw:
-            return _FLAWS[candidate.flaw]
+            return FLAWS[candidate.flaw]
         other = self.likeness.someone_else(candidate.features, self.person)
         return f"the face matches {other.name}, who is enrolled already" if other else None
 

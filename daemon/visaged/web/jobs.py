@@ -26,17 +26,14 @@ def enrol_files(
 
 
 def enrol_visit(who: str | Person, jpegs: Sequence[bytes], force: bool, workshop: "Workshop") -> list[Record]:
-    from visaged.gallery.photos import read_photo
     from visaged.gallery.sources import Source
 
-    source = Source("visit", tuple(map(read_photo, jpegs)))
+    source = Source("visit", tuple(jpegs))
     return [_record(each) for each in _enrolment(workshop).enrol(who, [source], force=force)]
 
 
 def disown(person: Person, jpegs: Sequence[bytes], workshop: "Workshop") -> None:
-    from visaged.gallery.photos import read_photo
-
-    _enrolment(workshop).disown(person, [read_photo(each) for each in jpegs])
+    _enrolment(workshop).disown(person, jpegs)
 
 
 def check(
