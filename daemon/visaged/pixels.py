@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import cast
 
 import cv2
+import numpy as np
 
-from visaged.records import Box, Picture, Pixels
+from visaged.records import Box, Floats, Picture, Pixels
 
 
 def resized(image: Pixels, width: int, height: int) -> Pixels:
@@ -46,6 +47,42 @@ class Still:
         shown = Box(left, top, right - left, bottom - top)
         width, height = max(1, round(shown.width * scale)), max(1, round(shown.height * scale))
         return resized(self.image[top:bottom, left:right], width, height), shown
+
+
+class View:
+    """A region of a picture as a detector is shown it, and the way back to source pixels."""
+
+    def __init__(
+        self, picture: Picture, region: Box, scale: float, roll: float = 0, stretch: float = 1
+    ) -> None:
+        """What leans clockwise by `roll` degrees is set upright, and then widened by `stretch`."""
+        self.image, shown = picture.cut(region, scale)
+        size = np.array(self.image.shape[1::-1])
+        pixel = np.divide(shown[2:], size)
+        self._matrix, self._origin = np.diag(pixel), np.array(shown[:2])
+        self._sideways, self._stretch = is_sideways(roll), np.array([stretch**0.5, stretch**-0.5])
+        self._box_scale = (pixel[::-1] if self._sideways else pixel) / self._stretch
+        if roll or stretch != 1:
+            cos, sin = math.cos(math.radians(roll)), math.sin(math.radians(roll))
+            warp = np.diag(self._stretch) @ [[cos, sin], [-sin, cos]]
+            canvas = (np.abs(warp) @ size).round().clip(1).astype(int)
+            shift = (canvas - 1) / 2 - warp @ (size - 1) / 2
+            self.image = cast(Pixels, cv2.warpAffine(self.image, np.c_[warp, shift], canvas.tolist()))
+            self._matrix = self._matrix @ np.linalg.inv(warp)
+            self._origin = self._origin - self._matrix @ shift
+
+    def in_source(self, points: Floats) -> Floats:
+        return np.asarray(points @ self._matrix.T + self._origin, np.float32)
+
+    def box_in_source(self, box: Box) -> Box:
+        """Of the same size about the same centre, and turned by whole quarters only."""
+        x, y = (self._matrix @ box.centre + self._origin).tolist()
+        width, height = (self._box_scale * box[2:]).tolist()[:: -1 if self._sideways else 1]
+        return Box(x - width / 2, y - height / 2, width, height)
+
+
+def is_sideways(roll: float) -> bool:
+    return round(roll / 90) % 2 == 1
 
 
 def whole(picture: Picture, max_width: int | None = None) -> Pixels:

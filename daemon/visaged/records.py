@@ -54,6 +54,9 @@ class Box(NamedTuple):
     def grown(self, margin: float) -> "Box":
         return Box(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)
 
+    def scaled(self, across: float, down: float) -> "Box":
+        return Box(self.x * across, self.y * down, self.width * across, self.height * down)
+
     def rounded(self) -> list[int]:
         return [round(value) for value in self]
 
@@ -63,6 +66,7 @@ class Detection:
     box: Box
     landmarks: Floats  # (5, 2) as x, y: the eyes, the nose tip, the mouth's corners; left of picture first
     score: float  # 0 to 1
+    roll: float = 0  # the detector was looking for faces that lean this many degrees clockwise
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +77,7 @@ class Face:
     portrait: Pixels  # (PORTRAIT_SIDE, PORTRAIT_SIDE, 3)
     quality: float  # 0 to 1
     flaw: Flaw | None  # why this view must not be used, if it must not
+    roll: float = 0  # degrees by which it leans clockwise in the picture
 
     @property
     def crop(self) -> Pixels:
@@ -93,6 +98,14 @@ class Picture(Protocol):
         """The pixels of `region`, resized by about `scale`, and the exact region that they show."""
 
 
+class Framing(NamedTuple):
+    """What it takes to show a stream's pictures upright and in proportion."""
+
+    pixel_aspect: float = 0  # a pixel's width over its height, as the stream declares it; 0 if it does not
+    aspect: float | None = None  # the operator's word on the whole picture's, before it is turned
+    rotate: float = 0  # degrees clockwise
+
+
 @dataclass(frozen=True, eq=False)
 class Packet:
     """One compressed frame."""
@@ -101,3 +114,4 @@ class Packet:
     codec: "av.VideoCodecContext"  # the same object for all packets of one connection
     time: float  # when it is shown, in seconds from the stream's start, with jumps repaired
     clock: float  # when it was captured, in Unix seconds
+    framing: Framing

@@ -9,7 +9,7 @@ from av.video.frame import PictureType
 
 from visaged.capture.picture import VideoPicture
 from visaged.capture.refresh import RefreshCheck
-from visaged.records import Packet
+from visaged.records import Framing, Packet
 from visaged.tally import Tally
 
 _TICKS = 1_000_000  # a second
@@ -28,6 +28,7 @@ class Decoder:
         self._codec = codec
         self._tally = tally
         self._clock_offset = 0.0
+        self._framing = Framing()
         self._damaged = False
         self._flushed = True
         self._joining: RefreshCheck | None = None  # while its pictures are not yet whole
@@ -41,6 +42,7 @@ class Decoder:
         # The decoder hands a packet's pts on to its frame, whenever that comes out.
         packet.data.pts, packet.data.dts = round(packet.time * _TICKS), None
         self._now, self._clock_offset = packet.time, packet.clock - packet.time
+        self._framing = packet.framing
         if packet.data.is_keyframe:
             self._last_keyframe = packet.time
         overdue = self._damaged and not self.gradual and packet.time - self._last_keyframe > _KEYFRAME_OVERDUE
@@ -80,7 +82,13 @@ class Decoder:
                 whole.append(frame)
         self._tally.counts["damaged"] += self._damaged
         times = ((frame, frame.pts / _TICKS) for frame in whole if frame.pts is not None)
-        return [VideoPicture(frame, time, time + self._clock_offset, self._damaged) for frame, time in times]
+        # A container's pixel aspect wins, as in a player. The codec knows its own once it has decoded.
+        declared = self._framing.pixel_aspect or float(self._codec.sample_aspect_ratio or 1)
+        framing = self._framing._replace(pixel_aspect=declared if 0.2 < declared < 5 else 1)
+        return [
+            VideoPicture(frame, time, time + self._clock_offset, self._damaged, framing)
+            for frame, time in times
+        ]
 
     def _observe(self, frame: av.VideoFrame) -> None:
         if frame.key_frame and frame.pict_type == PictureType.P:

@@ -22,7 +22,7 @@ from visaged.capture.timeline import Delay, Timeline, without_strays
 from visaged.configuration import ConfiguredCamera
 from visaged.errors import SourceError
 from visaged.plugins import OPEN_TIMEOUT, READ_TIMEOUT, LoginRefused, Source, SourceContext, build_plugin
-from visaged.records import Packet
+from visaged.records import Framing, Packet
 from visaged.settings.address import Address
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
@@ -31,6 +31,7 @@ from visaged.tally import Tally
 LONGEST_KEYFRAME_WAIT = 60.0
 USUAL_RATE = 25  # frames a second, for a recording that does not say
 _USUAL_KEYFRAME_WAIT = 10.0  # seconds; most cameras send one sooner, and are spared a second decoder
+_AS_SENT = Framing()
 
 FROZEN = "timed out: the camera sends nothing"
 _REASONS = {
@@ -44,7 +45,9 @@ _REASONS = {
 
 
 class Stream:
-    def __init__(self, container: InputContainer, live: bool, address: Address) -> None:
+    def __init__(
+        self, container: InputContainer, live: bool, address: Address, framing: Framing = _AS_SENT
+    ) -> None:
         if not container.streams.video or container.streams.video[0].codec_context is None:
             raise SourceError(f"{address}: it holds no video that can be decoded")
         self.live = live
@@ -55,8 +58,7 @@ class Stream:
         self._demuxed = cast("Generator[av.Packet[av.VideoStream]]", container.demux(self._video))
         self._video.codec_context.options.update(DECODER_LIMIT)
         self._video.codec_context.thread_count = 1
-        if self._video.sample_aspect_ratio:  # the container's flag wins over the codec's, as in a player
-            self._video.codec_context.sample_aspect_ratio = self._video.sample_aspect_ratio
+        self._framing = framing._replace(pixel_aspect=float(self._video.sample_aspect_ratio or 0))
 
     def packets(self) -> Iterator[Packet]:
         """Ends where a recording does. A live stream has no end, so it raises instead."""
@@ -91,7 +93,7 @@ class Stream:
             shown = timeline.advance(stamp, usual_step)
             elapsed = shown if stamp is None else stamp - (start or 0) * self._tick
             reached = max(reached, elapsed + (data.duration or 0) * self._tick)
-            yield Packet(data, self._video.codec_context, shown, began + shown)
+            yield Packet(data, self._video.codec_context, shown, began + shown, self._framing)
         # Sound can outlast the picture, so the file's own length counts only where there is none.
         alone = len(self._container.streams) == 1 and not start
         promised = (self._video.duration or 0) * self._tick or (alone and self.duration) or 0
@@ -103,7 +105,8 @@ class Stream:
         for data, stamp in self._stamped():
             arrival = time.monotonic()
             shown = timeline.advance(stamp, 0, waited=arrival - previous)
-            yield Packet(data, self._video.codec_context, shown, time.time() - delay.of(shown, arrival))
+            clock = time.time() - delay.of(shown, arrival)
+            yield Packet(data, self._video.codec_context, shown, clock, self._framing)
             previous = arrival
         # FFmpeg reports some timeouts as the end of the stream.
         frozen = time.monotonic() - previous >= READ_TIMEOUT
@@ -149,7 +152,7 @@ def open_stream(camera: CameraSettings, substream: bool = False) -> Iterator[Str
         open_container, timeout=(OPEN_TIMEOUT, READ_TIMEOUT), hwaccel=_hardware(camera.hardware_decoder)
     )
     data_dir = camera.data_dir if isinstance(camera, ConfiguredCamera) else Settings().data_dir
-    urls = address.urls()
+    urls, framing = address.urls(), Framing(aspect=camera.aspect, rotate=camera.rotate)
     for url in urls:
         with ExitStack() as cleanup:
             context = SourceContext(url, opener, data_dir, cleanup)
@@ -161,7 +164,7 @@ def open_stream(camera: CameraSettings, substream: bool = False) -> Iterator[Str
                     raise
                 continue
             try:
-                with closing(Stream(container, source.live, address)) as stream:
+                with closing(Stream(container, source.live, address, framing)) as stream:
                     yield stream
                 return
             finally:

@@ -88,7 +88,11 @@ def enroll(
 
 
 def _opener(settings: "Settings", camera: str) -> "Opener":
-    from visaged.capture.stream import open_stream, open_url
+    from pydantic import SecretStr
+
+    from visaged.capture.stream import open_stream
+    from visaged.configuration import ConfiguredCamera
+    from visaged.settings.camera import CameraSettings
 
     configured = {each.id: each for each in settings.cameras}
     if camera in configured:
@@ -96,7 +100,8 @@ def _opener(settings: "Settings", camera: str) -> "Opener":
     if re.fullmatch(r"[\w-]+", camera):
         known = ", ".join(configured) or "none"
         raise SettingsError(f"no camera has the id {camera!r} (the settings have {known}): give an id or URL")
-    return partial(open_url, camera)
+    given = CameraSettings(id="source", url=SecretStr(camera))
+    return partial(open_stream, ConfiguredCamera.of(given, settings.data_dir))
 
 
 def _watch(opener: "Opener", seconds: float, progress: "Progress") -> "Iterator[Packet]":

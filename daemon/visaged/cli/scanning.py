@@ -13,6 +13,7 @@ from visaged.cli.output import print_json, progress_bars, remarks, results
 from visaged.cli.timeline import style_of
 from visaged.errors import InputError, SettingsError, SourceError
 from visaged.events import WIRE_VERSION, Event
+from visaged.faults import EXPLANATIONS
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
@@ -28,7 +29,9 @@ def scan(
     annotate: Annotated[
         Path | None, Option(metavar="OUT.mp4", help="Write a copy with boxes and names.")
     ] = None,
-    camera: Annotated[str | None, Option(metavar="ID", help="Use this camera's zones and masks.")] = None,
+    camera: Annotated[
+        str | None, Option(metavar="ID", help="Use this camera's zones, masks, rotate and aspect.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Run recordings as fast as possible, and print their events."""
@@ -36,7 +39,7 @@ def scan(
     from visaged.gallery.fitting import load_roster
     from visaged.gallery.parallel import abandonable, on_all_cores
     from visaged.gallery.store import Gallery
-    from visaged.pipeline.annotating import scan_annotating
+    from visaged.pipeline.annotating import annotating
     from visaged.pipeline.camera import Pipeline
     from visaged.pipeline.recording import packets_of, played
     from visaged.service.regions import DrawnRegions
@@ -45,26 +48,31 @@ def scan(
         raise InputError("--annotate takes one recording at a time")
     if annotate and (annotate.is_dir() or not os.access(annotate.parent, os.W_OK)):
         raise InputError(f"--annotate: {annotate} is not a file in a folder that can be written to")
+    if annotate and annotate.resolve() == Path(videos[0]).resolve():
+        raise InputError(f"--annotate would overwrite {videos[0]}")
     if camera and camera not in [each.id for each in settings.cameras]:
         raise SettingsError(f"--camera: the settings have no camera {camera!r}")
 
     cameras = list(map(DrawnRegions(settings.data_dir).applied_to, settings.cameras))
 
     def outcomes(video: str) -> Iterator[Event | SourceError]:
-        own = [each for each in cameras if each.id == camera or each.url.get_secret_value() == video]
-        outlines = (own[0].zones, own[0].masks) if own else ((), ())
+        own = next(
+            (each for each in cameras if each.id == camera or each.url.get_secret_value() == video), None
+        )
+        outlines = (own.zones, own.masks) if own else ((), ())
         pipeline = Pipeline(video, engine, roster, settings.recognition, *outlines)
         try:
             if "://" in video:
                 raise SourceError("scan takes files; `visaged run --source` takes cameras")
+            packets = packets_of(video, progress, own)
             if annotate:
                 # FFmpeg would read what comes before a colon in a relative path as a protocol.
-                reports = scan_annotating(video, pipeline, annotate.absolute(), progress)
-            else:
-                reports = played(packets_of(video, progress), pipeline)
-            yield from (report.event for report in reports)
+                packets = annotating(packets, packets_of(video, like=own), pipeline, annotate.absolute())
+            yield from (report.event for report in played(packets, pipeline))
         except SourceError as error:
             yield error
+        for fault in pipeline.faults:
+            remarks.print(f"visaged: {video}: {EXPLANATIONS[fault]}", style="yellow")
 
     with progress_bars() as bars, abandonable(bars) as progress:
         engine = load_engine(settings, progress)

@@ -37,4 +37,4 @@ def _visible_flaw(portrait: Pixels, detector: Detector) -> Flaw | None:
     """Kept portraits may predate the comment. Their pixels show a blur or a turn, but no original size."""
     still = Still(portrait)
     found = refined(still, _BOUNDS.grown(-0.19 * PORTRAIT_SIDE), detector)
-    return assess(still, found, 0).flaw if found else "doubtful"
+    return assess(still, found, 0, distorted=False).flaw if found else "doubtful"

@@ -1,6 +1,6 @@
 """A copy of a recording with boxes and names drawn in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,26 +8,18 @@ import av
 
 from visaged.capture.decoder import Decoder
 from visaged.capture.picture import VideoPicture
-from visaged.errors import InputError
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.pipeline.drawing import annotated
-from visaged.pipeline.recording import packets_of, played
-from visaged.plugins import Progress
 from visaged.records import Packet
 from visaged.tally import Tally
-from visaged.tracking.visit import Report
 
 _TICK = Fraction(1, 1000)
 
 
-def scan_annotating(url: str, pipeline: Pipeline, output: Path, progress: Progress) -> Iterator[Report]:
-    if output.resolve() == Path(url).resolve():
-        raise InputError(f"--annotate would overwrite {url}")
-    return played(_filmed(url, pipeline, output, progress), pipeline)
-
-
-def _filmed(url: str, pipeline: Pipeline, output: Path, progress: Progress) -> Iterator[Packet]:
-    """The pipeline decodes few pictures, so the copy's come from a second reading."""
+def annotating(
+    packets: Iterable[Packet], twins: Iterable[Packet], pipeline: Pipeline, output: Path
+) -> Iterator[Packet]:
+    """Passes on the packets. The pipeline decodes few of them, so the copy is made from a second reading."""
     with av.open(output, "w", format="mp4") as container:
         film = container.add_stream("libx264", options={"preset": "veryfast"})
         film.time_base = film.codec_context.time_base = _TICK
@@ -45,7 +37,7 @@ def _filmed(url: str, pipeline: Pipeline, output: Path, progress: Progress) -> I
                 container.mux(film.encode(frame))
 
         decoder = None
-        for packet, twin in zip(packets_of(url, progress), packets_of(url), strict=False):
+        for packet, twin in zip(packets, twins, strict=False):
             yield packet
             pipeline.look()  # keeps the marks up to date, where the gate would have slept
             decoder = decoder or Decoder(twin.codec, Tally())

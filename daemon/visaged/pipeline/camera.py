@@ -6,14 +6,17 @@ from typing import NamedTuple
 
 from visaged.capture.gate import Gate
 from visaged.capture.picture import VideoPicture
+from visaged.capture.substream import SubstreamCheck
 from visaged.engine import Engine
 from visaged.events import Outcome
+from visaged.faults import CameraFault
 from visaged.pipeline.lookout import Lookout
 from visaged.recognition.emd import solver
 from visaged.recognition.roster import Roster
 from visaged.records import Box, Face, Flaw, Floats, Packet, Picture
 from visaged.settings.recognition import Polygon, RecognitionSettings
 from visaged.tally import Tally
+from visaged.tracking.mounting import Mounting
 from visaged.tracking.tracker import Track, Tracker
 from visaged.tracking.visit import Report
 from visaged.tracking.visits import Visits
@@ -47,6 +50,7 @@ class Pipeline:
         masks: Sequence[Polygon] = (),
         tally: Tally | None = None,
         faces_kept: int = _FACES_KEPT,
+        mounting: Mounting | None = None,
     ) -> None:
         if roster.people:
             solver()  # now, and not while the first visitor waits
@@ -55,9 +59,11 @@ class Pipeline:
         self._engine = engine
         self._settings = settings
         self._outlines = zones, masks
-        self._lookout = Lookout(engine.detector, settings.min_face, zones, masks, self.tally)
+        self.mounting = mounting or Mounting()
+        self._lookout = Lookout(engine.detector, settings.min_face, zones, masks, self.mounting, self.tally)
         self._gate = Gate(self._notices, self._search_interval, self.tally)
         self._substream: tuple[object, Gate, Lookout] | None = None
+        self._substream_check = SubstreamCheck()
         self._tracker = Tracker()
         self._last_analysed = -math.inf
         self._visits = Visits(camera_id, roster, self._embed, settings.visit_gap, faces_kept, self.tally)
@@ -71,11 +77,13 @@ class Pipeline:
     def feed_substream(self, packet: Packet) -> list[Report]:
         """Lets a small second stream say whether the main one needs decoding."""
         if self._substream is None or self._substream[0] is not packet.codec:
-            lookout = Lookout(self._engine.detector, self._settings.min_face, *self._outlines, Tally())
+            lookout = Lookout(
+                self._engine.detector, self._settings.min_face, *self._outlines, self.mounting, Tally()
+            )
             gate = Gate(lambda picture: self._stirs(lookout, picture), _SUBSTREAM_INTERVAL, self.tally)
             if not packet.codec.is_open:
                 packet.codec.options["skip_loop_filter"] = "all"  # change shows without deblocking
-            self._substream = packet.codec, gate, lookout
+            self._substream, self._substream_check = (packet.codec, gate, lookout), SubstreamCheck()
             self._analyse(self._gate.wake())  # it cannot speak for the time that it was away
         _, gate, lookout = self._substream
         for picture in gate.feed(packet):
@@ -108,6 +116,16 @@ class Pipeline:
         return [self._mark(track, time) for track in self._tracker.tracks if track.missing_since is None]
 
     @property
+    def newest(self) -> VideoPicture | None:
+        """The latest picture that happens to be decoded."""
+        return self._gate.newest
+
+    @property
+    def faults(self) -> list[CameraFault]:
+        faults = self.mounting.faults
+        return [*faults, "substream_differs"] if self._substream_check.differs else faults
+
+    @property
     def asleep(self) -> bool:
         return self._gate.asleep
 
@@ -124,7 +142,7 @@ class Pipeline:
                 self._tracker = Tracker()
             # A face that was missed twice is left for the search to find.
             expected = [
-                track.expected(time)
+                (track.expected(time), track.face.roll)
                 for track in self._tracker.tracks
                 if track.missing_since is None or track.missing_since == self._last_analysed
             ]
@@ -150,9 +168,12 @@ class Pipeline:
         lookout.min_face = max(5, self._settings.min_face * picture.bounds.height / main.bounds.height)
         if picture.damaged:
             return False  # it says nothing either way
+        self._substream_check.compare(main, picture)
+        if self._substream_check.differs:
+            return False
         stirs = lookout.notices(picture, accepting=True)
         lookout.tally.take()  # the faces in a substream are of the wrong size for the metrics
-        if not stirs:
+        if not stirs and self._substream_check.agrees:
             self._gate.vouch()
         return stirs
 

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from visaged.capture.stream import open_url
 from visaged.engine import Engine
-from visaged.errors import SourceError
+from visaged.errors import InputError, SourceError
+from visaged.faults import EXPLANATIONS
 from visaged.pipeline.camera import Pipeline
 from visaged.plugins import Progress, no_progress
 from visaged.recognition.roster import Roster
 from visaged.records import Face, Packet
+from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.visit import Report
 
@@ -17,12 +20,16 @@ _ENROLMENT_RATE = 10
 _ENROLMENT_FACES = 40
 
 
-def packets_of(url: str, progress: Progress = no_progress) -> Iterator[Packet]:
+def packets_of(
+    url: str, progress: Progress = no_progress, like: CameraSettings | None = None
+) -> Iterator[Packet]:
+    """A recording may be turned and stretched `like` the camera that made it."""
+    framing = like.model_dump(include={"aspect", "rotate"}) if like else {}
     with open_url(url) as stream:
         total = math.ceil(stream.duration or 0)
         for packet in stream.packets():
             progress(url, min(int(packet.time), total - 1), total)
-            yield packet
+            yield replace(packet, framing=packet.framing._replace(**framing)) if like else packet
         progress(url, total or 1, total or 1)
 
 
@@ -47,7 +54,9 @@ def face_tracks(packets: Iterable[Packet], engine: Engine, settings: Recognition
     """The best usable views of each person in a clip."""
     nobody = Roster.fit([], engine.calibration, settings.false_name_rate)
     closely = settings.model_copy(update={"rate": _ENROLMENT_RATE, "visit_gap": math.inf})
-    reports = played(packets, Pipeline("", engine, nobody, closely, faces_kept=_ENROLMENT_FACES))
-    visits = [report for report in reports if report.event["type"] == "left"]
+    pipeline = Pipeline("", engine, nobody, closely, faces_kept=_ENROLMENT_FACES)
+    visits = [report for report in played(packets, pipeline) if report.event["type"] == "left"]
+    if pipeline.mounting.is_distorted:
+        raise InputError(EXPLANATIONS["distorted"])
     visits.sort(key=lambda report: report.event["stream_time"])
     return [list(visit.faces) for visit in visits if visit.faces and visit.faces[0].flaw is None]

@@ -13,6 +13,7 @@ import zmq
 
 from visaged.engine import Engine, load_engine
 from visaged.errors import VisagedError
+from visaged.faults import EXPLANATIONS
 from visaged.gallery.store import Gallery
 from visaged.journal.sockets import guarded_context, listening
 from visaged.journal.store import Journal
@@ -120,7 +121,13 @@ class Doctor:
             small = second.result()
             finding.summary += f"; substream {_described(small)}"
             finding.facts["substream"] = _facts(small)
-        finding.advice = stream_advice(main, small, recognition)
+            if main.shows_another_view(small):
+                main.faults.append("substream_differs")
+        finding.ok &= not main.faults
+        finding.facts["faults"] = main.faults
+        finding.advice = [EXPLANATIONS[fault] for fault in main.faults] + stream_advice(
+            main, small, recognition
+        )
         if self._engine:
             finding.advice += face_advice(main, recognition)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from visaged.events import Event
+from visaged.faults import EXPLANATIONS, CameraFault
 from visaged.service.messages import Connection, Heartbeat
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ class CameraHealth:
     reasons: set[str] = field(default_factory=set)  # all those of this outage, each logged once
     since: float = field(default_factory=time.time)  # when it last went up or down
     substream_up: bool | None = None  # None without a substream
+    faults: list[CameraFault] = field(default_factory=list)
     ever_up: bool = False
     reconnects: int = 0
     newest: float | None = None  # when its latest frame was captured, in Unix seconds
@@ -104,6 +106,7 @@ class Health:
                 camera, tally = self._cameras[name], heartbeat.cameras[name].tally
                 camera.newest = heartbeat.cameras[name].newest or camera.newest
                 camera.pace, camera.lag = heartbeat.pace, heartbeat.lag
+                _note_faults(camera, heartbeat.cameras[name].faults)
                 camera.counts.update(tally.counts)
                 camera.rejected.update(tally.rejected)
                 for stage, seconds in tally.stage_seconds.items():
@@ -119,6 +122,13 @@ class Health:
                     camera.visits[event["outcome"]] += 1
                 elif event["type"] == "identified":
                     camera.delays.extend([max(0, time.time() - event["time"])])
+
+
+def _note_faults(camera: CameraHealth, faults: list[CameraFault]) -> None:
+    for fault in faults:
+        if fault not in camera.faults:
+            log.warning("camera %s: %s", camera.id, EXPLANATIONS[fault])
+    camera.faults = faults
 
 
 def _note_substream(camera: CameraHealth, failure: str | None) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from visaged.events import Event
+from visaged.faults import CameraFault
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
 from visaged.tally import Tally
@@ -59,6 +60,7 @@ class Connection:
 class CameraProgress:
     tally: Tally  # since the last heartbeat
     newest: float | None  # when the last packet that was dealt with was captured, in Unix seconds
+    faults: list[CameraFault]
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,29 @@
 
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
 from threading import Event
 
-import av
-
+from visaged.capture.decoder import Decoder
 from visaged.capture.gate import LONGEST_BLINK
+from visaged.capture.picture import VideoPicture
 from visaged.capture.stream import open_stream
+from visaged.capture.substream import same_view, thumbnail_of
 from visaged.engine import Engine
+from visaged.faults import CameraFault
 from visaged.pipeline.camera import Pipeline
 from visaged.recognition.roster import Roster
+from visaged.records import Floats
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tally import Tally
 
 _COMFORTABLE = 1.5  # times the smallest usable face
+_LEVEL = 15  # degrees
+_BLIND = 3.0  # seconds of movement with no usable face
+_COMPARED = 15  # pictures of each stream
 _CURES = {
     "turned": "most faces are turned aside: aim the camera along the way that people walk, at head height",
     "blurred": "most faces are blurred: add light, or set a faster shutter",
@@ -38,6 +43,19 @@ class Survey:
     damaged: int = 0  # frames
     face_sizes: list[float] = field(default_factory=list)
     rejected: Counter[str] = field(default_factory=Counter)
+    faults: list[CameraFault] = field(default_factory=list)
+    roll: float = 0  # degrees by which faces lean clockwise, beyond what `rotate` says
+    thumbnails: dict[int, Floats] = field(default_factory=dict)  # by the second
+
+    def look_at(self, picture: VideoPicture | None) -> None:
+        if picture and int(picture.time) not in self.thumbnails:
+            self.thumbnails[int(picture.time)] = thumbnail_of(picture)
+
+    def shows_another_view(self, other: "Survey") -> bool:
+        """Two streams start at different moments, so any picture that they agree on will do."""
+        mine, theirs = (list(each.thumbnails.values())[:_COMPARED] for each in (self, other))
+        verdicts = {same_view(a, b) for a in mine for b in theirs}
+        return False in verdicts and True not in verdicts
 
 
 def survey(
@@ -59,7 +77,7 @@ def survey(
         camera.masks,
         tally,
     )
-    found = Survey()
+    found, decoder = Survey(), None
     with open_stream(camera, substream) as stream:
         deadline = time.monotonic() + 3 * seconds  # in case the timestamps crawl
         for packet in stream.packets():
@@ -70,9 +88,10 @@ def survey(
                 keyframes.append(packet.time)
             if pipeline:
                 pipeline.feed(packet)
-            elif packet.data.is_keyframe:
-                with suppress(av.FFmpegError):
-                    packet.codec.decode(packet.data)  # which tells the codec the picture's size
+                found.look_at(pipeline.newest)
+            else:
+                decoder = decoder or Decoder(packet.codec, Tally())
+                found.look_at(next(iter(decoder.decode(packet)), None))
             found.codec, found.width, found.height = (
                 packet.codec.name,
                 packet.codec.width,
@@ -88,6 +107,11 @@ def survey(
         tally.face_sizes,
         tally.rejected,
     )
+    if pipeline:
+        blind = pipeline.mounting.faceless_movement > _BLIND and not pipeline.mounting.has_seen_a_face
+        found.faults = pipeline.faults or (["no_usable_face"] if blind else [])
+        tilt = pipeline.newest.tilt if pipeline.newest else 0
+        found.roll = pipeline.mounting.roll(tilt) - tilt
     return found
 
 
@@ -109,8 +133,13 @@ def stream_advice(main: Survey, substream: Survey | None, recognition: Recogniti
 
 def face_advice(main: Survey, recognition: RecognitionSettings) -> list[str]:
     if not main.face_sizes:
-        return ["no face was seen: run this again while someone walks past"]
+        return [] if main.faults else ["no face was seen: run this again while someone walks past"]
     advice = [cure for flaw, cure in _CURES.items() if main.rejected[flaw] > len(main.face_sizes) / 2]
+    if abs(main.roll) > _LEVEL:
+        advice.append(
+            f"the picture is turned, which is allowed for: add {-main.roll:.0f} to the camera's `rotate`, "
+            "so that even the first visitor after a start is sought the right way up"
+        )
     if max(main.face_sizes) < (wanted := _COMFORTABLE * recognition.min_face):
         advice.append(
             f"faces are small: move closer, zoom in or raise the resolution, to {wanted:.0f} px or more"

@@ -1,30 +1,40 @@
 """One camera in a worker: its readers, and the pipeline of its current connection."""
 
+import io
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import cv2
+from PIL import Image
 
-from visaged.capture.stream import FROZEN
 from visaged.engine import Engine
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.recognition.roster import Roster
-from visaged.records import Pixels
+from visaged.records import Face, Pixels
 from visaged.service.messages import CameraProgress, Connection, Reported
 from visaged.service.reader import RECORDING_ENDED, Arrival, Failure, Reader
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tally import Tally
+from visaged.tracking.mounting import Mounting
 from visaged.tracking.visit import Report
 
 log = logging.getLogger(__name__)
 
 _PAUSE_AFTER_A_BUG = 5.0  # seconds
+_KEYFRAME_WAIT = 10.0  # seconds; a stream with intra refresh never sends one
 
 
 def as_jpeg(pixels: Pixels, quality: int) -> bytes:
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def portrait_jpeg(face: Face) -> bytes:
+    """The JPEG's comment is the view's flaw, so that enrolment learns of it wherever the picture was kept."""
+    jpeg = io.BytesIO()
+    Image.fromarray(face.portrait[..., ::-1]).save(jpeg, "JPEG", quality=95, comment=face.flaw or "")
+    return jpeg.getvalue()
 
 
 class Watch:
@@ -41,10 +51,11 @@ class Watch:
         self._recognition, self._engine, self._roster = recognition, engine, roster
         self._deliver, self._tell = deliver, tell
         self._tally = Tally()
+        self._mounting = Mounting()
         self._pipeline: Pipeline | None = None
         self._newest: float | None = None
         self._flowing: set[Reader] = set()
-        self._gapped: set[Reader] = set()  # each waits for a keyframe
+        self._gapped: dict[Reader, float] = {}  # each has waited for a keyframe since that stream time
         self._connect(delay=0)
 
     def receive(self, arrival: Arrival, pace: float, too_late: bool) -> None:
@@ -58,11 +69,12 @@ class Watch:
         self._tally.counts["substream_packets" if reader.substream else "packets"] += 1 + dropped
         with self._contained():
             if (dropped or too_late) and reader not in self._gapped:
-                self._gapped.add(reader)
+                self._gapped[reader] = packet.time
                 if self._pipeline and not reader.substream:
                     self._pipeline.skip()
-            if packet.data.is_keyframe and not too_late:
-                self._gapped.discard(reader)
+            waited = packet.time - self._gapped.get(reader, packet.time)
+            if not too_late and (packet.data.is_keyframe or waited > _KEYFRAME_WAIT):
+                self._gapped.pop(reader, None)
             if shed := dropped + (reader in self._gapped):
                 self._tally.counts["shed_packets"] += shed
             if reader not in self._gapped:
@@ -72,7 +84,7 @@ class Watch:
         reader, reason = failure
         if reader in self._readers:
             self._flowing.discard(reader)
-            self._gapped.discard(reader)
+            self._gapped.pop(reader, None)
             if not reader.substream:
                 self._end_visits()
             if not (reason == RECORDING_ENDED and self.camera.loop):
@@ -103,12 +115,9 @@ class Watch:
     def asleep(self) -> bool:
         return self._pipeline is not None and self._pipeline.asleep
 
-    def notice_silence(self) -> None:
-        for reader in [each for each in self._flowing if each.stuck]:
-            self.fail(Failure(reader, FROZEN))
-
     def progress(self) -> CameraProgress:
-        return CameraProgress(self._tally.take(), self._newest)
+        faults = (self._pipeline or self._mounting).faults
+        return CameraProgress(self._tally.take(), self._newest, faults)
 
     def close(self, reason: str | None) -> None:
         self._end_visits()
@@ -130,7 +139,14 @@ class Watch:
             return
         camera = self.camera
         self._pipeline = self._pipeline or Pipeline(
-            camera.id, self._engine, self._roster, self._recognition, camera.zones, camera.masks, self._tally
+            camera.id,
+            self._engine,
+            self._roster,
+            self._recognition,
+            camera.zones,
+            camera.masks,
+            self._tally,
+            mounting=self._mounting,
         )
         self._pipeline.pace = pace
         self._newest = arrival.packet.clock
@@ -144,8 +160,7 @@ class Watch:
 
     def _report(self, reports: list[Report]) -> None:
         for report in reports:
-            portraits = tuple(as_jpeg(portrait, 95) for portrait in report.portraits)
-            self._tell(Reported(report.event, portraits))
+            self._tell(Reported(report.event, tuple(map(portrait_jpeg, report.faces))))
 
     @contextmanager
     def _contained(self) -> Iterator[None]:

@@ -88,8 +88,6 @@ class Worker:
         self._painter.submit(self._parent.answer, question, partial(_painted, scene, look))
 
     def _beat(self) -> None:
-        for watch in self._watches.values():
-            watch.notice_silence()
         progress = {name: watch.progress() for name, watch in self._watches.items()}
         self._parent.send(Heartbeat(progress, self._pacer.pace, self._worst_lag))
         self._worst_lag = 0

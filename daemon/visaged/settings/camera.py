@@ -1,6 +1,7 @@
 """Settings of one camera. Other keys, such as `transport`, belong to its source plugin."""
 
 import itertools
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +29,18 @@ def _checked(url: SecretStr, info: ValidationInfo) -> SecretStr:
 Url = Annotated[SecretStr, Field(min_length=1), AfterValidator(_checked)]
 
 
+def _ratio(text: object) -> object:
+    if not isinstance(text, str):
+        return text
+    sides = re.fullmatch(r"\s*(\d{1,5}(?:\.\d+)?)\s*(?:[:/xX]\s*([1-9]\d{0,4}(?:\.\d+)?)\s*)?", text)
+    if sides is None:
+        raise ValueError('write it as WIDTH:HEIGHT, such as "16:9"')
+    return float(sides[1]) / float(sides[2] or 1)
+
+
+Aspect = Annotated[float, BeforeValidator(_ratio), Field(ge=0.2, le=5)]
+
+
 class Regions(Section):
     zones: tuple[Polygon, ...] = Field((), max_length=50)
     masks: tuple[Polygon, ...] = Field((), max_length=50)
@@ -39,6 +52,8 @@ class CameraSettings(Regions, PasswordSection, PluginSection):
     substream: Url | None = None
     username: str | None = None
     hardware_decoder: str | None = None
+    rotate: float = Field(0, ge=-360, le=360)  # degrees clockwise that set its picture upright
+    aspect: Aspect | None = None  # of its view, before `rotate`, where its pixels are not square
     loop: bool = False  # whether a recording starts again when it ends
 
     def connects_like(self, other: "CameraSettings") -> bool:

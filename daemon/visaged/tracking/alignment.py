@@ -1,5 +1,7 @@
 """Turns, scales and moves a face so that its landmarks fall on a template."""
 
+import cmath
+import math
 from typing import cast
 
 import cv2
@@ -22,6 +24,11 @@ def placement(landmarks: Floats) -> tuple[complex, complex]:
     shape = points - centre
     turn = complex(np.vdot(shape, _TEMPLATE_SHAPE) / max(np.vdot(shape, shape).real, 1e-6)) or 1
     return turn, _TEMPLATE_CENTRE - turn * centre
+
+
+def roll_of(landmarks: Floats) -> float:
+    """The degrees by which a face leans clockwise."""
+    return -math.degrees(cmath.phase(placement(landmarks)[0]))
 
 
 def portrait_of(picture: Picture, landmarks: Floats) -> Pixels:

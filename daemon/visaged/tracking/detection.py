@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterable
 
-import numpy as np
-
+from visaged.pixels import View, is_sideways
 from visaged.plugins import Detector
 from visaged.records import Box, Detection, Picture
 
@@ -16,58 +15,85 @@ _CLOSE_SIDE = 64  # dim and grey faces need this much
 _LARGEST_FACE = 280  # larger ones need a coarser scale
 _SMALLEST_PICTURE = 128  # shrinking further saves next to nothing
 
-_SURE_SCORE = 0.88
+SURE_SCORE = 0.88
+_CERTAIN_SCORE = 0.91  # no upside-down face scores this high
+_TURNED_SCORE = 0.85  # the least for which a face is taken to be turned
+_SURER = 0.02  # a difference in score that is more than noise
 _MOST_GROWTH = 2
+_SMALL_LEAN, TILT = 20, 35  # degrees
+_NARROWEST, _WIDEST = 0.67, 0.86  # a face's box, as width over height; 0.77 is usual
 
 
-def detect(picture: Picture, region: Box, scale: float, detector: Detector) -> list[Detection]:
-    """The faces in a region, in source pixels."""
-    image, shown = picture.cut(region, scale)
-    across, down = shown.width / image.shape[1], shown.height / image.shape[0]
-    stretch, origin = np.array([across, down], np.float32), np.array(shown[:2], np.float32)
+def detect(
+    picture: Picture, region: Box, scale: float, detector: Detector, roll: float = 0, stretch: float = 1
+) -> list[Detection]:
+    """The faces in a region that lean by about `roll`, in source pixels. `stretch` widens them first."""
+    view = View(picture, region, scale, roll, stretch)
     return [
-        Detection(
-            Box(
-                shown.x + found.box.x * across,
-                shown.y + found.box.y * down,
-                found.box.width * across,
-                found.box.height * down,
-            ),
-            found.landmarks * stretch + origin,
-            found.score,
-        )
-        for found in detector.detect(image)
+        Detection(view.box_in_source(found.box), view.in_source(found.landmarks), found.score, roll)
+        for found in detector.detect(view.image)
     ]
 
 
-def search(picture: Picture, region: Box, min_face: float, detector: Detector) -> list[Detection]:
+def search(
+    picture: Picture, region: Box, min_face: float, detector: Detector, roll: float = 0
+) -> list[Detection]:
     """Faces from `min_face` up, at the smallest scale that finds them and at coarser ones if need be."""
     scale = max(detector.smallest_face / min_face, min(1, _SMALLEST_PICTURE / picture.bounds.side))
-    found = detect(picture, region, scale, detector)
+    found = detect(picture, region, scale, detector, roll)
     while min(region.width, region.height) * scale > _LARGEST_FACE:
         scale /= 4
-        found += detect(picture, region, scale, detector)
+        found += detect(picture, region, scale, detector, roll)
     return distinct(found)
 
 
-def follow(picture: Picture, expected: Box, detector: Detector) -> Detection | None:
+def follow(picture: Picture, expected: Box, detector: Detector, roll: float) -> Detection | None:
     """The face nearest to where one is expected, from small regions."""
-    found = _around(picture, expected, _FOLLOWING_SIDE, detector)
-    if found and found.score >= _SURE_SCORE:
+    found = _around(picture, expected, _FOLLOWING_SIDE, detector, roll)
+    if found and found.score >= SURE_SCORE:
         return found
-    rough = found or _around(picture, expected, _WIDE_SIDE, detector)
-    return refined(picture, rough.box if rough else expected, detector) or found
+    rough = found or _around(picture, expected, _WIDE_SIDE, detector, roll)
+    return refined(picture, rough.box if rough else expected, detector, roll) or found
 
 
-def refined(picture: Picture, rough: Box, detector: Detector) -> Detection | None:
+def refined(picture: Picture, rough: Box, detector: Detector, roll: float = 0) -> Detection | None:
     """A second look from close by, which steadies the landmarks and which few false alarms survive."""
-    return _around(picture, rough, _CLOSE_SIDE, detector)
+    return _around(picture, rough, _CLOSE_SIDE, detector, roll)
 
 
-def _around(picture: Picture, expected: Box, face_side: float, detector: Detector) -> Detection | None:
+def upright(picture: Picture, rough: Box, detector: Detector, roll: float) -> Detection | None:
+    """As `refined`, for a face whose own roll is not known yet."""
+    found = refined(picture, rough, detector, roll)
+    if found is None or found.score >= _CERTAIN_SCORE:
+        return found
+    # A detector finds a tilted or upside-down face too, but puts its landmarks where an upright one has them.
+    turns = (180,) if found.score >= SURE_SCORE else (180, TILT, -TILT)
+    turned = filter(None, (refined(picture, found.box, detector, roll + turn) for turn in turns))
+    best = max(turned, key=lambda each: each.score, default=found)
+    return best if best.score > max(_TURNED_SCORE, found.score + _SURER) else found
+
+
+def roll_to_follow(own: float, usual: float) -> float:
+    """Turning a picture costs time, and a detector copes with a small lean unaided."""
+    return usual if abs(math.remainder(own - usual, 360)) < _SMALL_LEAN else own
+
+
+def is_distorted(picture: Picture, found: Detection, detector: Detector) -> bool:
+    """Whether a face is out of proportion, and more of a face to the detector once that is put right."""
+    proportion = (found.box.width / found.box.height) ** (-1 if is_sideways(found.roll) else 1)
+    if _NARROWEST <= proportion <= _WIDEST:
+        return False
+    stretch = 2 if proportion < _NARROWEST else 0.5
+    mended = _around(picture, found.box, _CLOSE_SIDE, detector, found.roll, stretch)
+    return mended is not None and mended.score > found.score + _SURER / 2
+
+
+def _around(
+    picture: Picture, expected: Box, face_side: float, detector: Detector, roll: float, stretch: float = 1
+) -> Detection | None:
     scale = face_side / expected.side
     region = Box(*expected.centre, 0, 0).grown(_REGION_SIDE / scale / 2 - 2)
-    found = detect(picture, region, scale, detector)
+    found = detect(picture, region, scale, detector, roll, stretch)
     alike = [each for each in found if 1 / _MOST_GROWTH < each.box.side / expected.side < _MOST_GROWTH]
     return min(alike, key=lambda each: math.dist(each.box.centre, expected.centre), default=None)
 

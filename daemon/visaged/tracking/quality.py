@@ -5,7 +5,7 @@ import numpy as np
 
 from visaged.recognition.vectors import unit
 from visaged.records import Box, Detection, Face, Flaw, Floats, Picture, Pixels
-from visaged.tracking.alignment import TEMPLATE, placement, portrait_of
+from visaged.tracking.alignment import TEMPLATE, placement, portrait_of, roll_of
 
 _EYE_SPAN = abs(TEMPLATE[1] - TEMPLATE[0])
 _INNER_FACE = np.s_[48:128, 44:116]  # of a portrait: eyes to chin, with no background
@@ -15,12 +15,15 @@ _LEAST_SHARPNESS = 0.42
 _LEAST_DETAIL = 0.6
 
 
-def assess(picture: Picture, found: Detection, min_face: float, damaged: bool = False) -> Face:
+def assess(
+    picture: Picture, found: Detection, min_face: float, distorted: bool, damaged: bool = False
+) -> Face:
     portrait = portrait_of(picture, found.landmarks)
     yaw = _yaw(found)
     detail, sharpness = _detail(portrait)
     flaws: dict[Flaw, bool] = {
         "damaged": damaged,
+        "distorted": distorted,
         "small": found.box.side < min_face,
         "cut_off": _is_cut_off(found, picture.bounds),
         "doubtful": found.score < _LOWEST_SCORE,
@@ -35,7 +38,8 @@ def assess(picture: Picture, found: Detection, min_face: float, damaged: bool = 
         * _ramp(sharpness, 0.3, 0.65)
         * _ramp(detail, 0, 2.5)
     )
-    return Face(found.box, portrait, quality, next((flaw for flaw, holds in flaws.items() if holds), None))
+    flaw = next((flaw for flaw, holds in flaws.items() if holds), None)
+    return Face(found.box, portrait, quality, flaw, roll_of(found.landmarks))
 
 
 def likeness(a: Face, b: Face) -> float:

@@ -2,9 +2,9 @@
 
 from visaged.pixels import Still
 from visaged.plugins import Detector
-from visaged.records import Face, Pixels
+from visaged.records import Detection, Face, Pixels
 from visaged.tracking.alignment import portrait_of
-from visaged.tracking.detection import distinct, refined, search
+from visaged.tracking.detection import SURE_SCORE, TILT, distinct, is_distorted, refined, search, upright
 from visaged.tracking.quality import assess
 
 MIN_FACE = 32
@@ -15,12 +15,21 @@ _SMALLEST_SHARE = 1 / 50  # of a large photo's side: smaller faces are not what 
 def faces_in(image: Pixels, detector: Detector) -> list[Face]:
     """From left to right, flawed ones included."""
     still = Still(image)
-    smallest = max(MIN_FACE, still.bounds.side * _SMALLEST_SHARE)
-    rough = [found.box for found in search(still, still.bounds, smallest, detector)[:MAX_FACES]]
-    # A tight crop is mostly face, and a detector that wants to see a head may pass it over.
-    close = (refined(still, box, detector) for box in rough or [still.bounds])
-    faces = [assess(still, found, MIN_FACE) for found in distinct(filter(None, close))]
+    found = _found_at(0, still, detector) or distinct(
+        each
+        for roll in (90, -90, 180, TILT, -TILT)
+        for each in _found_at(roll, still, detector)
+        if each.score >= SURE_SCORE
+    )
+    faces = [assess(still, each, MIN_FACE, is_distorted(still, each, detector)) for each in found]
     return sorted(faces, key=lambda face: face.box.x)
+
+
+def _found_at(roll: float, still: Still, detector: Detector) -> list[Detection]:
+    smallest = max(MIN_FACE, still.bounds.side * _SMALLEST_SHARE)
+    rough = [found.box for found in search(still, still.bounds, smallest, detector, roll)[:MAX_FACES]]
+    # A tight crop is mostly face, and a detector that wants to see a head may pass it over.
+    return distinct(filter(None, (upright(still, box, detector, roll) for box in rough or [still.bounds])))
 
 
 def realigned(portrait: Pixels, detector: Detector) -> Pixels:

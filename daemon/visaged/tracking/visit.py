@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from visaged.events import Event, EventType, Outcome, Person
 from visaged.recognition.roster import Verdict
-from visaged.records import Box, Face, Floats, Pixels
+from visaged.records import Box, Face, Floats
 from visaged.tracking.fixtures import SAME_PLACE
 
 
@@ -21,10 +21,6 @@ class Sighting(NamedTuple):
 class Report:
     event: Event
     faces: tuple[Face, ...] = ()  # the visit's best so far, best first; never for the disk
-
-    @property
-    def portraits(self) -> tuple[Pixels, ...]:
-        return tuple(face.portrait for face in self.faces)
 
 
 @dataclass(eq=False)

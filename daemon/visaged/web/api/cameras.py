@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.errors import InputError
+from visaged.faults import EXPLANATIONS, CameraFault
 from visaged.service.child import Unavailable
 from visaged.service.health import CameraHealth
 from visaged.service.supervisor import Supervisor
@@ -35,6 +36,7 @@ class Camera(BaseModel):
     reason: str | None = Field(description="Why it is down.")
     since: Moment
     substream_up: bool | None = Field(description="Null without a substream.")
+    faults: dict[CameraFault, str] = Field(description="What keeps it from naming people, with the remedy.")
     reconnects: int
     pace: float = Field(description="Above 1, overload has stretched the time between analysed frames.")
     lag: float = Field(description="The longest that a packet lately waited, in seconds.")
@@ -54,6 +56,7 @@ def _described(daemon: Supervisor, health: CameraHealth) -> Camera:
         vars(health)
         | {
             "face_sizes": [Bucket(up_to=bound, count=count) for bound, count in buckets],
+            "faults": {fault: EXPLANATIONS[fault] for fault in health.faults},
             "min_face": daemon.settings.recognition.min_face,
             "regions": Regions(zones=settings.zones, masks=settings.masks),
             "drawn": health.id in daemon.regions,

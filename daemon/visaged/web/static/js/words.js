@@ -38,5 +38,6 @@ export const FLAWS = {
   turned: ["Turned aside", "Mount the camera near eye level, facing people as they come."],
   blurred: ["Blurred", "Add light, shorten the shutter time, or refocus."],
   damaged: ["Damaged", "Packets are being lost: check the network, and use RTSP over TCP."],
+  distorted: ["Squeezed or stretched", "Set the camera's aspect to the true proportions of its view."],
   doubtful: ["May not be a face", "If a poster or a pattern is to blame, mask it."],
 };

@@ -72,8 +72,9 @@ export function liveView(camera, signal) {
   return h("div.view", canvas, outage);
 }
 
-export function cameraState({ up, pace }) {
+export function cameraState({ up, faults, pace }) {
   if (up === null) return h("span.state", "Connecting");
   if (!up) return h("span.state.bad", "Down");
+  if (Object.keys(faults).length) return h("span.state.bad", "Needs attention");
   return pace > 1.05 ? h("span.state.notice", "Overloaded") : h("span.state.good", "Watching");
 }
