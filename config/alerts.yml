@@ -72,6 +72,12 @@ groups:
         annotations:
           summary: "The journal on {{ $labels.instance }} cannot be written. Is the disk full?"
 
+      - alert: VisagedJournalDamaged
+        expr: visaged_journal_damaged == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The journal on {{ $labels.instance }} was damaged. The log says what was saved. Check the disk."
+
       - alert: VisagedSinkDown
         expr: visaged_sink_up == 0
         for: 5m

@@ -1,8 +1,10 @@
 """Invented events, and the daemon's outlets without its cameras."""
 
+import sqlite3
 import subprocess
 import time
 from concurrent.futures import Future
+from contextlib import closing, contextmanager
 
 from visaged.events import Person
 from visaged.service.outlets import Outlets
@@ -46,6 +48,24 @@ def outlets_in(data_dir, check=answer_with_request, snapshot=lambda _: None, peo
     return Outlets(settings_in(data_dir, **values), check, snapshot, lambda: list(people))
 
 
+class Clocks:
+    """Moves this process's clocks."""
+
+    def __init__(self, monkeypatch):
+        self._wall = self._uptime = 0
+        wall, uptime = time.time, time.clock_gettime
+        monkeypatch.setattr(time, "time", lambda: wall() + self._wall)
+        monkeypatch.setattr(time, "clock_gettime", lambda clock: uptime(clock) + self._uptime)
+
+    def step(self, seconds):
+        """As `date --set` does."""
+        self._wall += seconds
+
+    def wait(self, seconds):
+        self._wall += seconds
+        self._uptime += seconds
+
+
 def take(subscriber, count):
     events = [subscriber.receive(timeout=30) for _ in range(count)]
     assert None not in events
@@ -54,6 +74,15 @@ def take(subscriber, count):
 
 def seqs(events):
     return [each["seq"] for each in events]
+
+
+@contextmanager
+def reading(database):
+    """Holds a read transaction, as a backup does."""
+    with closing(sqlite3.connect(database, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM people").fetchall()
+        yield
 
 
 def files_holding(folder, text):

@@ -4,12 +4,13 @@ import random
 import resource
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from tests.events.emitter import killed_afterwards
-from tests.events.support import ONE, TWO, camera_event, event, files_holding, outlets_in, seqs, take
+from tests.events.support import ONE, TWO, camera_event, event, files_holding, outlets_in, reading, seqs, take
 from tests.servers import wait_for
 from visaged import Gap, Subscriber
 from visaged.journal import ledger
@@ -124,11 +125,25 @@ def test_events_go_on_while_another_program_locks_the_journal(tmp_path, monkeypa
         assert seqs(outlets.journal.between(0, 9, 9)) == [1, 2]
 
 
+def test_events_stay_durable_while_forgetting_waits_for_a_reader(tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger, "_PATIENCE_SECONDS", 600)  # so that any wait for the reader hangs the test
+    with outlets_in(tmp_path) as outlets, Journal(tmp_path) as command, ThreadPoolExecutor(1) as pool:
+        outlets.emit(event())
+        with reading(outlets.journal.path):
+            redaction = pool.submit(command.redact, ONE.id)
+            wait_for(lambda: outlets.journal.people() == [])
+            outlets.forget(ONE.id)
+            assert "durable" not in outlets.emit(camera_event())
+            assert not redaction.done()
+        redaction.result()
+        assert files_holding(tmp_path, ONE.name) == []
+
+
 def test_a_restored_backup_uses_no_number_again(tmp_path):
     (tmp_path / "restored").mkdir()
     with outlets_in(tmp_path / "data") as outlets:
         outlets.emit(camera_event())
-        outlets.journal._reader.execute("VACUUM INTO ?", [str(tmp_path / "restored/journal.db")])
+        outlets.journal._writer.execute("VACUUM INTO ?", [str(tmp_path / "restored/journal.db")])
         last = outlets.emit(camera_event())["seq"]
     shutil.copy(tmp_path / "restored/journal.db", tmp_path / "data")
     for folder in ("restored", "data"):

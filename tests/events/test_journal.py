@@ -1,6 +1,8 @@
 import random
 import sqlite3
 import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -83,11 +85,11 @@ def test_paged_search_agrees_with_a_plain_filter(history, query):
 @given(queries)
 def test_paged_visits_agree_with_a_plain_filter(history, query):
     journal, events = history
-    firsts = sorted((e["time"], e["seq"], e["visit"]) for e in events if e["type"] == "appeared")
+    firsts = [(each["time"], each["visit"]) for each in events if each["type"] == "appeared"]
     lasts = {each["visit"]: each for each in events}
     expected = [
         (visit, started, lasts[visit]["person"], lasts[visit]["outcome"])
-        for started, _, visit in reversed(firsts)
+        for started, visit in reversed(firsts)
         if fits(query, lasts[visit]["camera"], started)
         and query.person in (None, id_of(lasts[visit]["person"]))
         and query.outcome in (None, lasts[visit]["outcome"])
@@ -112,6 +114,36 @@ def test_history_follows_a_new_name(journal):
     assert journal.search()[0]["person"] == {"id": ONE.id, "name": "Renamed"}
 
 
+@pytest.mark.parametrize("events_before", [0, 1])
+def test_an_event_with_the_old_name_does_not_undo_a_rename(journal, events_before):
+    journal.extend([event()] * events_before)
+    journal.rename(Person(ONE.id, "Renamed"))
+    assert journal.append(event("left", outcome="known"))["person"]["name"] == "Renamed"
+    assert {each["person"]["name"] for each in journal.search()} == {"Renamed"}
+
+
+def test_the_last_visit_is_the_last_to_begin_though_the_clock_stepped_back(journal):
+    journal.append(event(camera="yard", visit="first", time=5000))
+    journal.append(event(visit="second", time=5001))
+    journal.append(event(camera="yard", visit="third", time=1400))
+    journal.append(event(person=TWO, visit="fourth", time=1401))
+    (last,) = journal.visits(Query(camera="door", outcome="known"), limit=1)
+    assert (last["visit"], last["person"]) == ("fourth", TWO.as_field())
+    assert journal.last_seen() == {ONE.id: ("yard", 1400), TWO.id: ("door", 1401)}
+
+
+def test_a_slow_search_holds_up_neither_a_write_nor_another_read(journal):
+    started, finish = threading.Event(), threading.Event()
+    journal.search()
+    journal._readers[0].create_function("stall", 0, lambda: started.set() or finish.wait(30))
+    with ThreadPoolExecutor(1) as pool:
+        slow = pool.submit(journal._rows, "SELECT stall()")
+        assert started.wait(30)
+        journal.append(event())
+        assert (seqs(journal.search()), slow.done()) == ([1], False)
+        finish.set()
+
+
 def test_redaction_keeps_the_events_and_refuses_the_name_from_then_on(journal):
     journal.append(event())
     journal.append(event(person=TWO, visit="v2"))
@@ -132,10 +164,10 @@ def test_no_copy_of_a_name_survives_in_pages_that_were_split_and_merged(journal)
     people = [
         Person(f"{chance.getrandbits(64):x}", f"{'Erased' if n % 20 else 'Kept'}-{n}") for n in range(400)
     ]
+    journal._writer.execute("PRAGMA synchronous = OFF")  # for speed
     for padding in (0, 150, 5, 90):
-        journal.extend(
-            event(person=Person(each.id, each.name + "x" * chance.randint(0, padding))) for each in people
-        )
+        for each in people:
+            journal.rename(Person(each.id, each.name + "x" * chance.randint(0, padding)))
     for person in people:
         if person.name.startswith("Erased"):
             journal.redact(person.id)

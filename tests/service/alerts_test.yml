@@ -117,6 +117,17 @@ tests:
               summary: "The journal on a cannot be written. Is the disk full?"
   - interval: 1m
     input_series:
+      - {series: 'visaged_journal_damaged{instance="a"}', values: 0x20 1x20}
+      - {series: 'visaged_journal_damaged{instance="b"}', values: 0x40}
+    alert_rule_test:
+      - alertname: VisagedJournalDamaged
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: "The journal on a was damaged. The log says what was saved. Check the disk."
+  - interval: 1m
+    input_series:
       - {series: 'visaged_sink_up{sink="mqtt"}', values: 0x40}
       - {series: 'visaged_sink_up{sink="webhook"}', values: 1x28 0x11}
     alert_rule_test:

@@ -1,7 +1,6 @@
-import time
-
 import pytest
 
+from tests.events.support import Clocks
 from visaged.errors import StorageError
 from visaged.service.regions import DrawnRegions
 from visaged.service.snapshots import Snapshots, erase_kept
@@ -20,6 +19,11 @@ def files(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
+@pytest.fixture
+def clocks(monkeypatch):
+    return Clocks(monkeypatch)
+
+
 def test_by_default_nothing_reaches_the_disk(tmp_path):
     snapshots = Snapshots(tmp_path, SnapshotSettings())
     snapshots.add(event("v1", "appeared"), FACES)
@@ -29,14 +33,38 @@ def test_by_default_nothing_reaches_the_disk(tmp_path):
 
 
 @pytest.mark.parametrize("keep", [False, True])
-def test_they_are_bounded_and_expire(tmp_path, keep, monkeypatch):
+def test_they_are_bounded_and_expire(tmp_path, keep, clocks):
     snapshots = Snapshots(tmp_path, SnapshotSettings(visits=2, hours=1, keep=keep))
     for visit in ("v1", "v2", "v3"):
         snapshots.add(event(visit), FACES)
     assert [snapshots.best(visit) for visit in ("v1", "v2", "v3")] == [None, b"best", b"best"]
-    monkeypatch.setattr(time, "time", lambda later=time.time() + 3601: later)  # noqa: B008
+    clocks.wait(3601)
     snapshots.expire()
     assert (snapshots.best("v3"), files(tmp_path)) == (None, [])
+
+
+def test_a_clock_that_is_wrong_for_a_moment_erases_no_face(tmp_path, clocks):
+    settings = SnapshotSettings(keep=True)
+    (tmp_path / "journal.db").touch()
+    Snapshots(tmp_path, settings).add(event("before a restart"), FACES)
+    clocks.step(40 * 86400)
+    snapshots = Snapshots(tmp_path, settings)
+    for visit, step in (("ahead", -80 * 86400), ("behind", 40 * 86400)):
+        snapshots.add(event(visit), FACES)
+        clocks.wait(8)
+        clocks.step(step)
+        snapshots.expire()
+    assert len(files(tmp_path / "snapshots")) == 3
+    clocks.wait(86400)
+    snapshots.expire()
+    assert files(tmp_path / "snapshots") == []
+
+
+def test_kept_faces_that_aged_while_the_daemon_was_down_expire(tmp_path, clocks):
+    settings = SnapshotSettings(keep=True)
+    Snapshots(tmp_path, settings).add(event("v1"), FACES)
+    clocks.wait(86401)
+    assert (Snapshots(tmp_path, settings).best("v1"), files(tmp_path)) == (None, [])
 
 
 @pytest.mark.parametrize("keep", [False, True])

@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from visaged.storage import sync_folder
+
 
 @dataclass(frozen=True)
 class HighWater:
@@ -30,19 +32,16 @@ class HighWater:
             self._write(seq)
         except OSError:
             with suppress(OSError):
-                self.path.unlink()
-                self._sync_folder()
+                self.discard()
+
+    def discard(self) -> None:
+        """For when the highest `seq` is not known."""
+        self.path.unlink(missing_ok=True)
+        sync_folder(self.path.parent)
 
     def _write(self, seq: int) -> None:
         with open(self.path, "wb", opener=_in_place) as file:
             file.write(b"%020d\n" % seq)
-
-    def _sync_folder(self) -> None:
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 def _in_place(path: str, flags: int) -> int:

@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections import deque
-from contextlib import suppress
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import msgpack
 
 from visaged.errors import StorageError
 from visaged.events import Event
+from visaged.journal.repair import repair
 from visaged.journal.store import Journal, numbered, with_names
 from visaged.wire import MAX_REPLAY_EVENTS, Gap
 
@@ -40,7 +40,8 @@ class Ledger:
         self._waiting: deque[Event] = deque(maxlen=MAX_WAITING)
         self._forgotten = journal.announced()
         self._unredacted: set[str] = set()
-        self._lock = threading.RLock()
+        self._redaction_overdue = False
+        self._lock, self._repair_lock = threading.RLock(), threading.Lock()
         journal.high_water.record(self.latest)
         journal.set_patience(_PATIENCE_SECONDS)
 
@@ -55,7 +56,7 @@ class Ledger:
                 self.journal.high_water.record(event["seq"])
                 self.not_durable += 1
             self.latest = event["seq"]
-            return written or {**event, "durable": False}
+            return self._censored(written) if written else {**event, "durable": False}
 
     def forget(self, person_id: str) -> bool:
         """Erases a name wherever it is, and returns whether that has yet to be announced."""
@@ -65,18 +66,28 @@ class Ledger:
             self._forgotten.add(person_id)
             self._unredacted.add(person_id)
             self._waiting = deque(map(self._censored, self._waiting), MAX_WAITING)
-            try:
-                self._redact()
-            except StorageError as error:
-                log.error("a forgotten name stays in the journal's files until this is mended: %s", error)
+            self._redact()
             return True
 
     def catch_up(self) -> None:
         """Tries again whatever the disk has refused."""
         with self._lock:
-            with suppress(StorageError):
-                self._redact()
+            error = self._redact()
+            if error and not self._redaction_overdue:
+                log.error("a forgotten name stays in the journal's files until this is mended: %s", error)
+            self._redaction_overdue = error is not None
             self._write_waiting()
+
+    def repair(self) -> None:
+        """Replaces the journal if it is damaged. Events go on meanwhile, as on a full disk."""
+        with self._repair_lock:
+            if self.journal.damage:
+                self.journal.set_patience(0)  # also waits for a write that is under way
+                repair(self.journal.path.parent, self.journal.reopening)
+                with self._lock:
+                    self.journal.set_patience(_PATIENCE_SECONDS)
+                    self.journal.high_water.record(self.latest)
+                    self.catch_up()
 
     def close(self) -> None:
         self.catch_up()
@@ -86,6 +97,9 @@ class Ledger:
         with self._lock:
             through = self.latest if until is None else min(until, self.latest)
             waiting = list(islice((each for each in self._waiting if since < each["seq"] <= through), limit))
+        if waiting and waiting[0]["seq"] == since + 1:  # so that a damaged journal holds up no sink
+            events: list[Event] = [{**self._censored(event), "durable": False} for event in waiting]
+            return Replay(events, [], events[-1]["seq"])
         # Some of those may have been written meanwhile, so the journal is asked only for what precedes them.
         events = self.journal.between(since, waiting[0]["seq"] - 1 if waiting else through, limit)
         events += [{**event, "durable": False} for event in waiting[: limit - len(events)]]
@@ -94,10 +108,15 @@ class Ledger:
         gaps = _gaps([since, *(event["seq"] for event in events), through + 1], self.journal.mark("expired"))
         return Replay([self._censored(event) for event in events], gaps, through)
 
-    def _redact(self) -> None:
+    def _redact(self) -> StorageError | None:
+        """Waits for no reader, since publishing would wait too. `catch_up` tries again."""
         for person_id in list(self._unredacted):
-            self.journal.redact(person_id)
+            try:
+                self.journal.redact(person_id, patience=0)
+            except StorageError as error:
+                return error
             self._unredacted.remove(person_id)
+        return None
 
     def _write_waiting(self) -> Event | None:
         """Returns the newest event as it was written, if all were."""

@@ -49,5 +49,18 @@ MIGRATIONS = [
 
     -- Sequence numbers that only rise: 'written', 'expired', and 'sink:NAME' for each sink.
     CREATE TABLE marks (name TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
+    """,
     """
+    -- Visits are in order of `seq`, since the clock may step back.
+    DROP INDEX visits_by_outcome;
+    DROP INDEX visits_by_camera;
+    DROP INDEX visits_by_camera_outcome;
+    DROP INDEX visits_by_person;
+    CREATE INDEX visits_by_seq ON visits (seq, started);
+    CREATE INDEX visits_by_outcome ON visits (outcome, seq, started);
+    CREATE INDEX visits_by_camera ON visits (camera, seq, started);
+    CREATE INDEX visits_by_camera_outcome ON visits (camera, outcome, seq, started);
+    CREATE INDEX visits_by_person ON visits (person, seq, started, camera, outcome, time)
+        WHERE person IS NOT NULL;
+    """,
 ]

@@ -45,10 +45,10 @@ class Sighting(NamedTuple):
 def event_page(query: Query, limit: int, after: int | None = None) -> Statement:
     """Selects `time` and `seq`, newest first. A person's events include those that withdraw their name."""
     branches = [
-        _selection("events", "time", {role: query.person, "camera": query.camera, "type": query.types}, query)
+        _selection("events", {role: query.person, "camera": query.camera, "type": query.types}, query)
         for role in (["person"] if query.person is None else ["person", "previous"])
     ]
-    resume = "" if after is None else f"AND (time, seq) < ({_place('events', 'time', after)})"
+    resume = "" if after is None else f"AND (time, seq) < ({_place(after)})"
     matches = " UNION ".join(f"SELECT time, seq FROM {sql} {resume}" for sql, _ in branches)
     parameters = [value for _, values in branches for value in values]
     return f"{matches} ORDER BY time DESC, seq DESC LIMIT {limit:d}", parameters
@@ -56,17 +56,18 @@ def event_page(query: Query, limit: int, after: int | None = None) -> Statement:
 
 def visit_page(query: Query, limit: int, after: int | None) -> Statement:
     wanted = {"person": query.person, "camera": query.camera, "outcome": query.outcome}
-    sql, values = _selection("visits", "started", wanted, query)
-    resume = "" if after is None else f"AND (started, seq) < ({_place('visits', 'started', after)})"
-    return f"seq IN (SELECT seq FROM {sql} {resume} ORDER BY started DESC, seq DESC LIMIT {limit:d})", values
+    sql, values = _selection("visits", wanted, query)
+    resume = "" if after is None else f"AND seq < {after:d}"
+    return f"seq IN (SELECT seq FROM {sql} {resume} ORDER BY seq DESC LIMIT {limit:d})", values
 
 
-def _place(table: str, clock: str, seq: int) -> str:
-    return f"(SELECT {clock} FROM {table} WHERE seq = {seq:d}), {seq:d}"
+def _place(seq: int) -> str:
+    return f"(SELECT time FROM events WHERE seq = {seq:d}), {seq:d}"
 
 
-def _selection(table: str, clock: str, wanted: dict[str, Any], query: Query) -> Statement:
+def _selection(table: str, wanted: dict[str, Any], query: Query) -> Statement:
     """Names its index, since SQLite cannot know that one camera or type may have nearly all the rows."""
+    clock, order = ("time", "time") if table == "events" else ("started", "seq")
     columns = {
         column: value if isinstance(value, tuple) else (value,)
         for column, value in wanted.items()
@@ -79,6 +80,6 @@ def _selection(table: str, clock: str, wanted: dict[str, Any], query: Query) -> 
             conditions.append(f"{clock} {comparison} ?")
             parameters.append(bound)
     # A person's index also holds the other columns, so no row that fails them is fetched.
-    leading = [column for column in columns if column in ("person", "previous")] or list(columns) or [clock]
+    leading = [column for column in columns if column in ("person", "previous")] or list(columns) or [order]
     index = "_".join([table, "by", *leading])
     return f"{table} INDEXED BY {index} WHERE {' AND '.join(conditions) or 'true'}", parameters

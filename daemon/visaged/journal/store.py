@@ -1,21 +1,33 @@
 """The journal on the disk: every event, and the latest state of every visit."""
 
 import json
+import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgpack
 
+from visaged.errors import StorageError
 from visaged.events import WIRE_VERSION, Event, Outcome, Person
 from visaged.journal.highwater import HighWater
 from visaged.journal.schema import MIGRATIONS
 from visaged.journal.search import EVERYTHING, Query, Sighting, Visit, event_page, visit_page
-from visaged.storage import connect, scrub, storage_errors, transaction
+from visaged.storage import (
+    BUSY_SECONDS,
+    DamagedError,
+    connect,
+    is_read_only,
+    scrub,
+    storage_errors,
+    transaction,
+)
 
+SET_ASIDE_PREFIX = "journal.db.damaged-"
+DRAFT_FOLDER = "journal.repair"  # where a damaged journal's replacement is built
 _ROLES: tuple[Literal["person", "previous"], ...] = ("person", "previous")
 _BATCH = 1000  # events; so that no one else waits long
 
@@ -46,11 +58,15 @@ class Journal:
     def __init__(self, data_dir: Path) -> None:
         self.path = data_dir / "journal.db"
         self.high_water = HighWater(data_dir / "journal.seq")
+        self.damage: str | None = None  # once it is found, nothing more is written until a repair
+        self._write_lock, self._pool_lock = threading.RLock(), threading.Lock()
         with storage_errors(self.path):
-            if not self.path.exists():
+            if not self.path.exists() and not is_read_only(self.path):
                 self.high_water.create()
-        self._writer, self._write_lock = connect(self.path, MIGRATIONS), threading.RLock()
-        self._reader, self._read_lock = connect(self.path, MIGRATIONS), threading.Lock()
+        self._readers: list[sqlite3.Connection] = []  # idle ones; each search has its own, and waits for none
+        self._closed = False
+        with self._errors():
+            self._writer = connect(self.path, MIGRATIONS)
 
     def __enter__(self) -> Self:
         return self
@@ -59,9 +75,29 @@ class Journal:
         self.close()
 
     def close(self) -> None:
-        with self._write_lock, self._read_lock:
-            self._reader.close()
-            self._writer.close()
+        with self._write_lock, self._pool_lock:
+            self._closed = True
+            self._disconnect()
+
+    @contextmanager
+    def reopening(self) -> Iterator[None]:
+        """The block puts another file in the journal's place."""
+        with self._write_lock, self._pool_lock:
+            yield
+            writer = connect(self.path, MIGRATIONS)
+            self._disconnect()
+            self._writer, self.damage = writer, None
+
+    def verify(self, every_page: bool, abandon: Callable[[], bool] = lambda: False) -> None:
+        """Looks for damage through a new connection, since the pages that others have cached hide it."""
+        with self._errors(), closing(connect(self.path, MIGRATIONS)) as database:
+            database.set_progress_handler(abandon, 10_000)
+            if every_page and database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise DamagedError(f"{self.path}: database disk image is malformed")
+
+    def set_aside(self) -> list[Path]:
+        """The files of journals that were found damaged."""
+        return sorted(self.path.parent.glob(f"{SET_ASIDE_PREFIX}*"))
 
     def set_patience(self, seconds: float) -> None:
         """How long a write waits for another program's."""
@@ -74,7 +110,8 @@ class Journal:
     def extend(self, events: Iterable[Event]) -> list[Event]:
         """Writes all or none, numbering those that have no `seq`. Returns them as they may be published."""
         with self._writing() as database:
-            seq, written = self.mark("written"), []
+            (seq,) = database.execute("SELECT seq FROM marks WHERE name = 'written'").fetchone() or (0,)
+            written = []
             for event in events:
                 seq = event.get("seq", seq + 1)
                 written.append(numbered(event, seq))
@@ -83,13 +120,23 @@ class Journal:
             return _named(written, lambda sql, *values: database.execute(sql, values).fetchall())
 
     def rename(self, person: Person) -> None:
+        """Events cannot change a name, since those of a visit that is under way still bear the old one."""
         with self._writing() as database:
             database.execute(
-                "UPDATE people SET name = ? WHERE id = ? AND NOT forgotten", (person.name, person.id)
+                "INSERT INTO people (id, name) VALUES (:id, :name) "
+                "ON CONFLICT DO UPDATE SET name = :name WHERE NOT forgotten",
+                person.as_field(),
             )
 
-    def redact(self, person_id: str) -> None:
-        """Erases a person's name from the files, and refuses it from now on."""
+    def update_names(self, people: Iterable[Person]) -> None:
+        """Renames those whom the journal holds under another name, or under none."""
+        names = dict(self._rows("SELECT id, name FROM people WHERE NOT forgotten"))
+        for person in people:
+            if names.get(person.id, person.name) != person.name:
+                self.rename(person)
+
+    def redact(self, person_id: str, patience: float = BUSY_SECONDS) -> None:
+        """Erases a person's name from the files, and refuses it from now on. `patience` is with readers."""
         with self._writing() as database:
             if database.execute(
                 """INSERT INTO people VALUES (?, NULL, true)
@@ -100,11 +147,19 @@ class Journal:
                 people = database.execute("SELECT * FROM people").fetchall()
                 database.execute("DELETE FROM people")
                 database.executemany("INSERT INTO people VALUES (?, ?, ?)", people)
-        with self._write_lock, storage_errors(self.path):
-            scrub(self._writer)
+        with self._errors():
+            # A name cannot be erased from a damaged file with any certainty, so the whole file goes.
+            for file in self.set_aside():
+                file.unlink(missing_ok=True)
+            shutil.rmtree(self.path.with_name(DRAFT_FOLDER), ignore_errors=True)
+            scrub(self._writer, self._write_lock, patience)
 
     def expire(self, before: float) -> int:
         """Deletes a batch of what is older than `before`, and returns how many events that was."""
+        with self._errors():
+            for file in self.set_aside():
+                if file.stat().st_mtime < before:
+                    file.unlink()
         with self._writing() as database:
             gone = database.execute(
                 """DELETE FROM events
@@ -173,7 +228,7 @@ class Journal:
             )
 
     def visits(self, query: Query = EVERYTHING, limit: int = 50, after: int | None = None) -> list[Visit]:
-        """A page of visits, newest first. For the next, pass the `seq` of its last one as `after`."""
+        """A page of visits, last begun first. For the next, pass the `seq` of its last one as `after`."""
         condition, values = visit_page(query, limit, after)
         return self._visits(f"visits.{condition}", *values)
 
@@ -192,10 +247,9 @@ class Journal:
         there = "true" if cameras is None else "camera IN (SELECT value FROM json_each(:cameras))"
         rows = self._rows(
             f"""SELECT person, camera, time FROM ({ids}) AS wanted
-                CROSS JOIN visits INDEXED BY visits_by_person
-                WHERE person = wanted.id AND {there} AND started = (
-                    SELECT max(started) FROM visits INDEXED BY visits_by_person
-                    WHERE person = wanted.id AND {there})""",
+                CROSS JOIN visits ON seq = (
+                    SELECT seq FROM visits INDEXED BY visits_by_person
+                    WHERE person = wanted.id AND {there} ORDER BY seq DESC LIMIT 1)""",
             people=json.dumps(people),
             cameras=json.dumps(cameras),
         )
@@ -205,10 +259,10 @@ class Journal:
         rows = self._rows(
             f"""SELECT body, visits.seq, visits.camera, started, open, outcome
                 FROM visits JOIN events ON events.seq = latest
-                WHERE {condition} ORDER BY started DESC, visits.seq DESC""",
+                WHERE {condition} ORDER BY visits.seq DESC""",
             *values,
         )
-        events = _named([msgpack.unpackb(body) for body, *_ in rows], self._rows)
+        events = self._unpacked(rows)
         return [
             Visit(
                 visit=event["visit"],
@@ -227,16 +281,57 @@ class Journal:
         ]
 
     def _events(self, sql: str, *values: object) -> list[Event]:
-        return _named([msgpack.unpackb(body) for (body,) in self._rows(sql, *values)], self._rows)
+        return self._unpacked(self._rows(sql, *values))
+
+    def _unpacked(self, rows: list[Any]) -> list[Event]:
+        """Each row begins with an event's body."""
+        with self._errors():
+            try:
+                events = [msgpack.unpackb(body) for body, *_ in rows]
+            except (ValueError, TypeError):
+                raise DamagedError(f"{self.path}: an event cannot be read") from None
+        return _named(events, self._rows)
 
     def _rows(self, sql: str, *values: object, **named: object) -> list[Any]:
-        with self._read_lock, storage_errors(self.path):
-            return self._reader.execute(sql, named or values).fetchall()
+        with self._errors():
+            with self._pool_lock:
+                if self._closed:
+                    raise StorageError(f"{self.path} is closed")
+                pool = self._readers
+                reader = pool.pop() if pool else connect(self.path, MIGRATIONS)
+            try:
+                return reader.execute(sql, named or values).fetchall()
+            finally:
+                with self._pool_lock:
+                    if pool is self._readers:
+                        pool.append(reader)
+                    else:
+                        reader.close()
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._write_lock, storage_errors(self.path), transaction(self._writer):
-            yield self._writer
+        with self._write_lock:
+            if self.damage:
+                raise DamagedError(self.damage)
+            with self._errors(), transaction(self._writer):
+                yield self._writer
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        pool = self._readers
+        try:
+            with storage_errors(self.path):
+                yield
+        except DamagedError as error:
+            damage = f"{error}; the daemon repairs a damaged journal"
+            if pool is self._readers:  # or else that was the file before a repair
+                self.damage = damage
+            raise DamagedError(damage) from error
+
+    def _disconnect(self) -> None:
+        for connection in (*self._readers, self._writer):
+            connection.close()
+        self._readers = []
 
 
 def _named(events: list[Event], rows: Callable[..., list[Any]]) -> list[Event]:
@@ -258,10 +353,10 @@ def _insert(database: sqlite3.Connection, event: Event) -> None:
     for role in _ROLES:
         person = event.get(role)
         row[role] = person and person["id"]
-        if person and person.get("name"):
+        if person and "name" in person:
             database.execute(
                 """INSERT INTO people (id, name) VALUES (:id, :name)
-                   ON CONFLICT DO UPDATE SET name = :name WHERE name IS NOT :name AND NOT forgotten""",
+                   ON CONFLICT DO UPDATE SET name = :name WHERE name IS NULL AND NOT forgotten""",
                 person,
             )
     database.execute(

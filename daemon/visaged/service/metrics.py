@@ -156,6 +156,9 @@ def _outlets(statistics: OutletStatistics) -> Iterator[Metric]:
     yield _single("journal_seq", "The latest event's number.", statistics.seq)
     yield _single("journal_writable", "0 while the journal cannot be written.", statistics.journal_writable)
     yield _single(
+        "journal_damaged", "1 while a damaged journal is in use or set aside.", statistics.journal_damaged
+    )
+    yield _single(
         "events_not_durable_total", "Events published before they were journalled.", statistics.not_durable
     )
     for name, attribute, meaning in (

@@ -6,16 +6,19 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Self, cast
 
 import zmq
 
 from visaged.errors import StorageError
 from visaged.events import Event, Person, PersonField
+from visaged.journal.clock import ExpiryClock
 from visaged.journal.delivery import Delivery, SinkStatistics
 from visaged.journal.ledger import Ledger
+from visaged.journal.repair import repair
 from visaged.journal.sockets import guarded_context, listening
 from visaged.journal.store import Journal, outcome_after
 from visaged.plugins import plugin_class, plugin_options
@@ -25,12 +28,14 @@ from visaged.settings.root import Settings
 from visaged.settings.section import Section
 from visaged.settings.sinks import SinkSettings
 from visaged.sinks import SinkContext
-from visaged.storage import storage_errors
+from visaged.storage import DamagedError, storage_errors
 from visaged.wire import ENDPOINTS_FILE, frames_of
 
 log = logging.getLogger(__name__)
 
 UPKEEP_SECONDS = 5.0
+_FULL_CHECK_SECONDS = 86400  # between readings of the whole journal, in search of damage
+_REPAIR_RETRY_SECONDS = 60
 _SINK_FAREWELL_SECONDS = 1.5
 
 
@@ -38,6 +43,7 @@ _SINK_FAREWELL_SECONDS = 1.5
 class OutletStatistics:
     seq: int
     journal_writable: bool
+    journal_damaged: bool  # until it is repaired, and the file that was set aside is gone
     not_durable: int  # events published while the journal could not be written
     events: dict[str, int]  # by type
     requests: dict[str, int]  # by "ok", "invalid", "busy" or "failed"
@@ -70,10 +76,14 @@ class Outlets:
         self._emitted: Counter[str] = Counter()
         self._camera_states: dict[str | None, str] = {}
         self._closing = threading.Event()
+        self._names_checked = False  # against the gallery, at the start and after a repair
+        self._next_full_check = self._next_repair = 0.0
 
     def __enter__(self) -> Self:
+        data_dir = self._settings.data_dir
+        self._clock = ExpiryClock(data_dir)
         with ExitStack() as stack:
-            self.journal = stack.enter_context(Journal(self._settings.data_dir))
+            self.journal = stack.enter_context(_open_journal(data_dir))
             self._ledger = Ledger(self.journal)
             stack.callback(self._ledger.close)
             self._open_sockets(stack)
@@ -121,6 +131,13 @@ class Outlets:
                 id_alone = cast(PersonField, {"id": person_id})
                 self.emit({"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone})
 
+    def repair_journal(self) -> None:
+        """For a caller that has met damage which the daemon's own connections may not have."""
+        with suppress(DamagedError):
+            self.journal.verify(every_page=True)
+        self._ledger.repair()
+        self._names_checked = False
+
     def listen(self, listener: Callable[[Event], None]) -> Callable[[], None]:
         """Has `listener`, which must neither block nor raise, called with each event. Returns how to stop."""
         self._listeners.append(listener)
@@ -149,6 +166,7 @@ class Outlets:
         return OutletStatistics(
             seq=self._ledger.latest,
             journal_writable=self._ledger.failure is None,
+            journal_damaged=bool(self.journal.damage or self.journal.set_aside()),
             not_durable=self._ledger.not_durable,
             events=dict(self._emitted),
             requests=dict(self._requests.answered),
@@ -197,17 +215,49 @@ class Outlets:
             delivery.join(deadline)
 
     def _keep_up(self) -> None:
-        pause = 0.0
+        pause, trouble = 0.0, None
         while not self._closing.wait(pause):
             with self._lock:
                 self._publisher.poll(0)  # only a call on the socket frees the queues of those who have left
             try:
-                expired = self.journal.expire(time.time() - self._settings.events.keep_days * 86400)
+                pause, trouble = 0.05 if self._tend_journal() else UPKEEP_SECONDS, None
             except StorageError as error:
-                log.debug("expiry must wait: %s", error)
-                expired = 0
+                if str(error) != trouble and not self._closing.is_set():
+                    log.warning("the journal's upkeep must wait: %s", error)
+                repairable = self.journal.damage and time.monotonic() >= self._next_repair
+                pause, trouble = 0 if repairable else UPKEEP_SECONDS, str(error)
             self._ledger.catch_up()
-            pause = 0.05 if expired else UPKEEP_SECONDS
+        with suppress(StorageError):
+            self._ledger.repair()  # or the events that wait for it would be lost
+
+    def _tend_journal(self) -> int:
+        """Repairs it, keeps its names current, and expires a batch. Returns how many events expired."""
+        before = self._clock.now() - self._settings.events.keep_days * 86400
+        now = time.monotonic()
+        if self.journal.damage and now >= self._next_repair:
+            self._next_repair = now + _REPAIR_RETRY_SECONDS
+            self._ledger.repair()
+            self._names_checked = False
+        if not self._names_checked:
+            self.journal.update_names(self._people())
+            self._names_checked = True
+        expired = self.journal.expire(before)
+        if every_page := now >= self._next_full_check:
+            self._next_full_check = now + _FULL_CHECK_SECONDS
+        self.journal.verify(every_page, self._closing.is_set)
+        return expired
+
+
+def _open_journal(data_dir: Path) -> Journal:
+    """Repairs it first if the daemon could not start on it. The upkeep finds any other damage."""
+    with suppress(DamagedError), ExitStack() as stack:
+        journal = stack.enter_context(Journal(data_dir))
+        for read in (journal.marks, journal.announced, journal.unfinished):
+            read()
+        stack.pop_all()
+        return journal
+    repair(data_dir)
+    return Journal(data_dir)
 
 
 def _plan(sink: SinkSettings, settings: Settings) -> _SinkPlan:

@@ -1,8 +1,9 @@
 """The best faces of recent visits. They stay in memory unless the operator has them kept."""
 
 import logging
+import math
 import threading
-import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,24 +11,44 @@ from pathlib import Path
 import msgpack
 
 from visaged.events import Event
+from visaged.journal.clock import ExpiryClock, uptime
 from visaged.settings.service import SnapshotSettings
 
 log = logging.getLogger(__name__)
+
+Portraits = tuple[bytes, ...]  # as JPEG, best first, each aligned as `Face.portrait` is
 
 _FOLDER = "snapshots"  # each file is VISIT.PERSON.PERSON.faces, with the ids of all whom the visit has named
 
 
 @dataclass
 class _Visit:
-    seen: float
-    portraits: tuple[bytes, ...] = ()
+    seen: float  # in uptime, which a wrong clock cannot move
+    written: float = math.inf  # Unix seconds, for a file that an earlier run kept
+    portraits: Portraits = ()
     people: set[str] = field(default_factory=set)
     file: Path | None = None
 
 
-def erase_kept(data_dir: Path, person_id: str) -> None:
-    for file in (data_dir / _FOLDER).glob(f"*.{person_id}.*"):
-        file.unlink(missing_ok=True)
+def kept_visits(data_dir: Path, without: str) -> Iterator[tuple[str, Portraits]]:
+    """Those on the disk that do not bear that person's id."""
+    for file in sorted((data_dir / _FOLDER).glob("*.faces")):
+        visit, *people, _ = file.name.split(".")
+        if without not in people:
+            yield visit, _read(file)
+
+
+def erase_kept(data_dir: Path, person_or_visit: str) -> None:
+    for file in list((data_dir / _FOLDER).glob("*.faces")):
+        if person_or_visit in file.name.split("."):
+            file.unlink(missing_ok=True)
+
+
+def _read(file: Path) -> Portraits:
+    try:
+        return tuple(msgpack.unpackb(file.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return ()
 
 
 class Snapshots:
@@ -37,30 +58,35 @@ class Snapshots:
         self.settings = settings
         self._folder = data_dir / _FOLDER
         self._forgotten: set[str] = set()
+        self._clock = ExpiryClock(data_dir)
         self._lock = threading.RLock()
         self._visits: dict[str, _Visit] = {}  # the longest unseen first
-        for seen, file in sorted((file.stat().st_mtime, file) for file in self._folder.glob("*.faces")):
+        for written, file in sorted((file.stat().st_mtime, file) for file in self._folder.glob("*.faces")):
             name, *people, _ = file.name.split(".")
-            self._visits[name] = _Visit(seen, (), set(people), file)
+            self._visits[name] = _Visit(uptime(), written, (), set(people), file)
         self.expire()
 
-    def portraits(self, visit: str) -> tuple[bytes, ...]:
-        """As JPEG, best first, each aligned as `Face.portrait` is. None are left once they expire."""
+    def portraits(self, visit: str) -> Portraits:
+        """None are left once they expire."""
         with self._lock:
             held = self._visits.get(visit) or _Visit(0)
-            if held.file:
-                with suppress(OSError, ValueError):
-                    return tuple(msgpack.unpackb(held.file.read_bytes()))
-            return held.portraits
+            file, portraits = held.file, held.portraits
+        return (file and _read(file)) or portraits  # outside the lock, which publishing needs
+
+    def unattributed(self, person_id: str) -> Iterator[tuple[str, Portraits]]:
+        """The visits that are not known to show that person."""
+        with self._lock:
+            names = [name for name, visit in self._visits.items() if person_id not in visit.people]
+        return ((name, self.portraits(name)) for name in names)
 
     def best(self, visit: str) -> bytes | None:
         return next(iter(self.portraits(visit)), None)
 
-    def add(self, event: Event, portraits: tuple[bytes, ...]) -> None:
+    def add(self, event: Event, portraits: Portraits) -> None:
         with self._lock:
             visit = self._visits.pop(event["visit"], None) or _Visit(0)
             self._visits[event["visit"]] = visit
-            visit.seen, visit.portraits = time.time(), portraits or visit.portraits
+            visit.seen, visit.portraits = uptime(), portraits or visit.portraits
             visit.people |= {
                 person["id"] for person in (event.get("person"), event.get("previous")) if person
             }
@@ -87,11 +113,12 @@ class Snapshots:
                     self._erase(visit)
 
     def expire(self) -> None:
-        oldest = time.time() - self.settings.hours * 3600
         with self._lock:
+            now = self._clock.now()
             while self._visits:
                 name, visit = next(iter(self._visits.items()))
-                if visit.seen >= oldest and len(self._visits) <= self.settings.visits:
+                age = max(uptime() - visit.seen, now - visit.written)
+                if age <= self.settings.hours * 3600 and len(self._visits) <= self.settings.visits:
                     break
                 self._erase(self._visits.pop(name))
 
