@@ -2,15 +2,18 @@
 
 import itertools
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.daemon import Daemon
-from tests.events.support import files_holding, seqs
+from tests.events.support import files_holding, reading, seqs
 from tests.servers import wait_for
+from tests.web.support import Console
 from visaged import Subscriber, check
 from visaged.errors import InputError
 from visaged.evaluation.sample import film, walk
+from visaged.journal.store import Journal
 
 NAME = "Subject Zq-One"
 
@@ -68,3 +71,40 @@ def test_forget_during_a_visit_leaves_the_name_in_no_file(daemon, visaged, faces
     history = visaged.json("history")
     assert seqs(history) == list(range(1, daemon.latest + 1))
     assert [each["person"] for each in history if each["type"] == "forgotten"] == [{"id": person["id"]}]
+
+
+def test_a_rename_during_a_visit_outlasts_the_daemons_end(daemon, visaged):
+    with daemon:
+        daemon.wait("identified")
+        visaged("rename", NAME, "Renamed")
+    history = visaged.json("history", "--person", "Renamed")
+    assert {each["person"]["name"] for each in history} == {"Renamed"}
+    assert history[-1]["type"] == "left"
+
+
+def test_a_request_that_waits_for_a_reader_holds_up_neither_events_nor_other_requests(daemon, visaged):
+    with daemon, Console(daemon) as console, ThreadPoolExecutor(1) as pool:
+        person = daemon.wait("identified")["person"]
+        path = f"/api/people/{person['id']}"
+        picture = console.json("GET", path)["pictures"][0]["id"]
+        with reading(visaged.data_dir / "gallery.db"):
+            removal = pool.submit(console.delete, f"/api/pictures/{picture}")
+            wait_for(lambda: len(console.json("GET", path)["pictures"]) == 2)
+            daemon.reload(cameras=[daemon.settings["cameras"][0] | {"id": "yard"}])
+            daemon.wait("identified", camera="yard")
+            assert not removal.done()
+        assert removal.result().status_code == 204
+
+
+def test_forget_has_a_running_daemon_repair_its_journal(daemon, visaged):
+    with daemon:
+        daemon.wait("identified")
+        with Journal(visaged.data_dir) as journal:
+            journal.redact("someone else")  # empties the log, so that the header is read from the file
+        with (visaged.data_dir / "journal.db").open("r+b") as file:
+            file.write(bytes(100))
+        visaged("forget", NAME)
+        assert "durable" not in daemon.wait("forgotten")
+        assert files_holding(visaged.data_dir, NAME) == []
+    assert "the journal was damaged" in daemon.log
+    assert seqs(visaged.json("history")) == list(range(1, daemon.latest + 1))

@@ -2,13 +2,27 @@ import random
 import subprocess
 import sys
 from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
 
+import cv2
+import pytest
+
+from tests.daemon import Daemon
+from tests.events.support import files_holding, reading
+from tests.servers import wait_for
+from tests.web.support import Console
+from visaged.errors import StorageError
+from visaged.evaluation.sample import empty_room, film, walk
 from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.entries import NewPicture
 from visaged.gallery.fitting import feature_space
 from visaged.gallery.photos import read_photo
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
+from visaged.service.forgetting import Forgetter
+from visaged.service.snapshots import Snapshots
+from visaged.settings.service import SnapshotSettings
 from visaged.stills.lineup import prepare
 from visaged.tracking.stills import faces_in
 
@@ -84,6 +98,72 @@ def test_forget_erases_them_where_they_are_filed_as_not_someone_else(gallery, en
     assert gallery.pictures(owner) == [*own, look_alike]
     left = everything_in(gallery.path.parent)
     assert [trace for trace in traces if trace in left] == []
+
+
+def test_forget_erases_their_names_from_the_names_of_other_peoples_files(gallery):
+    erased = [
+        "Bob and Zelda.jpg",
+        "bob+ZÉLDA_2.png",
+        "BobAndZelda.mp4",
+        "bobandzelda.jpg",
+        "with ms quill.jpg",
+        "Bob and Zed.jpg",
+        "王芳和Bob.jpg",
+    ]
+    kept = ["Bob Smith.jpg", "organized.jpg", "visit"]
+    person, _ = gallery.add("Zelda Smith", [NewPicture(b"z", "d", "z.jpg")])
+    bob, _ = gallery.add(
+        "Bob Smith", [NewPicture(each.encode().hex().encode(), "d", each) for each in erased + kept]
+    )
+    for name in ("王芳", "Zed Quill"):
+        person = gallery.rename(person, name)
+    gallery.forget(person)
+    assert [each.source for each in gallery.pictures(bob)] == ["(erased)"] * len(erased) + kept
+    left = everything_in(gallery.path.parent).lower()
+    assert [word for word in ("zelda", "quill", "王芳") if word.encode() in left] == []
+
+
+def test_forget_with_no_daemon_finds_kept_visits_by_face(visaged, enrol, engine, faces):
+    snapshots = Snapshots(visaged.data_dir, SnapshotSettings(keep=True))
+    for number in range(10):
+        portraits = [faces_in(read_photo(photo), engine.detector)[0].portrait for photo in faces[number][4:6]]
+        jpegs = tuple(cv2.imencode(".jpg", each)[1].tobytes() for each in portraits)
+        snapshots.add({"type": "left", "visit": f"v{number}"}, jpegs)
+    snapshots.add({"type": "left", "visit": "damaged"}, (b"no picture",))
+    enrol("Leaving", faces[0][0])
+    enrol("Staying", faces[1][0])
+    visaged("forget", "Leaving")
+    left = sorted(file.stem for file in (visaged.data_dir / "snapshots").iterdir())
+    assert left == ["damaged", *(f"v{number}" for number in range(1, 10))]
+
+
+@pytest.mark.parametrize(("through", "keep"), [("command", False), ("api", True)])
+def test_a_daemon_erases_the_faces_of_visits_from_before_enrolment(visaged, faces, tmp_path, through, keep):
+    size = (384, 216)
+    walks = (chain(walk(faces[n][4:], 1.4, size), empty_room(1.6, size)) for n in (0, 2))
+    camera = {"url": film(tmp_path / "two.mp4", chain(*walks))}
+    settings = {"cameras": [camera], "recognition": {"visit_gap": 1}, "snapshots": {"keep": keep}}
+    with Daemon(visaged, **settings) as daemon, Console(daemon) as console:
+        theirs = daemon.wait("left")
+        strangers = daemon.wait("left", after=theirs["seq"])
+        person = console.enrol("Leaving", faces[0][:2])
+        assert console.get(theirs["snapshot"]).status_code == 200
+        if through == "api":
+            console.json("DELETE", f"/api/people/{person['id']}")
+        else:
+            visaged("forget", "Leaving")
+        assert [console.get(each["snapshot"]).status_code for each in (theirs, strangers)] == [404, 200]
+        assert [file.stem for file in visaged.data_dir.rglob("*.faces")] == [strangers["visit"]] * keep
+        assert "numpy" not in Path(f"/proc/{daemon.process.pid}/maps").read_text()
+        assert files_holding(visaged.data_dir, "Leaving") == []
+
+
+def test_the_daemon_empties_the_log_once_a_reader_that_outlasted_a_request_has_gone(gallery):
+    gallery.add("A", [NewPicture(b"png", "d", "a.jpg")])
+    with reading(gallery.path), pytest.raises(StorageError, match="still in its log"):
+        gallery.scrub(patience=0)
+    with Forgetter(gallery, None, None, None):
+        wait_for(lambda: Path(f"{gallery.path}-wal").stat().st_size == 0)
 
 
 def test_rows_that_moved_between_pages_leave_no_copies(gallery):

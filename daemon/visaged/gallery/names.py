@@ -1,10 +1,13 @@
 """What may be a person's name, and when two spellings are the same one."""
 
+import re
 import unicodedata
+from collections.abc import Iterable
 
 from visaged.errors import InputError
 
 MAX_NAME_LENGTH = 200
+ERASED_SOURCE = "(erased)"  # stands for a file's name that held a forgotten person's
 
 
 def tidy_name(typed: str) -> str:
@@ -23,3 +26,29 @@ def tidy_name(typed: str) -> str:
 def name_key(name: str) -> str:
     """Equal for names that differ only in case, spacing or Unicode form. Sorts "É" beside "E"."""
     return " ".join(unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", name).casefold()).split())
+
+
+def mentions(file_name: str, names: Iterable[str], owner: str) -> bool:
+    """Whether a file's name holds one of `names`, or a word of one that is not in its `owner`'s name."""
+    text, own = _words(file_name), _words(owner)
+    for name in names:
+        whole = _words(name)
+        if not whole and name in file_name:  # it has neither letters nor digits
+            return True
+        parts = [[word] for word in whole if len(word) > 2 and word.isalpha() and word not in own]
+        for words in filter(None, [whole, *parts]):
+            if f" {' '.join(words)} " in f" {' '.join(text)} ":
+                return True
+            # Words may be run together, as in Chinese. A short Latin name is part of too many other words.
+            run = "".join(words)
+            if (len(run) > 4 or not run.isascii()) and run in "".join(text) and run not in "".join(own):
+                return True
+    return False
+
+
+def _words(text: str) -> list[str]:
+    """Runs of letters or of digits, without case or accents. "BobAndZoë_2" gives bob, and, zoe and 2."""
+    key = name_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", text))
+    if not key.isascii():
+        key = "".join(each for each in key if not unicodedata.combining(each))
+    return re.findall(r"[^\W\d_]+|\d+", key)

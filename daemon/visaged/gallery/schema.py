@@ -1,5 +1,6 @@
 """The gallery's tables, and how rows leave them without a trace."""
 
+import hashlib
 import sqlite3
 from collections.abc import Sequence
 
@@ -27,13 +28,24 @@ MIGRATIONS = (
     CREATE TABLE state (version INTEGER NOT NULL);
     INSERT INTO state VALUES (0)
     """,
+    """
+    -- So that `forget` finds them in the names of other people's files. It erases these rows too.
+    CREATE TABLE former_names (person TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (person, name));
+    -- Whose portraits were erased, so that `import` knows a person in an older export.
+    CREATE TABLE erased (fingerprint TEXT NOT NULL, person TEXT NOT NULL, PRIMARY KEY (fingerprint, person))
+    """,
 )
 
 # `secure_delete` zeroes a row where it lies, but not the copies left behind when SQLite moved it between
 # pages. VACUUM would, at the price of rewriting every portrait. So a page of padding pushes each portrait
 # into overflow pages, which never move, and the small tables are written afresh.
 INSERT_PORTRAIT = "INSERT INTO portraits VALUES (?, zeroblob((SELECT * FROM pragma_page_size)), ?)"
-_SMALL_TABLES = ("people", "pictures", "features")
+_SMALL_TABLES = ("people", "pictures", "features", "former_names")
+
+
+def fingerprint(digest: str) -> str:
+    """What is kept of an erased portrait. It means nothing to anyone who lacks that very PNG."""
+    return hashlib.sha256(f"erased:{digest}".encode()).hexdigest()[:32]
 
 
 def erase_pictures(connection: sqlite3.Connection, ids: Sequence[int]) -> None:

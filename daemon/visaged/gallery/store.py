@@ -10,12 +10,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from visaged.errors import InputError
+from visaged.errors import InputError, StorageError
 from visaged.events import Person
+from visaged.gallery.disowned import filed_under_others
 from visaged.gallery.entries import FeatureRow, Listing, NewPicture, StoredPicture
-from visaged.gallery.names import name_key, tidy_name
-from visaged.gallery.schema import INSERT_PORTRAIT, MIGRATIONS, erase_pictures
-from visaged.storage import connect, scrub, storage_errors, transaction
+from visaged.gallery.names import ERASED_SOURCE, mentions, name_key, tidy_name
+from visaged.gallery.schema import INSERT_PORTRAIT, MIGRATIONS, erase_pictures, fingerprint
+from visaged.storage import (
+    BUSY_SECONDS,
+    connect,
+    is_read_only,
+    require_writable,
+    scrub,
+    storage_errors,
+    transaction,
+)
 
 if TYPE_CHECKING:
     from visaged.records import Pixels
@@ -32,6 +41,8 @@ class Gallery:
         self.path = data_dir / "gallery.db"
         self._connection = connect(self.path, MIGRATIONS)
         self._lock = threading.RLock()
+        self._read_only = is_read_only(self.path)
+        self.needs_scrub = False  # a reader has kept erased data in the log
 
     def __enter__(self) -> Self:
         return self
@@ -87,6 +98,21 @@ class Gallery:
         """The ids of everyone who was ever forgotten."""
         return [row[0] for row in self._rows("SELECT person FROM forgotten ORDER BY rowid")]
 
+    def former_names(self) -> list[tuple[str, str]]:
+        """Each as a person's id and a `name_key`."""
+        return [(person, name_key(name)) for person, name in self._rows("SELECT * FROM former_names")]
+
+    def digests(self) -> list[tuple[int, str, bool, str]]:
+        """Each picture's id, its person's, whether it is "not them", and the SHA-256 of its PNG."""
+        return self._rows("SELECT id, person, impostor, digest FROM pictures")
+
+    def erased(self) -> list[tuple[str, str]]:
+        """The `fingerprint` of each erased portrait, and the id of the person whom it showed."""
+        return self._rows("SELECT fingerprint, person FROM erased")
+
+    def last_picture_id(self) -> int:
+        return int(self._rows("SELECT total(seq) FROM sqlite_sequence WHERE name = 'pictures'")[0][0])
+
     def pictures(self, person: Person) -> list[StoredPicture]:
         """Oldest first, and "this is not them" pictures among them."""
         return [_stored(row) for row in self._rows(f"{_PICTURES} WHERE person = ? ORDER BY id", person.id)]
@@ -122,6 +148,11 @@ class Gallery:
     def keep_features(self, space: str, vectors: Iterable[tuple[int, bytes]]) -> None:
         """Caches features by picture id, but for pictures that were erased meanwhile."""
         with self._writing(announced=False) as connection:
+            if self._read_only:  # a table in memory then stands in for the one of its name
+                connection.execute("CREATE TEMP TABLE IF NOT EXISTS features AS SELECT * FROM main.features")
+                connection.execute(
+                    "CREATE UNIQUE INDEX IF NOT EXISTS temp.cached ON features (picture, space)"
+                )
             connection.executemany(
                 "INSERT OR REPLACE INTO features SELECT id, ?, ? FROM pictures WHERE id = ?",
                 ((space, vector, picture_id) for picture_id, vector in vectors),
@@ -145,7 +176,8 @@ class Gallery:
     def rename(self, person: Person, name: str) -> Person:
         renamed = Person(person.id, tidy_name(name))
         with self._writing() as connection:
-            self.person(person.id)
+            former = (person.id, self.person(person.id).name)
+            connection.execute("INSERT OR IGNORE INTO former_names VALUES (?, ?)", former)
             if (other := self.find(name)) and other.id != person.id:
                 raise InputError(f"someone else is enrolled as {other.name!r}")
             row = (renamed.name, name_key(renamed.name), person.id)
@@ -157,23 +189,45 @@ class Gallery:
             person = self.person(self.picture(picture_id).person)
             if [each.id for each in self.pictures(person) if not each.impostor] == [picture_id]:
                 raise InputError(f"that is the only picture of {person.name}: add another, or forget them")
+            if not self.picture(picture_id).impostor:
+                self._note_erased(person, [picture_id])
             erase_pictures(connection, [picture_id])
         self.scrub()
 
     def forget(self, person: Person) -> None:
-        """Erases all but the id. `service.forgetting.forget` sees to the journal too."""
-        from visaged.gallery.disowned import filed_under_others  # needs numpy
-
+        """Erases all but the id and fingerprints. `service.forgetting` sees to the journal and visits too."""
         with self._writing() as connection:
-            ids = [each.id for each in self.pictures(person)] + filed_under_others(connection, person.id)
-            connection.execute("DELETE FROM people WHERE id = ?", (person.id,))
+            own, misfiled = self.pictures(person), filed_under_others(connection, person.id)
+            self._note_erased(person, [each.id for each in own if not each.impostor] + misfiled)
+            names = self._rows("DELETE FROM people WHERE id = ? RETURNING name", person.id)
+            names += self._rows("DELETE FROM former_names WHERE person = ? RETURNING name", person.id)
+            self._erase_sources([name for (name,) in names])
             connection.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", (person.id,))
-            erase_pictures(connection, ids)
+            erase_pictures(connection, [each.id for each in own] + misfiled)
         self.scrub()
 
-    def scrub(self) -> None:
-        with self._lock, storage_errors(self.path):
-            scrub(self._connection)
+    def scrub(self, patience: float = BUSY_SECONDS) -> None:
+        """Waits for readers, but holds up no one else meanwhile."""
+        self.needs_scrub = False
+        try:
+            with storage_errors(self.path):
+                scrub(self._connection, self._lock, patience)
+        except StorageError:
+            self.needs_scrub = True
+            raise
+
+    def _note_erased(self, person: Person, picture_ids: Iterable[int]) -> None:
+        for picture_id in picture_ids:
+            (digest,) = self._row("picture", "SELECT digest FROM pictures WHERE id = ?", picture_id)
+            self._rows("INSERT OR IGNORE INTO erased VALUES (?, ?)", fingerprint(digest), person.id)
+
+    def _erase_sources(self, names: Sequence[str]) -> None:
+        """Of other people's pictures, where they hold one of these names."""
+        sources = "SELECT DISTINCT person, name, source FROM pictures JOIN people ON person = people.id"
+        for owner, owners_name, source in self._rows(sources):
+            if mentions(source, names, owners_name):
+                change = "UPDATE pictures SET source = ? WHERE person = ? AND source = ?"
+                self._rows(change, ERASED_SOURCE, owner, source)
 
     def _insert(self, person: Person, picture: NewPicture) -> int | None:
         digest = hashlib.sha256(picture.png).hexdigest()
@@ -192,6 +246,8 @@ class Gallery:
 
     @contextmanager
     def _writing(self, announced: bool = True) -> Iterator[sqlite3.Connection]:
+        if announced:
+            require_writable(self.path)
         with self._lock, storage_errors(self.path), transaction(self._connection):
             before = self._connection.total_changes
             yield self._connection

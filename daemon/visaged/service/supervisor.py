@@ -17,6 +17,7 @@ from visaged.plugins import Progress, no_progress
 from visaged.service import jobs
 from visaged.service.child import Ended, Unavailable
 from visaged.service.crew import Crew
+from visaged.service.forgetting import Forgetter
 from visaged.service.futures import chained
 from visaged.service.health import Health
 from visaged.service.host import forbid_core_dumps, notify, sole_daemon
@@ -30,6 +31,7 @@ from visaged.service.snapshots import Snapshots
 from visaged.settings.camera import CameraSettings, Regions
 from visaged.settings.folders import make_runtime_dir
 from visaged.settings.root import Settings
+from visaged.storage import require_writable
 
 log = logging.getLogger(__name__)
 
@@ -60,14 +62,22 @@ class Supervisor:
         forbid_core_dumps()
         with ExitStack() as stack:
             stack.enter_context(sole_daemon(settings.data_dir))
+            for database in ("gallery.db", "journal.db"):
+                require_writable(settings.data_dir / database)
             make_runtime_dir(settings.runtime_dir)
             self.gallery = stack.enter_context(Gallery(settings.data_dir))
+            # The loop has a connection of its own, since a request may wait for long on the other.
+            self._followed = stack.enter_context(Gallery(settings.data_dir))
             self.people = self.gallery.people()
             self.regions = DrawnRegions(settings.data_dir)
             self.snapshots = Snapshots(settings.data_dir, settings.snapshots)
             self.outlets = Outlets(settings, self.check, self.snapshots.best, lambda: self.people)
             stack.enter_context(self.outlets).listen(self.health.published)
             stack.callback(self._dismiss)
+            self.forgetter = Forgetter(
+                self.gallery, self.snapshots, self.sideline, self.outlets.repair_journal
+            )
+            stack.enter_context(self.forgetter)
             self._assign()
             self._stack = stack.pop_all()
         return self
@@ -183,8 +193,8 @@ class Supervisor:
             notify("WATCHDOG=1")
 
     def _follow_gallery(self) -> None:
-        if (version := self.gallery.version()) != self._gallery_version:
-            self.people, forgotten = self.gallery.people(), self.gallery.forgotten()
+        if (version := self._followed.version()) != self._gallery_version:
+            self.people, forgotten = self._followed.people(), self._followed.forgotten()
             self.snapshots.forget(set(forgotten))
             for person_id in forgotten:
                 self.outlets.forget(person_id)

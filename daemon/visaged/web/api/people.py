@@ -82,8 +82,7 @@ def rename_person(daemon: Daemon, person: str, asked: Renaming) -> Person:
 @router.delete("/people/{person}", status_code=204)
 def forget_person(daemon: Daemon, person: str) -> None:
     """As `visaged forget`: erases their name, pictures and features, and the faces of their visits."""
-    forgetting.forget(daemon.settings.data_dir, daemon.gallery.person(person))
-    daemon.snapshots.forget({person})  # at once, and not at the supervisor's next look at the gallery
+    daemon.forgetter.forget(daemon.gallery.person(person))
 
 
 @router.get("/pictures/{picture}", response_class=Png)
