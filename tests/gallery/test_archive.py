@@ -1,5 +1,7 @@
 import json
+import resource
 import stat
+import subprocess
 import zipfile
 
 import numpy as np
@@ -44,8 +46,84 @@ def test_a_gallery_survives_the_round_trip_and_merges_by_name(exported, visaged,
 
     visaged("export", tmp_path / "again.zip")
     assert stat.S_IMODE((tmp_path / "again.zip").stat().st_mode) == 0o600
-    assert [added for _, added in import_gallery(gallery, tmp_path / "again.zip")] == [0, 0]
+    assert [each.added for each in import_gallery(gallery, tmp_path / "again.zip")] == [0, 0]
     assert contents(gallery) == expected
+
+
+def imported(gallery, path, **options):
+    return [
+        (each.person and each.person.name, each.added) for each in import_gallery(gallery, path, **options)
+    ]
+
+
+@pytest.fixture
+def couple(gallery, tmp_path):
+    """An export of Bob and Zelda. Her face is also filed under him, as not his."""
+    gallery.add("Zelda", [NewPicture(png(1), "d", "z.jpg", space="s", vector=vector(1, 0))])
+    own = NewPicture(png(2), "d", "Bob and Zelda.jpg", space="s", vector=vector(0, 1))
+    gallery.add("Bob", [own, NewPicture(png(3), "d", "visit", "", True, "s", vector(1, 0.1))])
+    export_gallery(gallery, tmp_path / "couple.zip")
+    return tmp_path / "couple.zip"
+
+
+def vector(*values):
+    return np.float32(values).tobytes()
+
+
+def replace_picture(gallery, name, shade):
+    person = gallery.named(name)
+    gallery.add(person, [NewPicture(png(shade), "d", "new.jpg", space="s", vector=vector(0, 1))])
+    gallery.remove_picture(gallery.pictures(person)[0].id)
+
+
+@pytest.mark.parametrize("replaced", [False, True], ids=["same pictures", "pictures replaced"])
+def test_an_older_export_does_not_bring_a_forgotten_person_back(couple, gallery, visaged, replaced):
+    if replaced:
+        replace_picture(gallery, "Bob", 9)
+    gallery.forget(gallery.named("Zelda"))
+    assert "Zelda: left out, having been forgotten here" in visaged("import", couple).stdout
+    assert [each.name for each in gallery.people()] == ["Bob"]
+    sources = [each.source for each in gallery.pictures(gallery.named("Bob"))]
+    assert sources == (["new.jpg", "(erased)"] if replaced else ["(erased)"])
+
+    restored = visaged.json("import", couple, "--restore-forgotten")
+    assert [(each["name"], each["pictures"]) for each in restored] == [("Bob", 1), ("Zelda", 1)]
+    assert restored[1]["id"] not in gallery.forgotten()
+    assert imported(gallery, couple) == [("Bob", 0), ("Zelda", 0)]
+
+
+def test_a_forgotten_person_is_known_by_pictures_that_were_removed_before(couple, gallery):
+    replace_picture(gallery, "Zelda", 9)
+    gallery.forget(gallery.rename(gallery.named("Zelda"), "Z"))
+    gallery.add("Zelda", [NewPicture(png(8), "d", "a namesake.jpg")])
+    assert imported(gallery, couple) == [("Bob", 0), (None, 0)]
+
+
+@pytest.mark.parametrize("replaced", [False, True], ids=["same pictures", "pictures replaced"])
+def test_an_older_export_follows_a_rename(couple, gallery, replaced):
+    if replaced:
+        replace_picture(gallery, "Zelda", 9)
+    gallery.rename(gallery.named("Zelda"), "Mrs Z")
+    gallery.rename(gallery.named("Bob"), "Zelda")
+    assert imported(gallery, couple) == [("Zelda", 0), ("Mrs Z", int(replaced))]
+    assert gallery.count() == 2
+
+
+def test_a_picture_that_was_filed_under_the_wrong_person_merges_no_one(couple, tmp_path):
+    with Gallery(tmp_path / "elsewhere") as other:
+        other.add("Carol", [NewPicture(png(1), "d", "mistake.jpg")])
+        replace_picture(other, "Carol", 9)
+        assert imported(other, couple) == [("Bob", 2), ("Zelda", 1)]
+
+
+def test_an_export_does_not_keep_erasure_waiting(couple, gallery):
+    def forget_meanwhile(task, done, total):
+        with Gallery(gallery.path.parent) as other:
+            other.scrub(patience=0)
+            if done == 1:
+                other.forget(other.named("Zelda"))
+
+    assert export_gallery(gallery, couple, forget_meanwhile) == 1
 
 
 def test_export_overwrites_nothing_but_an_earlier_export(gallery, exported, tmp_path):
@@ -90,6 +168,47 @@ def test_an_odd_archive_is_refused_whole(exported, gallery, spoil, message):
     with pytest.raises(InputError, match=message):
         list(import_gallery(gallery, path))
     assert gallery.people() == []
+
+
+def manifest_of(people):
+    return b'{"format": "visaged-gallery", "version": 1, "people": [%s]}' % people
+
+
+def padded_portraits(count):
+    pictures = [{"file": f"{n}.png", "detector": "d"} for n in range(count)]
+    manifest = manifest_of(json.dumps({"name": "A", "pictures": pictures}).encode())
+    padded = png(0).ljust(250_000, b"\0")
+    return {"gallery.json": manifest} | {each["file"]: padded for each in pictures}
+
+
+BOMBS = {
+    "people": (lambda: manifest_of(b"{}," * 20_000_000 + b"{}"), "lists far more"),
+    "pictures": (lambda: manifest_of(b'{"name": "A", "pictures": [%s0]}' % (b"0," * 20_000_000)), "far more"),
+    "size": (lambda: manifest_of(b" " * 2**26), "over the limit"),
+    "name": (lambda: manifest_of(b'{"name": "%s"}' % (b"ab " * 20_000_000)), "at most 10000"),
+    "nesting": (lambda: manifest_of(b"[" * 5000 + b"]" * 5000), "recursion limit"),
+    "number": (lambda: manifest_of(b"").replace(b"1", b"9" * 5000), "number out of range"),
+    "directory": (lambda: {f"{n:060000}": b"" for n in range(300)}, "more than 200,000 files"),
+    "padding": (lambda: padded_portraits(400), "times its size"),
+}
+
+
+@pytest.mark.parametrize("kind", BOMBS)
+def test_a_small_archive_that_unpacks_to_a_huge_one_is_refused_in_one_line(visaged, tmp_path, kind):
+    make, message = BOMBS[kind]
+    files = make()
+    with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in files.items() if isinstance(files, dict) else [("gallery.json", files)]:
+            archive.writestr(name, content)
+
+    def capped():
+        resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    command = visaged.command("import", tmp_path / "bomb.zip")
+    done = subprocess.run(command, env=visaged.env, preexec_fn=capped, capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 2 and message in line
 
 
 def test_half_an_archive_is_refused(exported, gallery):

@@ -1,4 +1,4 @@
-"""Commands that look after the gallery, and need no engine."""
+"""Commands that look after the gallery."""
 
 import re
 from datetime import datetime
@@ -92,13 +92,13 @@ def rename(settings: "Settings", name: Name, new_name: str, json: Json = False) 
 @commands.command()
 @with_settings
 def forget(settings: "Settings", name: Name, json: Json = False) -> None:
-    """Erase a person: their name, pictures and features, and their name in past events."""
+    """Erase a person: their name, in past events too, their pictures and features, and visits' faces."""
     from visaged.service import forgetting
 
     with Gallery(settings.data_dir) as gallery:
         gallery.scrub()  # finishes an erasure that was cut short
         person = gallery.named(name)
-    forgetting.forget(settings.data_dir, person)
+    forgetting.forget(settings, person)
     _tell(json, {"id": person.id}, f"Forgot {person.name}.")
 
 
@@ -118,18 +118,28 @@ def export(
 @commands.command("import")
 @with_settings
 def import_(
-    settings: "Settings", file: Annotated[Path, Argument(help="What `export` wrote.")], json: Json = False
+    settings: "Settings",
+    file: Annotated[Path, Argument(help="What `export` wrote.")],
+    restore_forgotten: Annotated[
+        bool, Option("--restore-forgotten", help="Also add those who were forgotten here.")
+    ] = False,
+    json: Json = False,
 ) -> None:
-    """Add an exported gallery to this one, merging people by name."""
+    """Add an exported gallery to this one, merging people by their portraits or their name."""
     from visaged.gallery.archive import import_gallery
 
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
-        for person, added in import_gallery(gallery, file, progress):
-            _tell(
-                json,
-                {**person.as_field(), "pictures": added},
-                f"{person.name}: added {counted(added, 'picture')}",
-            )
+        for name, person, added in import_gallery(gallery, file, progress, restore_forgotten):
+            if person is None:
+                _tell(
+                    json,
+                    {"id": None, "name": name, "pictures": 0, "forgotten": True},
+                    f"{name}: left out, having been forgotten here (--restore-forgotten adds them)",
+                )
+            else:
+                called = "" if person.name == name else f" ({name} in the archive)"
+                sentence = f"{person.name}{called}: added {counted(added, 'picture')}"
+                _tell(json, {**person.as_field(), "pictures": added}, sentence)
 
 
 def counted(count: int, noun: str) -> str:

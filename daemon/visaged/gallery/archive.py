@@ -1,32 +1,50 @@
 """A gallery as one ZIP file: a manifest, and each portrait as a PNG. docs/gallery.md gives the format."""
 
+import hashlib
+import io
 import os
+import struct
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, FailFast, Field, ValidationError
 
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.gallery.entries import NewPicture
-from visaged.gallery.names import tidy_name
+from visaged.gallery.identities import Identities, Portrait, portrait_file
+from visaged.gallery.names import ERASED_SOURCE, mentions, tidy_name
 from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.photos import read_photo
 from visaged.gallery.store import Gallery
 from visaged.plugins import Progress, no_progress
 from visaged.records import PORTRAIT_SIDE
+from visaged.storage import require_writable
 
 VERSION = 1
 _MANIFEST = "gallery.json"
-_MAX_MANIFEST_BYTES = 256 * 2**20
+# A small file can unpack to gigabytes, so each of these is checked before what it bounds is parsed.
+_MAX_PORTRAITS = 200_000
+_MAX_DIRECTORY_BYTES = 80 * _MAX_PORTRAITS
+_MAX_MANIFEST_BYTES = 64 * 2**20
+_MAX_VALUES_A_FILE = 32  # in the manifest, for each file in the archive; an export has 9 at most
+_MAX_VALUES = 12 * _MAX_PORTRAITS
+_MAX_PERSON_BYTES = 512 * 2**20  # since a person's portraits are added at once
+_MAX_PACKING_RATIO = 10  # beyond the first 64 MB; a PNG is packed already
 _MAX_PORTRAIT_BYTES = 256 * 2**10  # three times a portrait with no compression at all
 
 _Text = Annotated[str, Field(max_length=255)]
+
+
+class Imported(NamedTuple):
+    name: str  # in the archive
+    person: Person | None  # None if they were left out, having been forgotten here
+    added: int  # how many pictures were new
 
 
 class _Picture(BaseModel):
@@ -38,8 +56,8 @@ class _Picture(BaseModel):
 
 
 class _Person(BaseModel):
-    name: Annotated[str, AfterValidator(tidy_name)]
-    pictures: list[_Picture]
+    name: Annotated[str, Field(max_length=10_000), AfterValidator(tidy_name)]
+    pictures: Annotated[list[_Picture], FailFast()]
 
 
 class _Header(BaseModel):
@@ -48,7 +66,18 @@ class _Header(BaseModel):
 
 
 class _Manifest(_Header):
-    people: list[_Person]
+    people: Annotated[list[_Person], FailFast()]
+
+
+class _BoundedFile(io.BufferedReader):
+    """`ZipFile` reads the directory in one call, and makes an object of each entry. It has no limit."""
+
+    limit = _MAX_DIRECTORY_BYTES
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > self.limit:
+            raise InputError(f"it holds more than {_MAX_PORTRAITS:,} files")
+        return super().read(size)
 
 
 def export_gallery(gallery: Gallery, path: Path, progress: Progress = no_progress) -> int:
@@ -61,7 +90,7 @@ def export_gallery(gallery: Gallery, path: Path, progress: Progress = no_progres
         draft = Path(folder, path.name)
         draft.touch(0o600)
         with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive, gallery.snapshot():
+            with zipfile.ZipFile(file, "w") as archive:
                 people = list(_written(gallery, archive, progress))
                 manifest = _Manifest(format="visaged-gallery", version=VERSION, people=people)
                 archive.writestr(_MANIFEST, manifest.model_dump_json(), zipfile.ZIP_DEFLATED)
@@ -72,44 +101,92 @@ def export_gallery(gallery: Gallery, path: Path, progress: Progress = no_progres
 
 
 def import_gallery(
-    gallery: Gallery, path: Path, progress: Progress = no_progress
-) -> Iterator[tuple[Person, int]]:
-    """Merges by name, and yields each person with how many pictures were new. A bad archive adds no one."""
-    with _reading(path), zipfile.ZipFile(path) as archive:
+    gallery: Gallery, path: Path, progress: Progress = no_progress, restore_forgotten: bool = False
+) -> Iterator[Imported]:
+    """Merges each person with whoever they are here. A bad archive adds no one."""
+    require_writable(gallery.path)
+    with _reading(path), _opened(path) as archive:
         people = _manifest(archive).people
-        files = [picture.file for person in people for picture in person.pictures]
-        if len(set(files)) < len(files):
-            raise InputError("it lists a portrait twice")
-        if bare := [each.name for each in people if all(picture.impostor for picture in each.pictures)]:
-            raise InputError(f"it has no picture of {bare[0]}")
-        pngs = ((file, _member(archive, file, _MAX_PORTRAIT_BYTES)) for file in files)
-        for done, _ in enumerate(on_all_cores(lambda pair: _check_portrait(*pair), pngs), 1):
-            progress("Checking", done, len(files))
-        for done, entry in enumerate(people, 1):
+        portraits = _checked(archive, people, path.stat().st_size, progress)
+        identities = Identities(gallery, portraits.values())
+        found = [
+            identities.of(entry.name, [portraits[each.file] for each in entry.pictures if not each.impostor])
+            for entry in people
+        ]
+        left_out = [entry.name for entry, each in zip(people, found, strict=True) if each.forgotten]
+
+        def without_forgotten(entry: _Person) -> Iterator[_Picture]:
+            for each in entry.pictures:
+                if mentions(each.source, left_out, entry.name):
+                    each.source = ERASED_SOURCE
+                if not (each.impostor and identities.shows_forgotten(portraits[each.file])):
+                    yield each
+
+        for done, (entry, identity) in enumerate(zip(people, found, strict=True), 1):
+            progress("Importing", done, len(people))
+            if identity.forgotten and not restore_forgotten:
+                yield Imported(entry.name, None, 0)
+                continue
             pictures = [
                 NewPicture(
                     _member(archive, each.file, _MAX_PORTRAIT_BYTES), **each.model_dump(exclude={"file"})
                 )
-                for each in entry.pictures
+                for each in (entry.pictures if restore_forgotten else without_forgotten(entry))
             ]
-            person, ids = gallery.add(entry.name, pictures)
-            progress("Importing", done, len(people))
-            yield person, len(ids) - ids.count(None)
+            person, ids = gallery.add(identity.person or entry.name, pictures)
+            yield Imported(entry.name, person, len(ids) - ids.count(None))
+
+
+def _checked(
+    archive: zipfile.ZipFile, people: list[_Person], size: int, progress: Progress
+) -> dict[str, Portrait]:
+    """By file. All that can be told without unpacking is checked first."""
+    files = [picture.file for person in people for picture in person.pictures]
+    if len(set(files)) < len(files):
+        raise InputError("it lists a portrait twice")
+    unpacked = 0
+    for person in people:
+        if all(picture.impostor for picture in person.pictures):
+            raise InputError(f"it has no picture of {person.name}")
+        own = sum(_entry(archive, each.file, _MAX_PORTRAIT_BYTES).file_size for each in person.pictures)
+        if own > _MAX_PERSON_BYTES:
+            raise InputError(f"the pictures of {person.name} are over the limit of {_MAX_PERSON_BYTES} bytes")
+        unpacked += own
+    if unpacked > _MAX_MANIFEST_BYTES + _MAX_PACKING_RATIO * size:
+        raise InputError(f"it unpacks to over {_MAX_PACKING_RATIO} times its size, which portraits do not")
+    portraits = {}
+    pngs = ((file, _member(archive, file, _MAX_PORTRAIT_BYTES)) for file in files)
+    for done, portrait in enumerate(on_all_cores(lambda pair: _check_portrait(*pair), pngs), 1):
+        portraits[portrait.file] = portrait
+        progress("Checking", done, len(files))
+    return portraits
 
 
 def _is_export(path: Path) -> bool:
-    return zipfile.is_zipfile(path) and zipfile.Path(path, _MANIFEST).exists()
+    with suppress(InputError, OSError), _reading(path), _opened(path) as archive:
+        return _MANIFEST in archive.namelist()
+    return False
 
 
 def _written(gallery: Gallery, archive: zipfile.ZipFile, progress: Progress) -> Iterator[_Person]:
+    """Reads one person at a time, since nothing can be erased for good while a read is under way."""
     people = gallery.people()
     for done, person in enumerate(people, 1):
-        pictures = []
-        for stored in gallery.pictures(person):
-            pictures.append(_Picture(file=f"portraits/{stored.id}.png", **stored._asdict()))
-            archive.writestr(pictures[-1].file, gallery.png(stored.id))
+        with gallery.snapshot():
+            pngs = {stored: gallery.png(stored.id) for stored in gallery.pictures(person)}
+        pictures = [_Picture(file=portrait_file(stored.id), **stored._asdict()) for stored in pngs]
+        for picture, png in zip(pictures, pngs.values(), strict=True):
+            archive.writestr(picture.file, png)
         progress("Exporting", done, len(people))
-        yield _Person(name=person.name, pictures=pictures)
+        if pictures:  # or else they were forgotten meanwhile
+            yield _Person(name=person.name, pictures=pictures)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    with _BoundedFile(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
+        file.limit = _MAX_MANIFEST_BYTES
+        yield archive
 
 
 @contextmanager
@@ -117,15 +194,27 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        fault = error.errors()[0]
+        fault = error.errors(include_input=False)[0]
         where = ".".join(map(str, (_MANIFEST, *fault["loc"])))
         raise InputError(f"{path} cannot be imported: {where}: {fault['msg']}") from None
-    except (InputError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (
+        InputError,
+        zipfile.BadZipFile,
+        zlib.error,
+        struct.error,
+        EOFError,
+        RuntimeError,
+        ValueError,
+    ) as error:
         raise InputError(f"{path} cannot be imported: {error}") from None
 
 
 def _manifest(archive: zipfile.ZipFile) -> _Manifest:
     text = _member(archive, _MANIFEST, _MAX_MANIFEST_BYTES)
+    # Each value follows one of these characters, and takes far more memory than text once it is parsed.
+    values = sum(map(text.count, (b",", b"[", b"{")))
+    if values > min(_MAX_VALUES, 10_000 + _MAX_VALUES_A_FILE * len(archive.infolist())):
+        raise InputError(f"{_MANIFEST} lists far more than the archive holds")
     if (version := _Header.model_validate_json(text).version) > VERSION:
         raise InputError(f"a newer visaged wrote it (format {version}; this one reads {VERSION})")
     return _Manifest.model_validate_json(text)
@@ -133,6 +222,11 @@ def _manifest(archive: zipfile.ZipFile) -> _Manifest:
 
 def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
     """Members are only ever read into memory, so their names cannot lead outside the archive."""
+    with archive.open(_entry(archive, name, limit)) as file:
+        return file.read(limit)
+
+
+def _entry(archive: zipfile.ZipFile, name: str, limit: int) -> zipfile.ZipInfo:
     try:
         member = archive.getinfo(name)
     except KeyError:
@@ -141,11 +235,10 @@ def _member(archive: zipfile.ZipFile, name: str, limit: int) -> bytes:
         raise InputError(f"{name!r} is packed by a method other than deflate")
     if member.file_size > limit:
         raise InputError(f"{name!r} is over the limit of {limit} bytes")
-    with archive.open(member) as file:
-        return file.read(limit)
+    return member
 
 
-def _check_portrait(name: str, png: bytes) -> None:
+def _check_portrait(name: str, png: bytes) -> Portrait:
     header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + 2 * PORTRAIT_SIDE.to_bytes(4)
     if not png.startswith(header):
         raise InputError(f"{name!r} is not a PNG of {PORTRAIT_SIDE}x{PORTRAIT_SIDE} pixels")
@@ -153,3 +246,4 @@ def _check_portrait(name: str, png: bytes) -> None:
         read_photo(png)
     except InputError as error:
         raise InputError(f"{name!r}: {error}") from None
+    return Portrait(name, hashlib.sha256(png).hexdigest())
