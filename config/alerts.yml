@@ -42,6 +42,13 @@ groups:
         annotations:
           summary: "The substream of camera {{ $labels.camera }} is down, which costs CPU."
 
+      - alert: VisagedCameraFault
+        expr: visaged_camera_fault == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} is up, but has the fault {{ $labels.fault }}. Run visaged doctor."
+
       - alert: VisagedFramesDamaged
         expr: >
           rate(visaged_frames_dropped_total{reason="damaged"}[10m])

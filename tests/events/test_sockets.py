@@ -127,7 +127,7 @@ def test_slow_checks_are_bounded_and_hold_up_no_replay(tmp_path):
 def test_a_check_that_never_ends_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(requests, "CHECK_SECONDS", 0)
     with outlets_in(tmp_path, lambda _: Future()) as outlets, pytest.raises(VisagedError, match="in time"):
-        visaged.check(camera="door", requests=outlets.endpoints["requests"])
+        visaged.check(camera="door", requests=outlets.endpoints["requests"], timeout=0.5)
 
 
 def test_a_check_with_no_daemon_says_so(tmp_path):

@@ -71,6 +71,17 @@ tests:
               summary: "The substream of camera door is down, which costs CPU."
   - interval: 1m
     input_series:
+      - {series: 'visaged_camera_fault{camera="door",fault="distorted"}', values: 0x20 1x20}
+      - {series: 'visaged_camera_fault{camera="yard",fault="distorted"}', values: 0x40}
+    alert_rule_test:
+      - alertname: VisagedCameraFault
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {camera: door, fault: distorted, severity: warning}
+            exp_annotations:
+              summary: "Camera door is up, but has the fault distorted. Run visaged doctor."
+  - interval: 1m
+    input_series:
       - {series: 'visaged_frames_dropped_total{camera="door",reason="damaged"}', values: 0+90x40}
       - {series: 'visaged_frames_dropped_total{camera="yard",reason="damaged"}', values: 0+9x40}
       - {series: 'visaged_frames_received_total{camera="door"}', values: 0+900x40}

@@ -27,6 +27,7 @@ from visaged.settings.listener import listening_socket
 from visaged.settings.password import PasswordSection
 from visaged.settings.root import Settings
 from visaged.settings.sinks import SinkSettings
+from visaged.storage import require_writable
 
 _LOW_DISK = 500_000_000  # bytes
 
@@ -68,6 +69,8 @@ class Doctor:
 
     def _data(self, finding: Finding) -> None:
         data_dir = self._settings.data_dir
+        for database in ("gallery.db", "journal.db"):
+            require_writable(data_dir / database)
         with Gallery(data_dir) as gallery, Journal(data_dir):
             people, free = gallery.count(), shutil.disk_usage(data_dir).free
         finding.summary = f"{data_dir}: {people} enrolled, {free / 1e9:.1f} GB free"

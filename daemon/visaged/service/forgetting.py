@@ -127,7 +127,7 @@ def _erase_kept_faces(settings: Settings, person: Person) -> None:
     def workshop() -> "Workshop":
         from visaged.service.workshop import Workshop
 
-        return Workshop(settings, no_progress)
+        return Workshop(settings, no_progress, checkpoint=lambda: None)
 
     try:
         for visits in _batches(kept_visits(settings.data_dir, without=person.id)):

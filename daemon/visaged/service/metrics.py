@@ -11,6 +11,7 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from visaged.events import EventType, Outcome
+from visaged.faults import CameraFault
 from visaged.service.health import CameraHealth, Distribution
 from visaged.service.outlets import OutletStatistics
 from visaged.service.supervisor import Supervisor
@@ -109,6 +110,12 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
     now = time.time()
     yield each("camera_up", "1 while the camera sends packets.", lambda c: bool(c.up))
     yield each("camera_substream_up", "1 while its substream does.", lambda c: c.substream_up)
+    yield split(
+        "camera_fault",
+        "1 while this keeps a camera that is up from naming people.",
+        "fault",
+        lambda c: {fault: fault in c.faults for fault in get_args(CameraFault)},
+    )
     yield each("camera_reconnects_total", "Returns after an outage.", lambda c: c.reconnects)
     yield each(
         "frame_age_seconds", "Time since the latest frame's capture.", lambda c: c.newest and now - c.newest

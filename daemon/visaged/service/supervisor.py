@@ -124,6 +124,7 @@ class Supervisor:
     def faults(self) -> list[str]:
         """What keeps the daemon from its work. A camera that is down is no fault of the daemon's."""
         faults = [f"process {post.name} is not working" for post in self.posts if not post.working]
+        faults += self.sideline.faults()
         if self.crew.roster is None:
             faults.append("the gallery is not loaded yet")
         if time.monotonic() - self._ticked > self.settings.service.hang_timeout:
