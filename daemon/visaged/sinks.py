@@ -12,6 +12,10 @@ from visaged.journal.store import Journal
 class Unavailable(VisagedError):
     """The receiver cannot be reached just now: the same event is offered again, for as long as it takes."""
 
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # seconds for which the sink is not called; math.inf for good
+
 
 class Rejected(VisagedError):
     """The receiver will never take this event: it is logged, counted and passed over."""

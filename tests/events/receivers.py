@@ -20,6 +20,7 @@ class Receiver:
         self._certificate, self._port = certificate, free_port()
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self._port}/hook?token=s3cret"
         self.status = lambda event: 204
+        self.headers = {"location": "/elsewhere"}  # of each reply
         self.attempts = []  # the headers and the body of each
         self.events = []  # those that it accepted
 
@@ -33,7 +34,8 @@ class Receiver:
                 if (status := receiver.status(json.loads(body))) < 300:
                     receiver.events.append(json.loads(body))
                 self.send_response(status)
-                self.send_header("location", "/elsewhere")
+                for header in receiver.headers.items():
+                    self.send_header(*header)
                 self.end_headers()
 
             def log_message(self, *_):

@@ -7,6 +7,7 @@ import threading
 import time
 
 import pytest
+from standardwebhooks import Webhook, WebhookVerificationError
 
 from tests.events.receivers import Receiver
 from tests.events.support import ONE, TWO, camera_event, event, outlets_in, seqs, settings_in
@@ -14,6 +15,7 @@ from tests.servers import wait_for
 from visaged.errors import SettingsError
 from visaged.settings.root import Settings
 from visaged.settings.section import validated
+from visaged_plugins.retry_after import retry_seconds
 from visaged_plugins.sinks.webhook import signature
 
 
@@ -43,6 +45,68 @@ def test_each_post_is_signed_wherever_the_secret_comes_from(tmp_path, receiver, 
     signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
     assert base64.b64decode(headers["webhook-signature"][3:]) == hmac.digest(b"open sesame", signed, "sha256")
     assert headers["authorization"] == "Bearer x"
+
+
+@pytest.mark.parametrize("key_bytes", [24, 25, 32])
+@pytest.mark.parametrize("padding", ["=", ""])
+def test_the_standard_webhooks_library_accepts_a_post(tmp_path, receiver, key_bytes, padding):
+    secret = "whsec_" + base64.b64encode(bytes(range(200, 200 + key_bytes))).decode().replace("=", padding)
+    with outlets_in(tmp_path, sinks=[receiver.sink(secret=secret)]) as outlets:
+        sent = outlets.emit(event())
+        receiver.through(1)
+    ((headers, body),) = receiver.attempts
+    assert Webhook(secret).verify(body, dict(headers)) == sent
+    with pytest.raises(WebhookVerificationError):
+        Webhook(secret).verify(body.replace(b"door", b"yard"), dict(headers))
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ("120", 120),
+        ("Tue, 14 Nov 2023 22:15:00 GMT", 100),
+        ("Tue Nov 14 22:15:00 2023", 100),
+        ("Tue, 14 Nov 2023 22:00:00 GMT", 0),
+        ("Tue, 14 Nov 99999999999 22:00:00 GMT", 0),
+        pytest.param("9" * 5000, float("inf"), id="huge"),
+        ("-5", 0),
+        ("nan", 0),
+        ("", 0),
+    ],
+)
+def test_retry_after_is_a_number_or_a_date(monkeypatch, header, seconds):
+    monkeypatch.setattr(time, "time", lambda: 1_700_000_000)
+    assert retry_seconds(header) == seconds
+
+
+@pytest.mark.parametrize(
+    ("status", "headers"), [(429, {"Retry-After": "600"}), (503, {"Retry-After": "9" * 30}), (410, {})]
+)
+def test_a_receiver_that_asks_to_be_left_alone_is_and_loses_nothing(
+    tmp_path, receiver, caplog, status, headers
+):
+    receiver.status, receiver.headers = lambda _: status, headers
+    # The retries of a sink whose receiver is down show that the usual pause has passed many times.
+    with outlets_in(tmp_path, sinks=[receiver.sink(), Receiver().sink(id="down")]) as outlets:
+        outlets.emit(camera_event())
+        wait_for(lambda: sink_of(outlets).failures)
+        outlets.emit(camera_event())
+        later = sink_of(outlets, "down").failures + 5
+        wait_for(lambda: sink_of(outlets, "down").failures > later)
+        assert (sink_of(outlets).up, sink_of(outlets).backlog) == (False, 2)
+    assert len(receiver.attempts) == 1
+    assert f"answered {status}" in caplog.text
+    receiver.status = lambda _: 204
+    with outlets_in(tmp_path, sinks=[receiver.sink()]):
+        assert seqs(receiver.through(2)) == [1, 2]
+
+
+def test_delivery_goes_on_once_retry_after_has_passed(tmp_path, receiver):
+    statuses = [429, 204]
+    receiver.status, receiver.headers = lambda _: statuses.pop(0), {"Retry-After": "1"}
+    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
+        sent = outlets.emit(camera_event())
+        assert receiver.through(1) == [sent]
 
 
 def test_every_event_arrives_after_an_outage_that_spans_a_restart(tmp_path, caplog):
@@ -182,6 +246,7 @@ def test_https_needs_a_trusted_certificate_and_no_proxy_is_used(tmp_path, certif
         ({"url": "127.0.0.1/hook?token=s3cret"}, "url: it must be an http"),
         ({"headers": {"X": "s3cret\r\nY: 1"}}, "one line"),
         ({"secret": ""}, "empty"),
+        ({"secret": "whsec_s3cre"}, "not base64"),
         ({"pictures": True}, "did you mean picture"),
         ({"type": "pigeon"}, "mqtt, webhook"),
     ],

@@ -1,6 +1,7 @@
 """Feeds one sink from the journal, at the sink's own pace, so that its outage loses and slows nothing."""
 
 import logging
+import math
 import threading
 import time
 from contextlib import closing, suppress
@@ -11,7 +12,7 @@ from visaged.events import Event
 from visaged.journal.filters import Filters
 from visaged.journal.ledger import Ledger
 from visaged.settings.sinks import SinkSettings
-from visaged.sinks import Rejected, Sink
+from visaged.sinks import Rejected, Sink, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +71,10 @@ class Delivery:
                 try:
                     self._catch_up()
                 except Exception as error:  # noqa: BLE001 - a plugin's bug must not end its deliveries
-                    self._failed(error)
-                    self._stopping.wait(self._pause)
+                    asked = error.retry_after if isinstance(error, Unavailable) else 0
+                    self._failed(error, asked)
+                    if self._stopping.wait(None if asked == math.inf else max(asked, self._pause)) and asked:
+                        return  # a last round would come sooner than the receiver asked
                     self._pause = min(2 * self._pause, LAST_RETRY_SECONDS)
                 else:
                     self._succeeded()
@@ -120,8 +123,10 @@ class Delivery:
         with suppress(StorageError):
             self._ledger.journal.raise_mark(self._mark, self._position)
 
-    def _failed(self, error: Exception) -> None:
-        if self._statistics.up and not self._abandoned.is_set():
+    def _failed(self, error: Exception, retry_after: float) -> None:
+        if retry_after == math.inf:
+            log.error("sink %s: %s", self._settings.name, error)
+        elif self._statistics.up and not self._abandoned.is_set():
             foreseen = isinstance(error, VisagedError | OSError)
             log.warning("sink %s: %s; retrying", self._settings.name, error, exc_info=not foreseen)
         self._statistics.up = False

@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import json
 import logging
+import math
 import time
 from typing import Annotated
 
@@ -16,11 +17,13 @@ from visaged.events import Event
 from visaged.settings.password import PasswordSection
 from visaged.settings.section import Location
 from visaged.sinks import Rejected, Sink, SinkContext, Unavailable
+from visaged_plugins.retry_after import retry_seconds
 from visaged_plugins.sinks.tls import tls_context
 
 # These blame the event itself, so repeating it would hold up all later ones for good.
 _REJECTIONS = {400, 413, 415, 422}
 _ATTEMPTS_BEFORE_GIVING_UP = 5
+_LONGEST_WAIT_SECONDS = 3600  # whatever Retry-After says
 
 
 class WebhookSink(Sink):
@@ -79,7 +82,7 @@ class WebhookSink(Sink):
         try:
             # The reply's body is never read, so it can be neither huge nor endless.
             with self._client.stream("POST", url, content=body, headers=headers) as reply:
-                status = reply.status_code
+                status, wait = reply.status_code, retry_seconds(reply.headers.get("retry-after", ""))
         except httpx.HTTPError as error:
             raise Unavailable(
                 f"cannot reach {httpx.URL(url).host}: {error or type(error).__name__}"
@@ -88,8 +91,14 @@ class WebhookSink(Sink):
         if self._rejections == _ATTEMPTS_BEFORE_GIVING_UP:
             self._rejections = 0
             raise Rejected(f"the receiver keeps answering {status}")
+        if status == 410:
+            raise Unavailable(
+                "the receiver answered 410 Gone, so it is sent nothing more until this sink's settings "
+                "change or the daemon restarts",
+                retry_after=math.inf,
+            )
         if not 200 <= status < 300:
-            raise Unavailable(f"the receiver answered {status}")
+            raise Unavailable(f"the receiver answered {status}", min(wait, _LONGEST_WAIT_SECONDS))
 
     def close(self) -> None:
         self._client.close()
@@ -105,7 +114,8 @@ class WebhookSink(Sink):
         if secret is None:
             return None
         try:
-            key = base64.b64decode(secret[6:]) if secret.startswith("whsec_") else secret.encode()
+            # The padding may be missing, and b64decode ignores any that is spare.
+            key = base64.b64decode(secret[6:] + "==") if secret.startswith("whsec_") else secret.encode()
         except ValueError:
             key = b""
         if not key:
