@@ -12,17 +12,18 @@ from visaged.errors import ModelError
 from visaged.plugins import ModelContext, Progress
 
 
+_HUB = "https://huggingface.co"
+
+
 @dataclass(frozen=True)
 class ModelFile:
-    repository: str
-    name: str
+    url: str
     sha256: str
-    size: int
+    size: int  # in bytes
 
     @property
-    def url(self) -> str:
-        hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-        return f"{hub}/{self.repository}/resolve/main/{self.name}"
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
 
     def read(self, context: ModelContext) -> bytes:
         path = (context.models or context.cache / "models") / self.name
@@ -36,41 +37,35 @@ class ModelFile:
         return content
 
     def _download(self, path: Path, progress: Progress) -> None:
-        import httpx
+        from visaged_plugins.networks.download import download  # httpx is slow to import
 
-        content = bytearray()
+        url = self.url.replace(_HUB, os.environ.get("HF_ENDPOINT", _HUB).rstrip("/"))
         try:
-            with httpx.stream("GET", self.url, follow_redirects=True, timeout=30) as response:
-                if response.is_error:
-                    raise self._unavailable(f"the download was refused with HTTP {response.status_code}")
-                for chunk in response.iter_bytes():
-                    content += chunk
-                    progress(f"Downloading {self.name}", len(content), self.size)
-                    if len(content) > self.size:
-                        break
-        except httpx.HTTPError as error:
-            raise self._unavailable(f"the download failed ({error})") from None
+            content = download(
+                url, self.size, lambda done: progress(f"Downloading {self.name}", done, self.size)
+            )
+        except ModelError as error:
+            raise self._unavailable(str(error)) from None
         if hashlib.sha256(content).hexdigest() != self.sha256:
             raise self._unavailable("the download is damaged (its SHA-256 is not the published one)")
         with appearing_whole(path) as draft:
             draft.write_bytes(content)
 
     def _unavailable(self, cause: str) -> ModelError:
+        urls = " and ".join(dict.fromkeys([YUNET.url, SFACE.url, self.url]))
         return ModelError(
-            f"{cause}. Put {YUNET.url} and {SFACE.url} in a folder and name it with --models, "
+            f"{cause}. Put {urls} in a folder and name it with --models, "
             "or choose --engine classic, which needs no download"
         )
 
 
 YUNET = ModelFile(
-    "opencv/face_detection_yunet",
-    "face_detection_yunet_2023mar_int8bq.onnx",
+    f"{_HUB}/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar_int8bq.onnx",
     "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10",
     122_489,
 )
 SFACE = ModelFile(
-    "opencv/face_recognition_sface",
-    "face_recognition_sface_2021dec_int8bq.onnx",
+    f"{_HUB}/opencv/face_recognition_sface/resolve/main/face_recognition_sface_2021dec_int8bq.onnx",
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
     10_667_852,
 )
