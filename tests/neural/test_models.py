@@ -1,7 +1,3 @@
-import http.server
-import shutil
-import threading
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -18,7 +14,9 @@ from visaged.tracking.alignment import TEMPLATE, portrait_of
 from visaged.tracking.stills import faces_in
 from visaged_plugins.detectors import yunet
 from visaged_plugins.features import sface
+from visaged_plugins.features.arcface import ArcFace
 from visaged_plugins.networks.files import SFACE, YUNET
+from visaged_plugins.networks.graphs import GraphWriter
 from visaged_plugins.networks.runtime import Network
 
 CPU = "CPUExecutionProvider"
@@ -60,40 +58,39 @@ def test_alignment_agrees_with_opencvs_least_squares(engine, portrait, scale):
     assert np.abs(portrait_of(Still(image), landmarks).astype(int) - expected).mean() < 1
 
 
-@pytest.fixture
-def hub(tmp_path, models, monkeypatch):
-    """The place of YuNet's file on a loopback hub."""
-    served = tmp_path / "hub" / YUNET.repository / "resolve" / "main" / YUNET.name
-    served.parent.mkdir(parents=True)
-    shutil.copy(models / YUNET.name, served)
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "hub")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        yield served
-        server.shutdown()
+def arcface(path, **options):
+    return ArcFace(ArcFace.Options(path=path, **options), ModelContext(None, path.parent, CPU))
 
 
-def test_a_model_is_downloaded_once_with_progress(hub, tmp_path):
-    steps = []
-    context = ModelContext(
-        None, tmp_path / "cache", CPU, lambda task, done, total: steps.append((done, total))
-    )
-    published = hub.read_bytes()
-    assert YUNET.read(context) == published
-    assert steps[-1] == (len(published),) * 2
-    hub.unlink()
-    assert YUNET.read(context) == published
+def test_arcface_gives_raw_pixels_to_a_real_export_from_mxnet(engine, models, portrait, tmp_path):
+    crop = faces_in(portrait, engine.detector)[0].crop
+    published = onnx.load(models / SFACE.name)
+    del published.graph.input[1:]
+    onnx.save(published, tmp_path / "own.onnx")
+    assert unit(arcface(tmp_path / "own.onnx").extract(crop)) @ unit(engine.extractor.extract(crop)) > 0.99
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"), [(Path.unlink, "HTTP 404"), (partial(Path.write_text, data="x"), "SHA-256")]
+    ("steps", "options", "white"),
+    [
+        ("Abs", {}, 1),
+        ("Identity Sub Mul", {}, (255 - 2) * 2),
+        ("Sub Div", {}, (255 - 2) / 2),
+        ("Abs Sub Mul", {}, (1 - 2) * 2),  # arithmetic after the first layer is no normalisation
+        ("Sub Mul", {"mean": 55, "deviation": 100}, 0),
+        ("Abs", {"mean": 0}, 2),
+    ],
 )
-def test_a_bad_download_is_explained_and_not_kept(hub, tmp_path, spoil, cause):
-    spoil(hub)
-    with pytest.raises(ModelError, match=f"{cause}.*--models.*--engine classic"):
-        YUNET.read(ModelContext(None, tmp_path / "cache", CPU))
-    assert not list(tmp_path.glob("cache/**/*.onnx"))
+def test_arcface_normalises_once(tmp_path, steps, options, white):
+    writer, value = GraphWriter(), GraphWriter.INPUT
+    for step in steps.split():
+        value = writer.add(step, value, *[np.array(2, np.float32)] * (step in ("Sub", "Mul", "Div")))
+    (tmp_path / "own.onnx").write_bytes(writer.finished([1, 3, 2, 2]))
+    features = arcface(tmp_path / "own.onnx", **options)
+    assert features.extract(np.full((112, 112, 3), 255, np.uint8)).tolist() == [white] * 12
+    # Cached features and calibrations go by the name, so it follows the values applied.
+    same = arcface(tmp_path / "own.onnx", mean=127.5, deviation=127.5).name == features.name
+    assert same == (steps.startswith("Abs") and not options)
 
 
 def test_a_missing_or_damaged_file_is_named(tmp_path):

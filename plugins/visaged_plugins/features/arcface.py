@@ -5,6 +5,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
+import onnx
 from pydantic import Field
 
 from visaged.errors import ModelError
@@ -19,8 +20,9 @@ class ArcFace:
     class Options(Section):
         path: Location
         colours: Literal["rgb", "bgr"] = "rgb"
-        mean: float = 127.5
-        deviation: float = Field(127.5, gt=0)
+        # Both default to 127.5, or to 0 and 1 for a model that normalises its input itself.
+        mean: float | None = None
+        deviation: float | None = Field(None, gt=0)
 
     calibration: Calibration | None = None  # nothing is known of its errors
 
@@ -28,9 +30,13 @@ class ArcFace:
         if not options.path.is_file():
             raise ModelError(f"features.path: {options.path} is not a file")
         graph = options.path.read_bytes()
-        self._options = options
         self._network = Network(graph, context.provider)
-        identity = hashlib.sha256(graph + options.model_dump_json(exclude={"path"}).encode())
+        mean, deviation = (0.0, 1.0) if _normalises_itself(graph) else (127.5, 127.5)
+        self._mean = mean if options.mean is None else options.mean
+        self._deviation = options.deviation or deviation
+        self._colours = options.colours
+        applied = options.model_copy(update={"mean": self._mean, "deviation": self._deviation})
+        identity = hashlib.sha256(graph + applied.model_dump_json(exclude={"path"}).encode())
         self.name = f"arcface-{identity.hexdigest()[:16]}"
 
         source = self._network.input
@@ -44,8 +50,21 @@ class ArcFace:
         self._size = width, height
 
     def extract(self, crop: Pixels) -> Floats:
-        options = self._options
-        pixels = cv2.resize(crop, self._size)[:, :, :: -1 if options.colours == "rgb" else 1]
-        levels = (pixels.astype(np.float32) - options.mean) / options.deviation
+        pixels = cv2.resize(crop, self._size)[:, :, :: -1 if self._colours == "rgb" else 1]
+        levels = (pixels.astype(np.float32) - self._mean) / self._deviation
         batch = levels.transpose(2, 0, 1)[None] if self._planar else levels[None]
         return self._network(np.ascontiguousarray(batch, np.float32)).ravel()
+
+
+def _normalises_itself(model: bytes) -> bool:
+    """Whether it shifts and scales its input before the first layer, as exports from MXNet do."""
+    graph = onnx.load_from_string(model).graph
+    weights = {each.name for each in graph.initializer}
+    # Some exports list their weights as inputs too, after the picture.
+    pixels = next(each.name for each in graph.input if each.name not in weights)
+    steps = set()
+    for node in graph.node:
+        if pixels in node.input and node.op_type in ("Identity", "Cast", "Transpose", "Sub", "Mul", "Div"):
+            pixels = node.output[0]
+            steps.add(node.op_type)
+    return "Sub" in steps and not steps.isdisjoint({"Mul", "Div"})
