@@ -6,19 +6,20 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Header, Query
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from visaged.events import Event, EventType
+from visaged.events import Event, EventType, Outcome
 from visaged.service.supervisor import Supervisor
 from visaged.web.access import Token
-from visaged.web.api.common import Daemon, Moment
+from visaged.web.api.common import LARGEST_NUMBER, Box, Daemon, Moment, PersonName
 from visaged.web.api.visits import JournalFilter, Next
 
 router = APIRouter(prefix="/events", tags=["events"])
 
 _BACKLOG = 1000  # events; a reader that falls further behind is hung up on
+_REPLAY_PAGE = 100
 _KEEP_ALIVE_SECONDS = 20  # proxies close a silent connection
 
 
@@ -27,7 +28,7 @@ class EventFilter(JournalFilter):
 
 
 class PastEvent(BaseModel):
-    """The same map as on the ZeroMQ socket. Its other keys depend on its type."""
+    """The same map as on the ZeroMQ socket. Which of the optional keys it has depends on its type."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -36,6 +37,18 @@ class PastEvent(BaseModel):
     type: EventType
     time: Moment
     camera: str | None
+    visit: str | None = Field(None, description="An id that all events of one visit share.")
+    stream_time: float | None = Field(None, description="Seconds since the stream began.")
+    box: Box | None = None
+    person: PersonName | None = None
+    distance: float | None = Field(None, description="The EMD. Null when nothing was compared.")
+    similarity: float | None = None
+    previous: PersonName | None = Field(None, description="In `corrected`: who had been named.")
+    outcome: Outcome | None = Field(None, description="In `corrected` and `left`.")
+    reason: str | None = Field(None, description="In `camera_down`, and in a `left` that a crash caused.")
+    snapshot: str | None = Field(None, description="The path of the visit's best face.")
+    durable: bool | None = Field(None, description="False if it is not in the journal yet.")
+    replayed: bool | None = Field(None, description="True if it is sent late.")
 
 
 class EventPage(BaseModel):
@@ -47,7 +60,7 @@ class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
-@router.get("")
+@router.get("", response_model_exclude_unset=True)
 def list_events(daemon: Daemon, wanted: Annotated[EventFilter, Query()]) -> EventPage:
     """Newest first."""
     found = daemon.outlets.journal.search(wanted.query(), wanted.limit + 1, wanted.after)
@@ -56,12 +69,17 @@ def list_events(daemon: Daemon, wanted: Annotated[EventFilter, Query()]) -> Even
 
 
 @router.get("/live", response_class=EventStream)
-async def follow_events(daemon: Daemon) -> EventStream:
-    """Server-sent events, from now on. The `data` of each is an event in JSON."""
-    return EventStream(_live(daemon), headers={"X-Accel-Buffering": "no"})
+async def follow_events(
+    daemon: Daemon,
+    last_event_id: Annotated[
+        int | None, Header(ge=0, le=LARGEST_NUMBER, description="Resume after this `seq`.")
+    ] = None,
+) -> EventStream:
+    """Server-sent events, from now on. The `data` of each is an event in JSON, and its `id` the `seq`."""
+    return EventStream(_live(daemon, last_event_id), headers={"X-Accel-Buffering": "no"})
 
 
-async def _live(daemon: Supervisor) -> AsyncIterator[str]:
+async def _live(daemon: Supervisor, after: int | None) -> AsyncIterator[str]:
     loop, waiting = asyncio.get_running_loop(), asyncio.Queue[Event](_BACKLOG)
     token = Token(daemon.settings.data_dir)
     admitted_under, overflowed = token.read(), False
@@ -78,14 +96,25 @@ async def _live(daemon: Supervisor) -> AsyncIterator[str]:
 
     stop = daemon.outlets.listen(listener)
     try:
-        message = "retry: 1000\n\n"
+        # Read once listening has begun, so that each event is either replayed or heard.
+        latest = daemon.outlets.statistics().seq
+        position = latest if after is None else min(after, latest)
+        # The id lets a reader resume even if it is cut off before its first event.
+        message = f"retry: 1000\nid: {position}\n\n"
         while not overflowed and token.read() == admitted_under:
             yield message
-            try:
-                message = (
-                    f"data: {json.dumps(await asyncio.wait_for(waiting.get(), _KEEP_ALIVE_SECONDS))}\n\n"
-                )
-            except TimeoutError:
+            if position < latest:
+                page = await asyncio.to_thread(daemon.outlets.journal.between, position, latest, _REPLAY_PAGE)
+                position = page[-1]["seq"] if page else latest
+                message = "".join(_message({**event, "replayed": True}) for event in page)
+            else:
                 message = ":\n\n"
+                with suppress(TimeoutError):
+                    event = await asyncio.wait_for(waiting.get(), _KEEP_ALIVE_SECONDS)
+                    message = _message(event) if event["seq"] > latest else message
     finally:
         stop()
+
+
+def _message(event: Event) -> str:
+    return f"id: {event['seq']}\ndata: {json.dumps(event)}\n\n"
