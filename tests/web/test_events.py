@@ -50,7 +50,8 @@ def latest(console):
 def test_live_events_resume_after_the_last_event_id(console):
     missed = latest(console) - 7
     with console.stream("GET", "/api/events/live", headers={"Last-Event-ID": "7"}) as stream:
-        assert next(received := messages(stream))["id"] == "7"
+        received = messages(stream)
+        assert next(received)["id"] == "7"
         console.daemon.reload(cameras=[absent_camera("yard")])
         received = list(islice(received, missed + 1))
     events = [json.loads(each["data"]) for each in received]

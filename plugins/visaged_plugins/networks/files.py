@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 from visaged.errors import ModelError
 from visaged.plugins import ModelContext, Progress
 
-
 _HUB = "https://huggingface.co"
 
 
