@@ -11,6 +11,7 @@ from tests.events.support import ONE, TWO, camera_event, event, outlets_in, seqs
 from tests.servers import program, wait_for
 from visaged.errors import SettingsError
 from visaged.events import Person
+from visaged_plugins.sinks.held_events import HeldEvents
 
 
 @pytest.fixture
@@ -65,6 +66,7 @@ def test_home_assistant_finds_each_entity_and_its_state(tmp_path, broker):
         ("door", "Last person"): odd.name,
         ("door", "Visit"): None,  # a retained event would fire again at each restart
         ("door", "Last face"): b"jpeg",
+        ("door", "Last stranger"): None,
         (odd.name, "Last seen"): "2096-10-02T07:06:40+00:00",
         (odd.name, "Last camera"): "door",
     }
@@ -127,6 +129,100 @@ def test_forget_clears_what_the_broker_retains(tmp_path, broker):
         delivered(outlets)
         assert [mentions(broker, trace) for trace in (ONE.name, ONE.id, "their face")] == [[], [], []]
         assert mentions(broker, TWO.name)
+
+
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        {"prefix": "old"},
+        {"prefix": "a/b/c", "discovery_prefix": "ha/x"},
+        {"prefix": "old", "people": False},
+        {"discovery_prefix": "ha"},
+    ],
+    ids=str,
+)
+def test_forget_reaches_earlier_prefixes(tmp_path, broker, earlier):
+    sinks = [broker.sink(picture=True, **earlier)]
+    with outlets_in(tmp_path, snapshot=lambda _: b"their face", sinks=sinks) as outlets:
+        outlets.emit(event("stranger", None))
+        outlets.emit(event("corrected", previous=None, outcome="known"))
+        outlets.emit(event(person=TWO, camera="yard", visit="v2"))
+        delivered(outlets)
+    with outlets_in(tmp_path, sinks=[broker.sink()]) as outlets:
+        wait_for(lambda: "homeassistant/sensor/visaged/person_b2_last_seen/config" in broker.retained())
+        others = mentions(broker, TWO.name)
+        outlets.forget(ONE.id)
+        delivered(outlets)
+        assert [mentions(broker, trace) for trace in (ONE.name, ONE.id, "their face")] == [[], [], []]
+        assert sorted(mentions(broker, TWO.name)) == sorted(others)
+
+
+def test_forget_leaves_the_prefix_of_another_running_daemon(tmp_path, broker):
+    with (
+        outlets_in(
+            tmp_path / "other", snapshot=lambda _: b"jpeg", sinks=[broker.sink(prefix="b", picture=True)]
+        ) as other,
+        outlets_in(tmp_path, sinks=[broker.sink()]) as outlets,
+    ):
+        other.emit(event())
+        delivered(other)
+        outlets.forget(ONE.id)
+        delivered(outlets)
+        assert broker.retained()["b/camera/door/face"] == b"jpeg"
+        assert len(mentions(broker, ONE.name)) == 3
+
+
+def test_visits_wait_while_home_assistant_restarts_and_other_topics_do_not(tmp_path, broker):
+    def fired(count):
+        return [(each["event_type"], each["name"]) for each in payloads(entity, count)]
+
+    def says(status):
+        """Returns once the sink has heard it: the broker passed it on before it answered the sink."""
+        entity.publish("homeassistant/status", status, qos=1).wait_for_publish()
+        outlets.emit(camera_event())
+        delivered(outlets)
+
+    with (
+        outlets_in(tmp_path, sinks=[broker.sink()]) as outlets,
+        broker.client("visaged/camera/door/event") as entity,
+        broker.client("visaged/events/identified/#") as plain,
+    ):
+        outlets.emit(event("appeared", None))
+        delivered(outlets)
+        says("offline")
+        outlets.emit(event())
+        outlets.emit(event(person=TWO, visit="v2"))
+        payloads(plain, 2)
+        outlets.forget(ONE.id)
+        delivered(outlets)
+        assert fired(1) == [("appeared", None)]
+        says("online")
+        assert fired(3)[1:] == [("identified", TWO.name), ("forgotten", None)]
+        says("online")
+        assert fired(4)[3:] == [("forgotten", None)]
+
+
+@pytest.mark.parametrize(
+    ("hold", "seconds", "visits"),
+    [
+        (15, 14, []),
+        (15, 16, ["new", "old", "ended"]),  # Home Assistant never said that it was back
+        (180, 27, ["new", "old"]),  # the old one's last chance, and the order is kept
+        (15, 40, ["new", "ended"]),
+        (180, 70, []),
+    ],
+)
+def test_a_held_event_goes_out_before_it_is_late_or_never(monkeypatch, hold, seconds, visits):
+    monkeypatch.setattr(time, "time", lambda: 1000)
+    now, fired = 0, []
+    held = HeldEvents(max_age=60, clock=lambda: now)
+    held.hold_for(hold)
+    held.add(event(visit="new"))
+    held.add(event(visit="old", time=970))
+    held.add(event("left", visit="ended", time=880))
+    now = seconds
+    held.release(fired.append)
+    assert [each["visit"] for each in fired] == visits
 
 
 def test_what_went_while_the_daemon_was_down_is_cleared_and_other_topics_are_left(tmp_path, broker):

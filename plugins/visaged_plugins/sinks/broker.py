@@ -54,7 +54,8 @@ class Connection:
     def __init__(self, options: BrokerOptions, tls: ssl.SSLContext | None, will: Message) -> None:
         port = options.port or (8883 if tls else 1883)
         self._where, self._will = f"{options.host}:{port}", will
-        self._heard: list[Message] = []
+        self._heard: list[Message] = []  # published while it was subscribed
+        self._listed: dict[str, bytes] = {}  # retained, and sent because it subscribed
         self._verdict: ReasonCode | None = None
         self._answered: set[int] = set()  # ids of messages
         self._ended = False
@@ -94,12 +95,15 @@ class Connection:
 
     def retained(self, patterns: list[str]) -> dict[str, bytes]:
         """What the broker holds. It sends that on a subscription, before it answers the next request."""
+        self._listed = {}
         self._client.subscribe([(pattern, 0) for pattern in patterns])
         _, first_try = self._client.unsubscribe(patterns)
         # With thousands to send, mosquitto drops whatever overflows its queue, that answer included.
         self._wait_for(lambda: first_try in self._answered, silence=1)
         self._await_answers({self._client.unsubscribe(patterns)[1] or 0})
-        return {message.topic: message.payload for message in self.take_heard()}
+        with self._news:
+            listed, self._listed = self._listed, {}
+        return listed
 
     def publish(self, messages: Sequence[Message]) -> None:
         """Returns once the broker has acknowledged them all."""
@@ -164,5 +168,8 @@ class Connection:
 
     def _on_message(self, _client: Client, _data: None, message: MQTTMessage) -> None:
         with self._news:
-            self._heard.append(Message(message.topic, bytes(message.payload)))
+            if message.retain:
+                self._listed[message.topic] = bytes(message.payload)
+            else:
+                self._heard.append(Message(message.topic, bytes(message.payload), retain=False))
             self._news.notify()

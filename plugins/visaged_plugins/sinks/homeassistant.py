@@ -7,7 +7,10 @@ from typing import Any
 
 from visaged.events import Person
 
-EVENT_TYPES = ("appeared", "identified", "stranger", "corrected", "left")
+EVENT_TYPES = ("appeared", "identified", "stranger", "corrected", "left", "forgotten")
+FACES = {"face": "Last face", "stranger_face": "Last stranger"}  # a camera's image entities, by topic
+# Home Assistant would keep showing a last person whose topic was only cleared.
+NO_ONE: dict[str, str | None] = {"id": None, "name": None, "time": None}
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Topics:
 
     @property
     def birth(self) -> str:
-        """Where Home Assistant says that it has started."""
+        """Where Home Assistant says `online` once it listens, and `offline` when it goes."""
         return f"{self.discovery_prefix}/status"
 
     @property
@@ -70,9 +73,9 @@ def camera_entities(topics: Topics, camera: str, with_face: bool) -> dict[str, b
             event_types=EVENT_TYPES,
         ),
     ]
-    if with_face:
-        face = topics.camera(camera, "face")
-        entities.append(device.entity("image", "Last face", image_topic=face, content_type="image/jpeg"))
+    for leaf, name in FACES.items() if with_face else ():
+        face = topics.camera(camera, leaf)
+        entities.append(device.entity("image", name, image_topic=face, content_type="image/jpeg"))
     return dict(entities)
 
 

@@ -1,7 +1,9 @@
 """Publishes events to an MQTT broker, and keeps what it retains in step with the cameras and people."""
 
 import json
+import logging
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -9,10 +11,14 @@ from pydantic import Field
 
 from visaged.events import Event, Person
 from visaged.journal.search import Query, Sighting
-from visaged.sinks import Sink, SinkContext
+from visaged.sinks import Sink, SinkContext, Unavailable
 from visaged_plugins.sinks.broker import BrokerOptions, Connection, Message
-from visaged_plugins.sinks.homeassistant import Topics, camera_entities, person_entities
+from visaged_plugins.sinks.earlier_prefixes import erasures
+from visaged_plugins.sinks.held_events import RECONNECT_SECONDS, RESTART_SECONDS, HeldEvents, people_in
+from visaged_plugins.sinks.homeassistant import FACES, NO_ONE, Topics, camera_entities, person_entities
 from visaged_plugins.sinks.tls import tls_context
+
+log = logging.getLogger(__name__)
 
 Prefix = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$", max_length=100)]
 
@@ -36,14 +42,15 @@ class MqttSink(Sink):
         self._retained: dict[str, bytes] = {}  # what the broker is known to hold
         self._people: dict[str, Person] = {}
         self._forgotten: set[str] = set()
+        self._held = HeldEvents(context.max_age)
+        self._had_tried = False  # to connect
+        self._last_erasure: dict[str | None, Event] = {}  # by camera, while its last event is `forgotten`
         self._in_step = False
         self._unwritten = 0  # the seq of an event that last-seen will show once the disk has room for it
 
     def refresh(self) -> None:
         """Brings all retained topics in step, clearing those of people and cameras that are gone."""
-        if any(message.payload == b"online" for message in self._connect().take_heard()):
-            # Home Assistant has started, so all is sent again.
-            self._retained, self._in_step = dict.fromkeys(self._retained, _UNKNOWN), False
+        self._follow_home_assistant()
         if 0 < self._unwritten <= self._context.journal.mark("written"):
             self._unwritten, self._in_step = 0, False
         people = {each.id: each for each in self._context.people() if each.id not in self._forgotten}
@@ -54,35 +61,38 @@ class MqttSink(Sink):
         wanted = self._discovery() | self._last_seen(people)
         for camera in cameras:
             wanted |= self._camera_state(camera)
-        faces = {self._topics.camera(camera, "face") for camera in cameras if self._options.picture}
+        faces = set(self._faces() if self._options.picture else ())
         self._retain(wanted | dict.fromkeys(self._retained.keys() - wanted.keys() - faces, b""))
         self._in_step = True
 
     def observe(self, event: Event) -> None:
-        concerned = [person["id"] for person in (event.get("person"), event.get("previous")) if person]
+        concerned = people_in(event)
         if event.get("durable") is False:
             self._unwritten = event["seq"]
         if event["type"] == "forgotten":
-            self._forget(concerned[0])
+            self._forget(event, concerned[0])
         elif event["camera"] in self._context.cameras:
             if not self._people.keys() >= {*concerned} - self._forgotten:
                 self.refresh()
             self._retain(self._camera_state(event["camera"]) | self._last_seen(concerned))
 
     def deliver(self, event: Event) -> None:
+        self._follow_home_assistant()
         kind, camera = event["type"], event["camera"]
-        messages = []
-        if camera in self._context.cameras and "visit" in event and not event.get("replayed"):
-            # The face goes first, so that an automation which the event triggers finds it.
-            if self._options.picture and (face := self._context.snapshot(event["visit"])):
-                messages.append(Message(self._topics.camera(camera, "face"), face))
-            person = event.get("person")
-            entity_event = {"event_type": kind, "name": person and person["name"], **event}
-            messages.append(Message(self._topics.camera(camera, "event"), _json(entity_event), retain=False))
         topic = "/".join(filter(None, (self._options.prefix, "events", kind, camera)))
-        self._connect().publish([*messages, Message(topic, _json(event), retain=False)])
+        fires = camera in self._context.cameras and "visit" in event and not event.get("replayed")
+        waits = fires and self._held.holding
+        if fires and not waits:
+            self._fire(event)
+        self._connect().publish([Message(topic, _json(event), retain=False)])
+        if waits:
+            self._held.add(event)
 
     def close(self) -> None:
+        if self._connection and self._connection.alive:
+            self._held.stop_holding()
+            with suppress(Unavailable):
+                self._held.release(self._fire)
         if self._connection:
             self._connection.close()
 
@@ -91,28 +101,77 @@ class MqttSink(Sink):
             self._connection.drop()
             self._connection = None
         if self._connection is None:
+            after_outage, self._had_tried = self._had_tried, True
             status = self._topics.status
             self._connection = Connection(self._options, self._tls, Message(status, b"offline"))
             self._retained, self._in_step = self._connection.retained(self._topics.retained), False
             self._connection.subscribe(self._topics.birth)
             self._connection.publish([Message(status, b"online")])
+            if after_outage:
+                self._held.hold_for(RECONNECT_SECONDS)
         return self._connection
 
-    def _forget(self, person_id: str) -> None:
+    def _follow_home_assistant(self) -> None:
+        """Holds the Visit entity's events when it goes, and sends everything when it is back."""
+        for topic, payload, _ in self._connect().take_heard():
+            if (topic, payload) == (self._topics.birth, b"offline"):
+                self._held.hold_for(RESTART_SECONDS)
+            elif (topic, payload) == (self._topics.birth, b"online"):
+                self._retained, self._in_step = dict.fromkeys(self._retained, _UNKNOWN), False
+                self._held.stop_holding()
+                # It restores the attributes that it had when it went, which may hold a forgotten name.
+                while self._last_erasure:
+                    self._held.add(self._last_erasure.popitem()[1])
+        self._held.release(self._fire)
+
+    def _fire(self, event: Event) -> None:
+        """Fires a camera's Visit entity."""
+        kind, camera, person = event["type"], str(event["camera"]), event.get("person")
+        messages = []
+        # The face goes first, so that an automation which the event triggers finds it.
+        if self._options.picture and "visit" in event and (face := self._context.snapshot(event["visit"])):
+            messages.append(Message(self._topics.camera(camera, "face"), face))
+            if kind == "stranger" or (kind == "corrected" and event.get("outcome") == "stranger"):
+                messages.append(Message(self._topics.camera(camera, "stranger_face"), face))
+        attributes = {"event_type": kind, "name": person and person.get("name"), **event}
+        messages.append(Message(self._topics.camera(camera, "event"), _json(attributes), retain=False))
+        self._connect().publish(messages)
+        self._last_erasure.pop(camera, None)
+        if kind == "forgotten":
+            self._last_erasure[camera] = event
+
+    def _forget(self, event: Event, person_id: str) -> None:
         self._forgotten.add(person_id)
+        self._held.forget(person_id)
         self.refresh()
         # By name, since a broker may leave some out when it lists many thousands.
-        theirs = [self._topics.last_seen(person_id), *person_entities(self._topics, Person(person_id, ""))]
+        theirs = [*person_entities(self._topics, Person(person_id, "")), self._topics.last_seen(person_id)]
         # A face may have been shown as a stranger's before they were enrolled, so all go.
-        faces = [self._topics.camera(camera, "face") for camera in self._context.cameras]
-        self._connect().publish([Message(topic, b"") for topic in theirs + faces])
+        connection = self._connect()
+        connection.publish([Message(topic, b"") for topic in theirs + self._faces()])
+        try:
+            connection.publish(erasures(connection, person_id, self._options.prefix))
+        except Unavailable as error:
+            # Some brokers hang up on a topic that the account may not use, so a retry could fail for good.
+            log.warning(
+                "sink %s: a forgotten name may remain under an earlier prefix: %s", self._context.name, error
+            )
+        # A Visit entity keeps the attributes of its last event, and only another event replaces them.
+        for camera in self._context.cameras:
+            self._held.add({**event, "camera": camera})
+        self._held.release(self._fire)
+
+    def _faces(self) -> list[str]:
+        return [self._topics.camera(camera, leaf) for camera in self._context.cameras for leaf in FACES]
 
     def _retain(self, wanted: dict[str, bytes]) -> None:
         connection = self._connect()
         changes = {
             topic: payload for topic, payload in wanted.items() if self._retained.get(topic, b"") != payload
         }
-        connection.publish([Message(*change) for change in changes.items()])
+        # Configs go first: an entity that still exists logs an error when its state is cleared.
+        topics = sorted(changes, key=lambda topic: not topic.endswith("/config"))
+        connection.publish([Message(topic, changes[topic]) for topic in topics])
         self._retained |= changes
 
     def _discovery(self) -> dict[str, bytes]:
@@ -125,8 +184,7 @@ class MqttSink(Sink):
         return configs
 
     def _camera_state(self, camera: str) -> dict[str, bytes]:
-        # Nulls stand for no one, since Home Assistant would keep showing a name whose topic was only cleared.
-        last: dict[str, str | None] = {"id": None, "name": None, "time": None}
+        last = NO_ONE
         for visit in self._context.journal.visits(Query(camera=camera, outcome="known"), limit=1):
             if visit["person"] and (person := self._people.get(visit["person"]["id"])):
                 last = {"id": person.id, "name": person.name, "time": _iso(visit["time"])}

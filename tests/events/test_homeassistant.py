@@ -1,0 +1,141 @@
+"""The MQTT sink before a real Home Assistant, which runs the documented automation."""
+
+import json
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.events.receivers import Mosquitto
+from tests.events.support import ONE, TWO, event, outlets_in
+from tests.events.test_docs import blocks
+from tests.servers import program, wait_for
+from visaged.events import Person
+
+CROWD = [Person(f"id{number}", f"Guest {number}") for number in range(12)]
+
+
+class HomeAssistant:
+    def __init__(self, folder):
+        self.folder = folder
+        self.broker = Mosquitto(folder, "allow_anonymous true", "listener 0 broker.sock")
+        self.broker_run = ExitStack()
+
+    @contextmanager
+    def running(self):
+        python = Path(program("hass")).resolve().with_name("python")
+        loopback = f'{program("ip")} link set lo up && exec "$@"'
+        isolated = [program("unshare"), "--map-root-user", "--net", "sh", "-c", loopback, "sh"]
+        if subprocess.run([*isolated, "true"]).returncode:
+            pytest.skip("this user may not make a network namespace")
+        (automation,) = blocks("integrations.md", "yaml")
+        (self.folder / "automation.yaml").write_text(automation)
+        command = [*isolated, python, "-I", Path(__file__).with_name("homeassistant_process.py")]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with self.broker_run, (self.folder / "hass.log").open("w") as log:
+            self.broker_run.enter_context(self.broker.running())
+            with subprocess.Popen(command, cwd=self.folder, stderr=log, **pipes) as self._process:
+                try:
+                    self.ask("states")
+                    yield self
+                finally:
+                    self._process.kill()
+
+    @property
+    def log(self):
+        return (self.folder / "hass.log").read_text()
+
+    def ask(self, request):
+        print(request, file=self._process.stdin, flush=True)
+        answer = self._process.stdout.readline()
+        assert answer, self.log
+        return json.loads(answer)
+
+    def state(self, entity):
+        return self.ask("states").get(entity, {})
+
+    def shows(self, text):
+        return [entity for entity, state in self.ask("states").items() if text in json.dumps(state)]
+
+    @contextmanager
+    def watching(self, data_dir, **options):
+        """Outlets whose entities are all available. A visit's picture is its id."""
+        sinks = [self.broker.sink(picture=True)]
+        with outlets_in(data_dir, snapshot=str.encode, sinks=sinks, **options) as outlets:
+            wait_for(lambda: self.state("event.door_visit") and not self.shows('"state": "unavailable"'))
+            self.settle(outlets)
+            yield outlets
+        wait_for(lambda: self.state("event.door_visit")["state"] == "unavailable")
+
+    def settle(self, outlets):
+        """Returns once Home Assistant has taken in all that was published."""
+        seq = outlets.emit(event("appeared", None, camera="door", visit="marker"))["seq"]
+        wait_for(lambda: self.state("event.door_visit").get("seq") == seq, "the Visit entity to fire")
+
+    def notified(self, after, count):
+        wait_for(lambda: len(self.ask("notified")) >= after + count, f"{count} notifications")
+        return self.ask("notified")[after:]
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with HomeAssistant(tmp_path_factory.mktemp("hass")).running() as hass:
+        yield hass
+
+
+@pytest.fixture
+def hass(running):
+    """It may log no warning during a test."""
+    before = running.log
+    yield running
+    assert running.log.removeprefix(before) == ""
+
+
+def test_the_documented_automation_tells_of_each_of_a_crowd(hass, tmp_path):
+    before = len(hass.ask("notified"))
+    with hass.watching(tmp_path, people=CROWD) as outlets:
+        for person in CROWD:
+            outlets.emit(event("appeared", None, visit=person.id))
+            outlets.emit(event(person=person, visit=person.id))
+        assert hass.notified(before, 12) == [f"{person.name} is at the door" for person in CROWD]
+        assert hass.state("sensor.door_last_person")["state"] == "Guest 11"
+        assert hass.state("sensor.guest_3_last_camera")["state"] == "door"
+
+
+def test_a_strangers_picture_outlasts_the_resident_who_follows(hass, tmp_path):
+    with hass.watching(tmp_path) as outlets:
+        outlets.emit(event("stranger", None, visit="stranger"))
+        outlets.emit(event("appeared", None, visit="resident"))
+        outlets.emit(event(visit="resident"))
+        wait_for(lambda: hass.state("event.door_visit").get("name") == ONE.name)
+        assert hass.ask("image image.door_last_face") == "resident"
+        assert hass.ask("image image.door_last_stranger") == "stranger"
+
+
+def test_forgetting_and_removing_a_camera_leave_no_trace_and_no_error(hass, tmp_path):
+    with hass.watching(tmp_path) as outlets:
+        outlets.emit(event(camera="yard"))
+        wait_for(lambda: {"event.yard_visit", "sensor.yard_last_person"} < {*hass.shows(ONE.name)})
+        outlets.forget(ONE.id)
+        hass.settle(outlets)
+        wait_for(lambda: not hass.shows(ONE.name), "the name to go")
+        assert hass.state("event.yard_visit")["event_type"] == "forgotten"
+        assert hass.shows(TWO.name)
+    with hass.watching(tmp_path, cameras=["door"], people=[]):
+        wait_for(lambda: not hass.shows("yard") + hass.shows(TWO.name), "their entities to go")
+
+
+def test_a_visit_during_an_outage_of_the_broker_fires_once(running, tmp_path):
+    hass = running  # it logs errors of its own when it loses the broker
+    with hass.watching(tmp_path) as outlets:
+        before = len(hass.ask("notified"))
+        hass.broker_run.close()
+        outlets.emit(event(person=TWO, visit="late", time=time.time() - 61))
+        outlets.emit(event(time=time.time() - 12))
+        wait_for(lambda: not outlets.statistics().sinks["mqtt"].up)
+        hass.broker_run.enter_context(hass.broker.running())
+        hass.notified(before, 1)
+        outlets.emit(event(person=CROWD[0], visit="next"))
+        assert hass.notified(before, 2) == [f"{ONE.name} is at the door", "Guest 0 is at the door"]
