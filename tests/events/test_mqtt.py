@@ -216,6 +216,7 @@ def test_a_held_event_goes_out_before_it_is_late_or_never(monkeypatch, hold, sec
     monkeypatch.setattr(time, "time", lambda: 1000)
     now, fired = 0, []
     held = HeldEvents(max_age=60, clock=lambda: now)
+    held.hold_for(1000)
     held.hold_for(hold)
     held.add(event(visit="new"))
     held.add(event(visit="old", time=970))

@@ -23,7 +23,8 @@ class HeldEvents:
         return bool(self._events) or self._clock() < self._until
 
     def hold_for(self, seconds: float) -> None:
-        self._until = max(self._until, self._clock() + seconds)
+        """Replaces any earlier hold, whose end may have been announced while the sink was cut off."""
+        self._until = self._clock() + seconds
 
     def stop_holding(self) -> None:
         self._until = -math.inf
