@@ -29,7 +29,7 @@ class SinkContext:
     people: Callable[[], Sequence[Person]]  # everyone who is enrolled now
     snapshot: Callable[[str], bytes | None]  # a visit's best face as a JPEG, while it is kept
     journal: Journal  # to search, never to write
-    max_age: float = 60  # its setting, for a sink that holds events back
+    max_age: float  # its setting, for a sink that holds events back
 
 
 class Sink(Protocol):

@@ -138,7 +138,7 @@ def test_a_changed_gallery_is_used_with_no_gap(daemon, engine, faces):
     data_dir, mark = daemon.visaged.data_dir, daemon.latest
     with Gallery(data_dir) as gallery:
         person = gallery.named("Subject A")
-        forget(data_dir, person)
+        forget(Settings(data_dir=data_dir), person)
         assert daemon.wait("forgotten", after=mark)["person"] == {"id": person.id}
         sources = [Source(path.name, path) for path in faces[0][:4]]
         Enrolment(gallery, engine, Settings(data_dir=data_dir)).enrol("Subject A", sources)

@@ -150,7 +150,15 @@ class Outlets:
         built = {
             name: plugin_class("sinks", plan.settings.type)(
                 plan.options,
-                SinkContext(name, plan.cameras, self._is_up, self._people, self._snapshot, self.journal),
+                SinkContext(
+                    name,
+                    plan.cameras,
+                    self._is_up,
+                    self._people,
+                    self._snapshot,
+                    self.journal,
+                    plan.settings.max_age,
+                ),
             )
             for name, plan in plans.items()
             if name not in kept
