@@ -14,7 +14,7 @@ from visaged.recognition.vectors import unit
 from visaged.records import PORTRAIT_SIDE, Box, Face
 from visaged.tally import Tally
 from visaged.tracking.tracker import Tracker
-from visaged.tracking.visits import Visits
+from visaged.visits.visit_tracker import Visits
 
 AXES = 128
 STEP = 0.2

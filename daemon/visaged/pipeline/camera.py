@@ -18,8 +18,8 @@ from visaged.settings.recognition import Polygon, RecognitionSettings
 from visaged.tally import Tally
 from visaged.tracking.mounting import Mounting
 from visaged.tracking.tracker import Track, Tracker
-from visaged.tracking.visit import Report
-from visaged.tracking.visits import Visits
+from visaged.visits.visit import Report
+from visaged.visits.visit_tracker import Visits
 
 _FACES_KEPT = 4
 _SUBSTREAM_INTERVAL = 0.8  # seconds, so that whatever is in view for one is seen

@@ -14,7 +14,7 @@ from visaged.recognition.roster import Roster
 from visaged.records import Face, Packet
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
-from visaged.tracking.visit import Report
+from visaged.visits.visit import Report
 
 _ENROLMENT_RATE = 10
 _ENROLMENT_FACES = 40

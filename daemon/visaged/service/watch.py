@@ -18,7 +18,7 @@ from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tally import Tally
 from visaged.tracking.mounting import Mounting
-from visaged.tracking.visit import Report
+from visaged.visits.visit import Report
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""From pictures to tracks, windows and visits. No I/O and no clock: time is an argument."""
+"""Follows each person from picture to picture. No I/O and no clock: time is an argument."""

@@ -9,10 +9,10 @@ from visaged.recognition.roster import Roster, Verdict
 from visaged.records import Face, Floats, Picture
 from visaged.tally import Tally
 from visaged.tracking.fixtures import Fixtures
-from visaged.tracking.register import Register
 from visaged.tracking.tracker import Track
-from visaged.tracking.visit import Report, Sighting, Visit
 from visaged.tracking.window import Window
+from visaged.visits.open_visits import Register
+from visaged.visits.visit import Report, Sighting, Visit
 
 # The share of other people who would pass for a track's own face.
 _SURVIVES_DOUBT = 0.01  # if it may have jumped, or carries a name

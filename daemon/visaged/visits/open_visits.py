@@ -7,7 +7,7 @@ from visaged.events import Person
 from visaged.recognition.roster import Roster, Verdict
 from visaged.recognition.vectors import mean_distance
 from visaged.records import Floats
-from visaged.tracking.visit import Report, Sighting, Visit
+from visaged.visits.visit import Report, Sighting, Visit
 
 # The share of other people who would pass for the face of an open visit.
 _REJOINS = 5e-5
