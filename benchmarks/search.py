@@ -31,6 +31,7 @@ from visaged.recognition.roster import Enrolled, Roster  # noqa: E402
 from visaged.recognition.vectors import unit  # noqa: E402
 from visaged.records import Floats  # noqa: E402
 from visaged.settings.root import Settings  # noqa: E402
+from visaged.visits.verdict import judge
 
 AXES = 128
 PICTURES = 8  # a person, as from one clip
@@ -88,12 +89,12 @@ def searches(size: int, engine: Engine, settings: Settings, with_loop: bool) -> 
     roster = Roster.fit(enrolled, engine.calibration, settings.recognition.false_name_rate)
     for kind, visitors in (("enrolled", identities[:PROBES]), ("strangers", identities[size:])):
         windows = [population.views(identity, FRAMES) for identity in visitors]
-        named = sum(roster.judge(window).outcome == "known" for window in windows)
+        named = sum(judge(roster, window).outcome == "known" for window in windows)
         times = [timed(roster.judge, window) for window in windows]
         line = f"{size:>7,} people, {kind:<9}  median {1e3 * statistics.median(times):5.2f} ms"
         line += f"  worst {1e3 * max(times):5.2f} ms  named {named}/{PROBES}"
         if with_loop:
-            window, verdict = roster.space.signature(windows[0]), roster.judge(windows[0])
+            window, verdict = roster.space.signature(windows[0]), judge(roster, windows[0])
             if verdict.distance != min(emd(window, roster.index[place]) for place in range(size)):
                 sys.exit("the search disagrees with the exhaustive one")
             loop = loop_of_emd2(roster, windows[0])

@@ -17,6 +17,7 @@ from visaged.gallery.photos import read_photo
 from visaged.gallery.sources import Source, sources_in
 from visaged.recognition.roster import Enrolled
 from visaged.tracking.stills import faces_in
+from visaged.visits.verdict import judge
 
 
 def statuses(receipts):
@@ -48,7 +49,7 @@ def together(tmp_path):
 def named(gallery, engine, settings):
     def named(photo):
         features = features_of(portrait_in(photo, engine), engine)
-        person = load_roster(gallery, engine, settings).judge(features[None]).person
+        person = judge(load_roster(gallery, engine, settings), features[None]).person
         return person and person.name
 
     return named

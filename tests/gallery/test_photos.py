@@ -17,6 +17,7 @@ from visaged.errors import InputError
 from visaged.gallery.fitting import features_of, load_roster
 from visaged.gallery.photos import read_photo
 from visaged.tracking.stills import faces_in
+from visaged.visits.verdict import judge
 
 FORMS = COLOUR | GREY | REFRAMED
 
@@ -60,7 +61,7 @@ def test_each_form_enrols_and_matches_as_the_plain_jpeg_does(
     plain = features_of(face.portrait, engine)
     own = features_of(gallery.portrait(receipt.pictures[0]), engine)
     assert plain @ own / np.linalg.norm(plain) / np.linalg.norm(own) > (0.9 if form in COLOUR else 0.8)
-    assert load_roster(gallery, engine, settings).judge(plain[None]).person == receipt.person
+    assert judge(load_roster(gallery, engine, settings), plain[None]).person == receipt.person
 
 
 @pytest.mark.parametrize("form", ["orientation-6.jpg", "alpha.png", "turned.webp", "turned.heic"])

@@ -14,7 +14,8 @@ from visaged.recognition.vectors import unit
 from visaged.records import PORTRAIT_SIDE, Box, Face
 from visaged.tally import Tally
 from visaged.tracking.tracker import Tracker
-from visaged.visits.visit_tracker import Visits
+from visaged.visits.open_visits import OpenVisits, VisitRules
+from visaged.visits.visit_tracker import VisitTracker
 
 AXES = 128
 STEP = 0.2
@@ -60,7 +61,7 @@ class Stage:
         self._random = np.random.default_rng(99)
         self._actors = {}
         self._tracker = Tracker()
-        self.visits = Visits("door", roster, self._embed, gap, 4, Tally())
+        self.visits = VisitTracker(OpenVisits("door", roster, VisitRules(gap)), self._embed, Tally())
 
     def play(self, seconds, *actors):
         for _ in range(round(seconds / STEP)):

@@ -8,6 +8,7 @@ import pytest
 from tests.pipeline.stage import CALIBRATION, Actor, Stage, direction, person, roster_of
 from visaged.events import Person
 from visaged.recognition.roster import Enrolled, Roster
+from visaged.visits.verdict import judge
 
 S1, S2 = "appeared, identified s1, left s1", "appeared, identified s2, left s2"
 STRANGER, UNCLEAR = "appeared, stranger, left stranger", "appeared, left unclear"
@@ -127,9 +128,9 @@ def test_two_close_candidates_give_no_guess():
 def test_a_disowned_face_loses_the_name_and_its_owner_keeps_it():
     owner, lookalike = direction(1), direction(1) + direction(9)
     features = [10 * each[None] for each in (owner, lookalike)]
-    assert Roster.fit([Enrolled(person(1), features[0])], CALIBRATION, 0.003).judge(features[1]).person
+    assert judge(Roster.fit([Enrolled(person(1), features[0])], CALIBRATION, 0.003), features[1]).person
     roster = Roster.fit([Enrolled(person(1), *features)], CALIBRATION, 0.003)
-    assert [roster.judge(each).person for each in features] == [person(1), None]
+    assert [judge(roster, each).person for each in features] == [person(1), None]
 
 
 def test_without_a_calibration_no_one_is_named():

@@ -1,7 +1,7 @@
 """Labelled footage, reduced to the windows that the pipeline would have judged."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,14 @@ from visaged.gallery.fitting import features_of
 from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.photos import NotAPhotoError, read_photo
 from visaged.gallery.sources import people_in
-from visaged.pipeline.recording import scan
+from visaged.pipeline.camera import Pipeline
+from visaged.pipeline.recording import packets_of, played
 from visaged.plugins import Progress
-from visaged.recognition.roster import Roster, Verdict
+from visaged.recognition.roster import Roster
 from visaged.records import Floats
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.stills import faces_in
+from visaged.visits.verdict import UNCLEAR, Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +32,6 @@ class Looks:
     @property
     def features(self) -> Floats:
         return np.array([window[-1] for window in self.windows])
-
-
-@dataclass(frozen=True, eq=False)
-class _Listener(Roster):
-    """Never decides, so that the pipeline goes on looking as it would at a stranger."""
-
-    windows: list[Floats] = field(default_factory=list)
-
-    def judge(self, features: Floats, look: int = 1) -> Verdict:
-        self.windows.append(features)
-        return Verdict("unclear")
 
 
 def labelled_files(folders: Sequence[Path], pattern: str = "*") -> list[tuple[str, Path]]:
@@ -62,14 +53,24 @@ def looks_at(person: str, path: Path, engine: Engine, settings: RecognitionSetti
     try:
         faces = [face for face in faces_in(read_photo(path), engine.detector) if face.flaw is None]
     except NotAPhotoError:
-        listener = _Listener.fit([], engine.calibration, settings.false_name_rate)
-        for _ in scan(str(path), engine, listener, settings):
-            pass
-        return Looks(person, listener.windows)
+        return Looks(person, _windows_in(path, engine, settings))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     largest = sorted(faces, key=lambda face: face.box.area)[-1:]
     return Looks(person, [features_of(face.portrait, engine)[None] for face in largest])
+
+
+def _windows_in(clip: Path, engine: Engine, settings: RecognitionSettings) -> list[Floats]:
+    windows = []
+
+    def undecided(_: Roster, features: Floats, __: int) -> Verdict:
+        """With no verdict, the pipeline goes on looking as it would at a stranger."""
+        windows.append(features)
+        return UNCLEAR
+
+    nobody = Roster.fit([], engine.calibration, settings.false_name_rate)
+    list(played(packets_of(str(clip)), Pipeline("", engine, nobody, settings, judge=undecided)))
+    return windows
 
 
 def all_looks(

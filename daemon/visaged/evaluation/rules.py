@@ -12,6 +12,7 @@ from visaged.evaluation.footage import Looks
 from visaged.recognition.roster import Enrolled, Roster
 from visaged.recognition.vectors import direction, unit
 from visaged.records import Floats
+from visaged.visits.verdict import judge
 
 _RIVAL_FRAMES = 12
 Claim = tuple[float, str]  # how doubtful a name is, in the rule's own units, and the name
@@ -51,7 +52,7 @@ def _our_claims(visit: Looks, roster: Roster) -> list[Claim]:
     loosest = replace(roster, false_name_rate=0.5)
     claims = []
     for window in visit.windows:
-        verdict, tail = loosest.judge(window), roster.calibration.tail(len(window))
+        verdict, tail = judge(loosest, window), roster.calibration.tail(len(window))
         if verdict.person and verdict.distance is not None:
             distance = verdict.distance + roster.handicap(verdict.person)
             claims.append((float(ndtr((distance - tail.centre) / tail.spread)), verdict.person.name))

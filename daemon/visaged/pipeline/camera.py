@@ -18,10 +18,11 @@ from visaged.settings.recognition import Polygon, RecognitionSettings
 from visaged.tally import Tally
 from visaged.tracking.mounting import Mounting
 from visaged.tracking.tracker import Track, Tracker
+from visaged.visits.open_visits import OpenVisits, VisitRules
+from visaged.visits.verdict import Judge, judge
 from visaged.visits.visit import Report
-from visaged.visits.visit_tracker import Visits
+from visaged.visits.visit_tracker import VisitTracker
 
-_FACES_KEPT = 4
 _SUBSTREAM_INTERVAL = 0.8  # seconds, so that whatever is in view for one is seen
 
 
@@ -49,7 +50,8 @@ class Pipeline:
         zones: Sequence[Polygon] = (),
         masks: Sequence[Polygon] = (),
         tally: Tally | None = None,
-        faces_kept: int = _FACES_KEPT,
+        rules: VisitRules | None = None,
+        judge: Judge = judge,
         mounting: Mounting | None = None,
     ) -> None:
         if roster.people:
@@ -66,7 +68,8 @@ class Pipeline:
         self._substream_check = SubstreamCheck()
         self._tracker = Tracker()
         self._last_analysed = -math.inf
-        self._visits = Visits(camera_id, roster, self._embed, settings.visit_gap, faces_kept, self.tally)
+        visits = OpenVisits(camera_id, roster, rules or VisitRules(settings.visit_gap))
+        self._visits = VisitTracker(visits, self._embed, self.tally, judge)
         self._reports: list[Report] = []
 
     def feed(self, packet: Packet) -> list[Report]:

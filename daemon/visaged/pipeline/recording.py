@@ -14,6 +14,7 @@ from visaged.recognition.roster import Roster
 from visaged.records import Face, Packet
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
+from visaged.visits.open_visits import VisitRules
 from visaged.visits.visit import Report
 
 _ENROLMENT_RATE = 10
@@ -54,7 +55,7 @@ def face_tracks(packets: Iterable[Packet], engine: Engine, settings: Recognition
     """The best usable views of each person in a clip."""
     nobody = Roster.fit([], engine.calibration, settings.false_name_rate)
     closely = settings.model_copy(update={"rate": _ENROLMENT_RATE, "visit_gap": math.inf})
-    pipeline = Pipeline("", engine, nobody, closely, faces_kept=_ENROLMENT_FACES)
+    pipeline = Pipeline("", engine, nobody, closely, rules=VisitRules(math.inf, _ENROLMENT_FACES))
     visits = [report for report in played(packets, pipeline) if report.event["type"] == "left"]
     if pipeline.mounting.is_distorted:
         raise InputError(EXPLANATIONS["distorted"])

@@ -1,4 +1,4 @@
-"""The enrolled people as the matcher sees them, and the verdict on a window."""
+"""The enrolled people as the matcher sees them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from visaged.events import Outcome, Person
+from visaged.events import Person
 from visaged.recognition.calibration import Calibration
-from visaged.recognition.emd import emd, similarity
+from visaged.recognition.emd import emd
 from visaged.recognition.flda import fisher_axes
 from visaged.recognition.search import SignatureIndex
 from visaged.recognition.signature import CLUSTERS, Signature, signature_of
@@ -25,21 +25,6 @@ class Enrolled:
     person: Person
     features: Floats  # (pictures, features), as extracted
     impostors: Floats | None = None  # of faces that the operator said are not this person
-
-
-@dataclass(frozen=True)
-class Verdict:
-    outcome: Outcome
-    candidate: Person | None = None  # the nearest, named or not
-    distance: float | None = None
-
-    @property
-    def person(self) -> Person | None:
-        return self.candidate if self.outcome == "known" else None
-
-    @property
-    def similarity(self) -> float | None:
-        return None if self.distance is None else similarity(self.distance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,22 +97,3 @@ class Roster:
     def handicap(self, person: Person) -> float:
         """How much nearer than the threshold a window must come to take this name."""
         return self.calibration.photo_margin if self.calibration and person in self.photographed else 0
-
-    def judge(self, features: Floats, look: int = 1) -> Verdict:
-        """The verdict on (frames, features), as a visit's `look`-th chance at a name."""
-        calibration = self.calibration
-        strength = np.linalg.norm(features, axis=1).max()
-        if calibration is None or not calibration.faint <= strength < math.inf:
-            return Verdict("unclear")
-        unmatched: Outcome = "stranger" if strength >= calibration.clear else "unclear"
-        candidates = self.candidates(features)
-        distance, nearest = next(candidates, (math.inf, None))
-        if nearest is None:
-            return Verdict(unmatched)
-        threshold = calibration.threshold(self.false_name_rate, len(self.people), len(features), look)
-        if distance < threshold - self.handicap(nearest):
-            runner_up, _ = next(candidates, (math.inf, None))
-            stands_out = runner_up - distance > calibration.tail(len(features)).spread
-            return Verdict("known" if stands_out else "unclear", nearest, distance)
-        far = distance > calibration.stranger_distance(len(self.people))
-        return Verdict(unmatched if far else "unclear", nearest, distance)

@@ -14,6 +14,7 @@ from visaged.records import Face, Pixels
 from visaged.settings.root import Settings
 from visaged.stills.lineup import Lineup, Match, prepare
 from visaged.tracking.stills import faces_in
+from visaged.visits.verdict import judge
 
 METHODS = ("embedding", "2dpca")
 
@@ -90,7 +91,7 @@ class Checker:
             return None, None, face.flaw
         if method == "2dpca":
             return match.person, match.distance, None if match.person else "no_match"
-        verdict = self.roster.judge(features_of(face.portrait, self._engine)[None])
+        verdict = judge(self.roster, features_of(face.portrait, self._engine)[None])
         reasons = {"known": None, "unclear": "unclear", "stranger": "no_match"}
         return verdict.candidate, verdict.distance, reasons[verdict.outcome]
 

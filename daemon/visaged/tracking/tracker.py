@@ -1,4 +1,4 @@
-"""Links each picture's faces to those of the last, by where they are heading."""
+"""Links what is seen in each picture to the people of the last, by where they are heading."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,10 @@ _SAME_LOOK, _SAME_LOOK_STRIDING = 0.75, 0.3  # least correlations between consec
 
 @dataclass(eq=False)
 class Track:
-    face: Face  # the latest view
+    """One person, for as long as they stay in view."""
+
+    box: Box  # where they were last seen
+    face: Face  # the latest view of their face
     seen: float
     velocity: complex = 0  # x + iy, in pixels a second
     missing_since: float | None = None
@@ -26,18 +29,18 @@ class Track:
     may_have_jumped: bool = False  # whether the latest view could be of someone else
 
     def expected(self, time: float) -> Box:
-        box, drift = self.face.box, self.velocity * min(time - self.seen, LIFETIME)
+        box, drift = self.box, self.velocity * min(time - self.seen, LIFETIME)
         return box._replace(x=box.x + drift.real, y=box.y + drift.imag)
 
     def move(self, face: Face, time: float, surprise: float) -> None:
-        shift = complex(*face.box.centre) - complex(*self.face.box.centre)
-        # A face in its stride changes with the light. One that stood still, or was lost, has no such excuse.
+        shift = complex(*face.box.centre) - complex(*self.box.centre)
         self.was_lost = self.missing_since is not None or surprise > _SURELY_SAME
+        # The light on a walking face changes, so its views may differ more than those of a still or lost one.
         striding = not self.was_lost and abs(shift) > 0.1 * face.box.side
         self.may_have_jumped = likeness(self.face, face) < (_SAME_LOOK_STRIDING if striding else _SAME_LOOK)
         step = shift / (time - self.seen)
         self.velocity = step if not self.velocity else 0.7 * step + 0.3 * self.velocity
-        self.face, self.seen, self.missing_since = face, time, None
+        self.box, self.face, self.seen, self.missing_since = face.box, face, time, None
 
 
 class Tracker:
@@ -60,7 +63,7 @@ class Tracker:
             track
             for track in self.tracks
             if track.missing_since is None or time - track.missing_since < LIFETIME
-        ] + [Track(face, time) for face in new.values()]
+        ] + [Track(face.box, face, time) for face in new.values()]
 
 
 def _surprise(expected: Box, found: Box) -> float:

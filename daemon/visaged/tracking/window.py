@@ -16,7 +16,7 @@ _GOOD = 0.7  # a view of this quality is embedded at once
 _PATIENCE = 0.9  # a poorer one waits this long for a better one
 _MUCH_BETTER = 1.35
 _FIRST_PAUSE = 0.19  # between looks at an undecided face; it doubles each time
-_FIRST_CHECK = 2.0  # the same, once the verdict is firm
+_FIRST_CHECK = 2.0  # the same, once it is named
 _LONGEST_PAUSE = 4.0
 
 
@@ -29,7 +29,6 @@ class _Evidence:
 
 class Window:
     def __init__(self) -> None:
-        self.doubted = False  # the waiting views may be of someone else than the evidence is
         self._waiting: deque[Face] = deque(maxlen=_WAITING_VIEWS)
         self._evidence: list[_Evidence] = []
         self._best_quality = 0.0
@@ -52,22 +51,20 @@ class Window:
             self._since = time
         self._waiting.append(face)
 
-    def doubt(self, firm: bool) -> None:
-        """The track may have jumped. Earlier views can still decide an open question, but check nothing."""
-        self.doubted = True
-        if firm:
-            self._waiting.clear()
+    def discard_waiting(self) -> None:
+        self._waiting.clear()
 
-    def is_due(self, time: float, firm: bool) -> bool:
+    def is_due(self, time: float, named: bool, doubted: bool) -> bool:
+        """Whether to embed now. `doubted` means that the track may have jumped to someone else."""
         if not self._waiting:
             return False
         quality, waited = max(face.quality for face in self._waiting), time - self._since
         promising = quality >= _GOOD
         if not self._best_quality:
             return promising or waited >= _PATIENCE
-        if firm:
-            return waited >= (_PATIENCE if self.doubted else self._pause)
-        if self.doubted and self._evidence and promising and waited >= 2 * _FIRST_PAUSE:
+        if named:
+            return waited >= (_PATIENCE if doubted else self._pause)
+        if doubted and self._evidence and promising and waited >= 2 * _FIRST_PAUSE:
             return True
         improved = quality >= self._best_quality * _MUCH_BETTER
         return (promising and improved) or waited >= self._pause + (0 if promising else _PATIENCE)
@@ -78,8 +75,6 @@ class Window:
         choices = _LATEST_VIEWS if checking else len(newest_first)
         views = sorted(newest_first[:choices], key=lambda face: -face.quality) + newest_first[choices:]
         self._waiting.clear()
-        if self.doubted:
-            del views[1:]  # they may be of either person
         if views:
             self._pause = min(_LONGEST_PAUSE, 2 * self._pause) if self._best_quality else _FIRST_PAUSE
             self._best_quality, self._since = max(self._best_quality, views[0].quality), time
@@ -89,7 +84,6 @@ class Window:
         recent = [each for each in self._evidence if time - each.time < _EVIDENCE_LASTS]
         recent.sort(key=lambda each: -each.strength)
         self._evidence = [*recent[: SIZE - 1], _Evidence(feature, float(np.linalg.norm(feature)), time)]
-        self.doubted = False
 
     def relax(self) -> None:
         self._pause = max(self._pause, _FIRST_CHECK)

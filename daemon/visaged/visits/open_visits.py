@@ -1,32 +1,38 @@
 """A camera's open visits: which of them a face continues, when each is announced, and when it ends."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from typing import NamedTuple
 
 from visaged.events import Person
-from visaged.recognition.roster import Roster, Verdict
+from visaged.recognition.roster import Roster
 from visaged.recognition.vectors import mean_distance
 from visaged.records import Floats
-from visaged.visits.visit import Report, Sighting, Visit
+from visaged.visits.verdict import Verdict
+from visaged.visits.visit import Report, Sighting, Step, Visit
 
 # The share of other people who would pass for the face of an open visit.
 _REJOINS = 5e-5
-_ABSORBED = 0.03  # for a glimpse that came to nothing, and so can take no name with it
+_ABSORBED = 0.03  # for an unannounced glimpse, which is only dropped and takes no name
 
-_SURE_VIEWS = 3  # make a visit of a face that gave no usable view
 _ANNOUNCED_AFTER = 1.0  # seconds, for such a face
 _ANNOUNCED_IN_COMPANY_AFTER = 5.0  # an undecided face may yet turn out to be one of the others
 
 
-class Register:
-    def __init__(self, camera: str, roster: Roster, gap: float) -> None:
+class VisitRules(NamedTuple):
+    gap: float  # seconds unseen after which a visit ends
+    faces_kept: int = 4
+    sure_views: int = 3  # make a visit of a face that gave no usable view
+
+
+class OpenVisits:
+    def __init__(self, camera: str, roster: Roster, rules: VisitRules) -> None:
         self.roster = roster
         self._camera = camera
-        self._gap = gap
+        self._rules = rules
         self._open: list[Visit] = []
 
     def begin(self, sighting: Sighting) -> Visit:
-        self._open.append(Visit(self._camera, sighting, sighting))
+        self._open.append(Visit(self._camera, sighting, self._rules.faces_kept))
         return self._open[-1]
 
     def named(self, person: Person, beside: Visit) -> Visit | None:
@@ -46,24 +52,21 @@ class Register:
     def merge(self, visit: Visit, kin: Visit, verdict: Verdict) -> tuple[Visit, list[Report]]:
         """Makes one visit of two, under an id that subscribers know. If they know both, the newer ends."""
         kept, spare = (visit, kin) if visit.announced and not kin.announced else (kin, visit)
-        kept.last = max(kept.last, spare.last)
-        kept.sure_views += spare.sure_views
-        if not kept.announced:
-            kept.first = min(kept.first, spare.first)
+        kept.absorb(spare)
         self._open.remove(spare)
-        reports = spare.decide(verdict) if spare.decided else []
-        return kept, reports + (spare.leave() if spare.announced else [])
+        reports = spare.take(Step.NAME, verdict) if spare.decided else []
+        return kept, reports + spare.take(Step.LEAVE if spare.announced else Step.DROP)
 
     def announce_if_due(self, visit: Visit) -> list[Report]:
-        age, sure = visit.last.time - visit.first.time, visit.sure_views >= _SURE_VIEWS
+        age, sure = visit.last.time - visit.first.time, self._is_sure(visit)
         if any(other.announced for other in self._continuable(visit)):
             due = sure and age >= _ANNOUNCED_IN_COMPANY_AFTER
         else:
             due = visit.features is not None or (sure and age >= _ANNOUNCED_AFTER)
-        return visit.announce() if due else []
+        return visit.take(Step.ANNOUNCE) if due else []
 
     def expire(self, time: float, in_view: Collection[Visit]) -> Iterator[Report]:
-        for visit in [each for each in self._open if time - each.last.time > self._gap]:
+        for visit in [each for each in self._open if time - each.last.time > self._rules.gap]:
             if visit not in in_view:
                 yield from self._end(visit)
 
@@ -78,23 +81,23 @@ class Register:
         people = {person.id: person for person in roster.people} if named else {}
         for visit, person_id in named:
             if person_id in people:
-                visit.verdict = replace(visit.verdict, candidate=people[person_id])
+                visit.rename(people[person_id])
             else:
-                visit.faces, visit.features = [], None
-                (withdrawal,) = visit.decide(Verdict("unclear"))
-                withdrawal.event["previous"] = {"id": person_id, "name": None}
-                yield withdrawal
+                yield from visit.withdraw()
+
+    def _is_sure(self, visit: Visit) -> bool:
+        return visit.sure_views >= self._rules.sure_views
 
     def _continuable(self, visit: Visit) -> list[Visit]:
-        """Someone who walks past their own portrait is not its reflection."""
+        """The visits that this one may be part of. A poster's is continued only in the poster's place."""
         return [
             other
             for other in self._open
-            if other is not visit and (not other.is_of_a_picture or other.began_at(visit.last.box))
+            if other is not visit and (not other.is_static or other.began_at(visit.last.box))
         ]
 
     def _end(self, visit: Visit) -> Iterator[Report]:
         self._open.remove(visit)
         absorbed = visit.features is not None and self.resembling(visit.features, visit, _ABSORBED)
-        if visit.announced or (visit.sure_views >= _SURE_VIEWS and not absorbed):
-            yield from visit.leave()
+        counts = visit.announced or (self._is_sure(visit) and not absorbed)
+        yield from visit.take(Step.LEAVE if counts else Step.DROP)

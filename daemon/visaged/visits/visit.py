@@ -1,14 +1,53 @@
-"""One person's stay before one camera, and the events that tell of it."""
+"""One person's stay before one camera, as a state machine. docs/visits.md draws it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import NamedTuple
 from uuid import uuid4
 
 from visaged.events import Event, EventType, Outcome, Person
-from visaged.recognition.roster import Verdict
 from visaged.records import Box, Face, Floats
 from visaged.tracking.fixtures import SAME_PLACE
+from visaged.visits.verdict import UNCLEAR, Verdict
+
+
+class State(Enum):
+    UNANNOUNCED = auto()
+    UNDECIDED = auto()
+    NAMED = auto()
+    STRANGER = auto()
+    WITHDRAWN = auto()  # the person whom it named was forgotten
+    ENDED = auto()
+
+
+class Step(Enum):
+    ANNOUNCE = auto()
+    NAME = auto()
+    CALL_STRANGER = auto()
+    WITHDRAW = auto()
+    LEAVE = auto()
+    DROP = auto()  # it was no visit after all, or was part of another
+
+
+TRANSITIONS: dict[tuple[State, Step], tuple[State, tuple[EventType, ...]]] = {
+    (State.UNANNOUNCED, Step.ANNOUNCE): (State.UNDECIDED, ("appeared",)),
+    (State.UNANNOUNCED, Step.NAME): (State.NAMED, ("appeared", "identified")),
+    (State.UNANNOUNCED, Step.CALL_STRANGER): (State.STRANGER, ("appeared", "stranger")),
+    (State.UNANNOUNCED, Step.LEAVE): (State.ENDED, ("appeared", "left")),
+    (State.UNANNOUNCED, Step.DROP): (State.ENDED, ()),
+    (State.UNDECIDED, Step.NAME): (State.NAMED, ("identified",)),
+    (State.UNDECIDED, Step.CALL_STRANGER): (State.STRANGER, ("stranger",)),
+    (State.UNDECIDED, Step.LEAVE): (State.ENDED, ("left",)),
+    (State.NAMED, Step.NAME): (State.NAMED, ("corrected",)),
+    (State.NAMED, Step.CALL_STRANGER): (State.STRANGER, ("corrected",)),
+    (State.NAMED, Step.WITHDRAW): (State.WITHDRAWN, ("corrected",)),
+    (State.NAMED, Step.LEAVE): (State.ENDED, ("left",)),
+    (State.STRANGER, Step.NAME): (State.NAMED, ("corrected",)),
+    (State.STRANGER, Step.LEAVE): (State.ENDED, ("left",)),
+    (State.WITHDRAWN, Step.NAME): (State.NAMED, ("corrected",)),
+    (State.WITHDRAWN, Step.LEAVE): (State.ENDED, ("left",)),
+}
 
 
 class Sighting(NamedTuple):
@@ -23,27 +62,19 @@ class Report:
     faces: tuple[Face, ...] = ()  # the visit's best so far, best first; never for the disk
 
 
-@dataclass(eq=False)
 class Visit:
-    camera: str
-    first: Sighting
-    last: Sighting
-    id: str = field(default_factory=lambda: uuid4().hex)
-    faces: list[Face] = field(default_factory=list)
-    features: Floats | None = None  # by which a returning face is known to be the same
-    verdict: Verdict = field(default_factory=lambda: Verdict("unclear"))
-    sure_views: int = 0  # those that were certainly of a face, however useless for naming it
-    is_of_a_picture: bool = False  # it has never moved, so it may well be of a poster
-    looks: int = 0
-    announced: bool = False
-    decided: bool = False  # whether `identified` or `stranger` has been said
-    told: Sighting = field(init=False)  # the latest that an event has spoken of
-
-    def __post_init__(self) -> None:
-        self.told = self.first
-
-    def began_at(self, box: Box) -> bool:
-        return self.first.box.overlap(box) > SAME_PLACE
+    def __init__(self, camera: str, first: Sighting, faces_kept: int) -> None:
+        self.id = uuid4().hex
+        self.state = State.UNANNOUNCED
+        self.verdict = UNCLEAR
+        self.first = self.last = first
+        self.faces: list[Face] = []
+        self.features: Floats | None = None  # by which a returning face is known to be the same
+        self.looks = 0  # the chances at a name that it has used
+        self.sure_views = 0  # those that were certainly of a face, however useless for naming it
+        self.is_static = False  # it has never moved, so it may be of a poster
+        self._camera, self._faces_kept = camera, faces_kept
+        self._reported = first  # the latest sighting that an event has carried
 
     @property
     def person(self) -> Person | None:
@@ -53,41 +84,68 @@ class Visit:
     def outcome(self) -> Outcome:
         return self.verdict.outcome
 
-    def collect(self, faces: Iterable[Face], most: int) -> None:
+    @property
+    def announced(self) -> bool:
+        return self.state is not State.UNANNOUNCED
+
+    @property
+    def decided(self) -> bool:
+        """Whether `identified` or `stranger` has been sent."""
+        return self.state not in (State.UNANNOUNCED, State.UNDECIDED)
+
+    def began_at(self, box: Box) -> bool:
+        return self.first.box.overlap(box) > SAME_PLACE
+
+    def note_stillness(self, is_still: bool) -> None:
+        self.is_static = (self.is_static or is_still) and self.began_at(self.last.box)
+
+    def note_nearest(self, verdict: Verdict) -> None:
+        """An undecided visit's `left` says how near it came to anyone."""
+        if not self.decided:
+            self.verdict = replace(verdict, outcome="unclear")
+
+    def collect(self, faces: Iterable[Face]) -> None:
         """Keeps the best faces; a flawed one serves only while there is no other."""
         ranked = sorted(
             dict.fromkeys([*self.faces, *faces]), key=lambda face: (face.flaw is not None, -face.quality)
         )
-        self.faces = [face for face in ranked[:most] if face.flaw is None] or ranked[:1]
+        self.faces = [face for face in ranked[: self._faces_kept] if face.flaw is None] or ranked[:1]
 
-    def announce(self) -> list[Report]:
-        if self.announced:
-            return []
-        self.announced = True
-        return [self._report("appeared", self.first, Verdict("unclear"))]
+    def absorb(self, other: "Visit") -> None:
+        self.last = max(self.last, other.last)
+        self.sure_views += other.sure_views
+        if not self.announced:
+            self.first = min(self.first, other.first)
 
-    def decide(self, verdict: Verdict) -> list[Report]:
-        reports, previous = self.announce(), self.person
-        self.verdict, self.told = verdict, self.last
-        if self.decided:
-            reports.append(self._report("corrected", self.last, verdict))
-            reports[-1].event["previous"] = previous.as_field() if previous else None
-            reports[-1].event["outcome"] = verdict.outcome
-        else:
-            reports.append(self._report("identified" if verdict.person else "stranger", self.last, verdict))
-        self.decided = True
+    def rewind(self, sighting: Sighting) -> None:
+        """Takes back the sightings after this one, as far as no event has carried them."""
+        self.last = max(sighting, self._reported)
+
+    def rename(self, person: Person) -> None:
+        self.verdict = replace(self.verdict, candidate=person)
+
+    def withdraw(self) -> list[Report]:
+        """Erases the name and the face of someone who was forgotten."""
+        self.faces, self.features = [], None
+        (report,) = reports = self.take(Step.WITHDRAW, UNCLEAR)
+        if previous := report.event["previous"]:
+            previous["name"] = None
         return reports
 
-    def leave(self) -> list[Report]:
-        reports = [*self.announce(), self._report("left", self.last, self.verdict)]
-        reports[-1].event["outcome"] = self.outcome
-        return reports
+    def take(self, step: Step, verdict: Verdict | None = None) -> list[Report]:
+        """The only place where the state changes. A step that the table lacks is a bug."""
+        previous = self.person
+        self.state, kinds = TRANSITIONS[self.state, step]
+        if verdict:
+            self.verdict, self._reported = verdict, self.last
+        return [self._report(kind, previous) for kind in kinds]
 
-    def _report(self, kind: EventType, sighting: Sighting, verdict: Verdict) -> Report:
+    def _report(self, kind: EventType, previous: Person | None) -> Report:
+        sighting, verdict = (self.first, UNCLEAR) if kind == "appeared" else (self.last, self.verdict)
         event: Event = {
             "type": kind,
             "time": round(sighting.clock, 3),
-            "camera": self.camera,
+            "camera": self._camera,
             "visit": self.id,
             "stream_time": round(sighting.time, 3),
             "box": sighting.box.rounded(),
@@ -95,4 +153,8 @@ class Visit:
             "distance": verdict.distance,
             "similarity": verdict.similarity,
         }
+        if kind == "corrected":
+            event["previous"] = previous.as_field() if previous else None
+        if kind in ("corrected", "left"):
+            event["outcome"] = verdict.outcome
         return Report(event, tuple(self.faces))

@@ -1,0 +1,67 @@
+"""Where a name is decided: what a window of features says of who someone is."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from visaged.events import Outcome, Person
+from visaged.recognition.calibration import Calibration
+from visaged.recognition.emd import similarity
+from visaged.recognition.roster import Roster
+from visaged.records import Floats
+
+# The share of other people who would pass for a track's own face.
+_STRICT_JUMP_RATE, _JUMP_RATE = 0.01, 0.1
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    candidate: Person | None = None  # the nearest, named or not
+    distance: float | None = None
+
+    @property
+    def person(self) -> Person | None:
+        return self.candidate if self.outcome == "known" else None
+
+    @property
+    def similarity(self) -> float | None:
+        return None if self.distance is None else similarity(self.distance)
+
+
+UNCLEAR = Verdict("unclear")
+Judge = Callable[[Roster, Floats, int], Verdict]
+
+
+def judge(roster: Roster, features: Floats, look: int = 1) -> Verdict:
+    """The verdict on (frames, features), as a visit's `look`-th chance at a name."""
+    calibration = roster.calibration
+    strength = np.linalg.norm(features, axis=1).max()
+    if calibration is None or not calibration.faint <= strength < math.inf:
+        return UNCLEAR
+    unmatched: Outcome = "stranger" if strength >= calibration.clear else "unclear"
+    candidates = roster.candidates(features)
+    distance, nearest = next(candidates, (math.inf, None))
+    if nearest is None:
+        return Verdict(unmatched)
+    threshold = calibration.threshold(roster.false_name_rate, len(roster.people), len(features), look)
+    if distance < threshold - roster.handicap(nearest):
+        runner_up, _ = next(candidates, (math.inf, None))
+        stands_out = runner_up - distance > calibration.tail(len(features)).spread
+        return Verdict("known" if stands_out else "unclear", nearest, distance)
+    far = distance > calibration.stranger_distance(len(roster.people))
+    return Verdict(unmatched if far else "unclear", nearest, distance)
+
+
+def is_legible(calibration: Calibration | None, feature: Floats) -> bool:
+    return bool((calibration.faint if calibration else 0) < np.linalg.norm(feature) < np.inf)
+
+
+def is_someone_else(calibration: Calibration | None, feature: Floats, window: Floats, strict: bool) -> bool:
+    """Whether a track's newest view shows another person than its window does."""
+    if calibration is None or not len(window):
+        return False
+    views, rate = (feature[None], window), _STRICT_JUMP_RATE if strict else _JUMP_RATE
+    return calibration.different_people(*views) and not calibration.same_person(*views, rate)
