@@ -28,7 +28,7 @@ from visaged.gallery.store import Gallery  # noqa: E402
 from visaged.recognition.distances import weighted_p  # noqa: E402
 from visaged.recognition.twodpca import fit_basis  # noqa: E402
 from visaged.settings.root import Settings  # noqa: E402
-from visaged.stills.lineup import Lineup, prepare  # noqa: E402
+from visaged.stills.twodpca_index import Lineup, prepare  # noqa: E402
 
 COMMAND = [sys.executable, "-m", "visaged"]
 

@@ -81,7 +81,7 @@ def grow(settings: Settings, people: int, events: int) -> None:
     from benchmarks.journal import fill
     from visaged.engine import load_engine
     from visaged.gallery.fitting import feature_space
-    from visaged.stills.lineup import prepare
+    from visaged.stills.twodpca_index import prepare
 
     engine, chance = load_engine(settings), np.random.default_rng(0)
     detector, space = engine.detector.name, feature_space(engine)

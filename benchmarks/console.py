@@ -24,8 +24,9 @@ from tests.commands import Visaged
 from tests.daemon import Daemon
 from tests.web.browsing import chromium, watched_page
 from tests.web.support import Console
+from visaged.demo.sample import empty_room, film, sample_faces
+from visaged.detection.photo_faces import faces_in
 from visaged.engine import load_engine
-from visaged.evaluation.sample import empty_room, film, sample_faces
 from visaged.events import Person
 from visaged.gallery.entries import NewPicture
 from visaged.gallery.fitting import feature_space
@@ -33,7 +34,6 @@ from visaged.gallery.photos import as_png, read_photo
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
-from visaged.tracking.stills import faces_in
 
 TARGET = 300  # milliseconds
 REPEATS = 3

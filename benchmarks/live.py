@@ -23,7 +23,7 @@ from benchmarks.targets import Result, report, with_bar
 from tests.commands import Visaged
 from tests.daemon import Daemon
 from tests.servers import Mediamtx, wait_for
-from visaged.subscriber import Subscriber
+from visaged.client.subscriber import Subscriber
 
 CROWD_ENTERS = 60  # seconds into door.mp4
 SLACK = 3  # seconds by which a name may fall outside the times at which its owner is recognisable

@@ -27,7 +27,7 @@ from visaged.gallery.entries import NewPicture  # noqa: E402
 from visaged.gallery.fitting import feature_space, load_roster  # noqa: E402
 from visaged.gallery.store import Gallery  # noqa: E402
 from visaged.recognition.emd import emd  # noqa: E402
-from visaged.recognition.roster import Enrolled, Roster  # noqa: E402
+from visaged.recognition.gallery_index import Enrolled, Roster  # noqa: E402
 from visaged.recognition.vectors import unit  # noqa: E402
 from visaged.records import Floats  # noqa: E402
 from visaged.settings.root import Settings  # noqa: E402

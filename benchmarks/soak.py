@@ -24,11 +24,11 @@ from benchmarks.targets import Result, report, with_bar
 from tests.commands import Visaged
 from tests.daemon import Daemon
 from tests.servers import Mediamtx, Relay, jump_timestamp, publishing, scramble, wait_for
-from visaged.evaluation.sample import empty_room, film, sample_faces, walk
+from visaged.client.subscriber import Subscriber
+from visaged.client.wire import Gap
+from visaged.demo.sample import empty_room, film, sample_faces, walk
 from visaged.events import Event
 from visaged.journal.store import Journal
-from visaged.subscriber import Subscriber
-from visaged.wire import Gap
 
 CAMERAS = [f"cam{number}" for number in range(1, 9)]
 LONG_LIVED = ("supervisor", "worker-1")

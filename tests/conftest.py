@@ -9,6 +9,8 @@ from hypothesis import settings as hypothesis_settings
 
 from tests.commands import Visaged
 
+pytest_plugins = ["tests.clips", "tests.galleries"]
+
 CACHE = Path(__file__).parent.parent / ".cache"
 
 for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
@@ -74,7 +76,7 @@ def engine(models):
 @pytest.fixture(scope="session")
 def faces():
     """Lists of pictures, one list a person. The first ten people have at least seven each."""
-    from visaged.evaluation.sample import sample_faces
+    from visaged.demo.sample import sample_faces
 
     return list(sample_faces().values())
 

@@ -152,7 +152,11 @@ class Daemon:
         for process in Path("/proc").glob("[0-9]*"):
             try:
                 parent = int((process / "stat").read_text().rpartition(")")[2].split()[1])
-                wanted = "" if role is None else f"service.{role}"
+                wanted = (
+                    ""
+                    if role is None
+                    else {"": "visaged.", "worker": "visaged.worker", "side": "visaged.jobs"}[role]
+                )
                 if parent == self.process.pid and wanted in (process / "cmdline").read_text():
                     pids.append(int(process.name))
             except OSError:

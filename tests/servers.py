@@ -14,7 +14,7 @@ from itertools import count, cycle
 import av
 import pytest
 
-from visaged.evaluation.sample import FPS
+from visaged.demo.sample import FPS
 
 PATIENCE = 60  # seconds; generous, for a loaded machine
 

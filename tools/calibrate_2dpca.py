@@ -11,9 +11,10 @@ import typer
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from visaged.detection.photo_faces import faces_in
 from visaged.engine import load_detector
 from visaged.evaluation.folders import pictures_in
-from visaged.gallery.parallel import on_all_cores
+from visaged.parallel import on_all_cores
 from visaged.plugins import Detector
 from visaged.recognition.tuned import TunedIndex
 from visaged.recognition.twodpca import covariance
@@ -22,7 +23,6 @@ from visaged.settings.recognition import RecognitionSettings
 from visaged.settings.root import Settings
 from visaged.stills.edges import edges_of
 from visaged.stills.rejection import Rejection
-from visaged.tracking.stills import faces_in
 
 TAIL = np.geomspace(1e-4, 1e-2, 9)  # the shares of strangers' pairs at which the line is fitted
 FRAME_STEP = 20

@@ -11,17 +11,17 @@ import cv2
 import numpy as np
 
 from visaged.configuration import configure
+from visaged.detection.photo_faces import faces_in
 from visaged.engine import Engine, load_engine
 from visaged.evaluation import calibrating
 from visaged.evaluation.footage import Looks, all_looks, labelled_files
 from visaged.evaluation.visits import enrolled_from_photos
-from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.photos import read_photo
+from visaged.parallel import on_all_cores
 from visaged.plugins import no_progress
 from visaged.recognition.calibration import Calibration
 from visaged.records import Pixels
 from visaged.settings.recognition import RecognitionSettings
-from visaged.tracking.stills import faces_in
 from visaged.tracking.window import SIZE
 
 SETTINGS = RecognitionSettings()

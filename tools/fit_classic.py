@@ -13,11 +13,11 @@ from filming import filmed, labelled, posed, random
 from rich.progress import track
 from scipy import linalg
 
+from visaged.capture.pixels import Still
+from visaged.detection.alignment import portrait_of
 from visaged.engine import load_detector
-from visaged.pixels import Still
 from visaged.records import Box, Floats, Pixels, crop_of
 from visaged.settings.root import Settings
-from visaged.tracking.alignment import portrait_of
 from visaged_plugins.detectors import landmarks
 from visaged_plugins.detectors.landmarks import USUAL, Points, appearance, moved, pose
 from visaged_plugins.features import gradients

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 from visaged import errors
 
 if TYPE_CHECKING:
-    from visaged.client import Keys, check
-    from visaged.subscriber import Subscriber
-    from visaged.wire import Gap
+    from visaged.client.requests import Keys, check
+    from visaged.client.subscriber import Subscriber
+    from visaged.client.wire import Gap
 
 __all__ = ["Gap", "Keys", "Subscriber", "check", "errors"]
 
-_HOMES = {"Gap": "wire", "Keys": "client", "Subscriber": "subscriber", "check": "client"}
+_HOMES = {"Gap": "wire", "Keys": "requests", "Subscriber": "subscriber", "check": "requests"}
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that commands and workers load only what they need."""
     if name not in _HOMES:
         raise AttributeError(f"module 'visaged' has no attribute {name!r}")
-    return getattr(import_module(f"visaged.{_HOMES[name]}"), name)
+    return getattr(import_module(f"visaged.client.{_HOMES[name]}"), name)

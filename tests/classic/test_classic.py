@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
+from visaged.demo.sample import empty_room, film, walk
+from visaged.detection.photo_faces import faces_in
 from visaged.engine import load_engine
-from visaged.evaluation.sample import empty_room, film, walk
 from visaged.settings.root import Settings
-from visaged.tracking.stills import faces_in
 from visaged_plugins.histograms import DIRECTIONS, gradient_histograms
 
 

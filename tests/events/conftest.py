@@ -4,7 +4,7 @@ import pytest
 
 from tests.events.receivers import Receiver
 from tests.servers import program
-from visaged.journal import delivery
+from visaged.publishing import delivery
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager
 
 from visaged.events import Person
-from visaged.service.outlets import Outlets
+from visaged.publishing.publisher import Outlets
 from visaged.settings.root import Settings
 
 ONE, TWO = Person("a1", "Subject Zq-One"), Person("b2", "Subject Zq-Two")

@@ -11,8 +11,8 @@ from tests.events.support import files_holding, reading, seqs
 from tests.servers import wait_for
 from tests.web.support import Console
 from visaged import Subscriber, check
+from visaged.demo.sample import film, walk
 from visaged.errors import InputError
-from visaged.evaluation.sample import film, walk
 from visaged.journal.store import Journal
 
 NAME = "Subject Zq-One"

@@ -14,7 +14,7 @@ from visaged.gallery.store import Gallery
 from visaged.journal.clock import SETTLE_SECONDS
 from visaged.journal.repair import repair
 from visaged.journal.store import Journal
-from visaged.service import outlets as outlets_module
+from visaged.publishing import publisher as outlets_module
 
 PAGE, DAY, EVENTS = 4096, 86400, 200
 

@@ -15,9 +15,9 @@ import zmq
 from tests.daemon import Daemon
 from tests.events.support import ONE, camera_event, event, outlets_in
 from tests.servers import wait_for
-from visaged.client import connected
+from visaged.client.requests import connected
 from visaged.configuration import configure
-from visaged.evaluation.sample import film, walk
+from visaged.demo.sample import film, walk
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -13,7 +13,7 @@ from tests.events.emitter import killed_afterwards
 from tests.events.support import ONE, TWO, camera_event, event, files_holding, outlets_in, reading, seqs, take
 from tests.servers import wait_for
 from visaged import Gap, Subscriber
-from visaged.journal import ledger
+from visaged.journal import sequencer as ledger
 from visaged.journal.store import Journal
 
 

@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 import visaged
 from tests.events.support import camera_event, outlets_in, seqs, take
 from tests.servers import free_port, wait_for
-from visaged.client import Client, NoAnswerError, connected
-from visaged.curve import generate_keys
+from visaged.client.curve import generate_keys
+from visaged.client.requests import Client, NoAnswerError, connected
+from visaged.client.wire import MAX_REQUEST_BYTES
 from visaged.errors import InputError, SettingsError, VisagedError
-from visaged.service import requests
-from visaged.wire import MAX_REQUEST_BYTES
+from visaged.publishing import requests
 
 
 @pytest.fixture(scope="module")

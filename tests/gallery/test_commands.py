@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests.servers import Mediamtx
-from visaged.evaluation.sample import film, walk
+from visaged.demo.sample import film, walk
 
 
 @pytest.fixture

@@ -12,19 +12,19 @@ from tests.daemon import Daemon
 from tests.events.support import files_holding, reading
 from tests.servers import wait_for
 from tests.web.support import Console
+from visaged.demo.sample import empty_room, film, walk
+from visaged.detection.photo_faces import faces_in
+from visaged.enrolment.enrolment import Enrolment
 from visaged.errors import StorageError
-from visaged.evaluation.sample import empty_room, film, walk
-from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.entries import NewPicture
 from visaged.gallery.fitting import feature_space
 from visaged.gallery.photos import read_photo
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
-from visaged.service.forgetting import Forgetter
-from visaged.service.snapshots import Snapshots
 from visaged.settings.service import SnapshotSettings
-from visaged.stills.lineup import prepare
-from visaged.tracking.stills import faces_in
+from visaged.stills.twodpca_index import prepare
+from visaged.supervisor.forgetting import Forgetter
+from visaged.supervisor.snapshots import Snapshots
 
 HOLD_OPEN = """
 import pathlib, sys

@@ -13,10 +13,10 @@ from hypothesis import given, strategies
 from PIL import Image
 
 from tests.gallery.photo_forms import COLOUR, GREY, REFRAMED
+from visaged.detection.photo_faces import faces_in
 from visaged.errors import InputError
 from visaged.gallery.fitting import features_of, load_roster
 from visaged.gallery.photos import read_photo
-from visaged.tracking.stills import faces_in
 from visaged.visits.verdict import judge
 
 FORMS = COLOUR | GREY | REFRAMED

@@ -15,13 +15,13 @@ from tests.events.emitter import killed_afterwards
 from tests.events.support import camera_event
 from tests.servers import program
 from tests.web.support import Console
+from visaged.demo.sample import empty_room, film
 from visaged.engine import load_engine
-from visaged.evaluation.sample import empty_room, film
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
-from visaged.service.regions import DrawnRegions
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
+from visaged.supervisor.regions import DrawnRegions
 
 START = 1_700_000_000
 ANNS, KIMS = [(10, False), (20, False), (30, True)], [(40, False)]  # each picture's shade, and "not them"

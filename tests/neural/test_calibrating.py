@@ -3,14 +3,14 @@ import shutil
 import pytest
 from scipy.stats import beta
 
-from tests.pipeline.stage import AXES, CALIBRATION, direction, person
+from tests.visits.stage import AXES, CALIBRATION, direction, person
+from visaged.demo.sample import film, walk
 from visaged.errors import InputError, ModelError
 from visaged.evaluation import calibrating
 from visaged.evaluation.footage import Looks
 from visaged.evaluation.rates import Rate
-from visaged.evaluation.sample import film, walk
 from visaged.plugins import ModelContext
-from visaged.recognition.roster import Enrolled
+from visaged.recognition.gallery_index import Enrolled
 from visaged_plugins.features.arcface import ArcFace
 from visaged_plugins.networks.files import SFACE
 from visaged_plugins.networks.sface_graph import rewritten

@@ -6,12 +6,12 @@ import numpy as np
 import onnx
 import pytest
 
+from visaged.capture.pixels import Still
+from visaged.detection.alignment import TEMPLATE, portrait_of
+from visaged.detection.photo_faces import faces_in
 from visaged.errors import ModelError, SettingsError
-from visaged.pixels import Still
 from visaged.plugins import ModelContext
 from visaged.recognition.vectors import unit
-from visaged.tracking.alignment import TEMPLATE, portrait_of
-from visaged.tracking.stills import faces_in
 from visaged_plugins.detectors import yunet
 from visaged_plugins.features import sface
 from visaged_plugins.features.arcface import ArcFace

@@ -6,18 +6,18 @@ import numpy as np
 import pytest
 
 from tests.commands import Visaged
+from visaged.detection.photo_faces import faces_in
 from visaged.engine import load_detector
+from visaged.enrolment.enrolment import Enrolment
+from visaged.enrolment.inputs import sources_in
 from visaged.errors import InputError
-from visaged.gallery.enrolment import Enrolment
 from visaged.gallery.fitting import features_of
 from visaged.gallery.photos import read_photo
-from visaged.gallery.sources import sources_in
 from visaged.gallery.store import Gallery
 from visaged.settings.root import Settings
 from visaged.stills.checker import METHODS, Checker
-from visaged.stills.lineup import prepare
 from visaged.stills.rejection import Rejection
-from visaged.tracking.stills import faces_in
+from visaged.stills.twodpca_index import prepare
 
 PEOPLE = 8
 

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
+from visaged.demo.sample import film, walk
 from visaged.errors import InputError
 from visaged.evaluation.folders import Reader
-from visaged.evaluation.sample import film, walk
 from visaged.evaluation.sets import PARTITIONS, Trial, evaluate_sets
 from visaged.evaluation.stills import of_one_size
 from visaged.plugins import no_progress

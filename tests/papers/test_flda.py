@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from visaged.evaluation.rivals import textbook_flda
+from visaged.evaluation.baselines import textbook_flda
 from visaged.recognition.flda import fisher_axes, scatters
 
 

@@ -11,14 +11,14 @@ import pytest
 from PIL import Image
 
 from tests.daemon import toml
+from visaged.demo.sample import FPS, empty_room, film, walk
+from visaged.detection.photo_faces import faces_in
 from visaged.evaluation.calibrating import enrolled_from
-from visaged.evaluation.sample import FPS, empty_room, film, walk
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
-from visaged.tracking.stills import faces_in
 
 SETTINGS = RecognitionSettings()
 NAMED = ["s0", "stranger", "s1"]

@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 import pytest
 
+from visaged.demo.sample import FPS, empty_room, film, walk
+from visaged.detection import face_finder as lookout
 from visaged.errors import SourceError
 from visaged.evaluation.calibrating import enrolled_from
-from visaged.evaluation.sample import FPS, empty_room, film, walk
-from visaged.pipeline import lookout
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.settings.recognition import RecognitionSettings
 
 SETTINGS = RecognitionSettings()

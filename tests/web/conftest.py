@@ -9,7 +9,7 @@ from tests.daemon import Daemon
 from tests.servers import Mediamtx
 from tests.web.browsing import chromium
 from tests.web.support import Console
-from visaged.evaluation.sample import empty_room, film, walk
+from visaged.demo.sample import empty_room, film, walk
 
 
 @pytest.fixture(scope="session")

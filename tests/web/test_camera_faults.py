@@ -7,7 +7,7 @@ from tests.daemon import Daemon
 from tests.servers import wait_for
 from tests.web.browsing import watched_page
 from tests.web.support import Console
-from visaged.evaluation.sample import film, walk
+from visaged.demo.sample import film, walk
 
 
 def test_a_squeezed_camera_shows_as_a_fault_and_its_faces_cannot_be_enrolled(

@@ -11,7 +11,7 @@ from tests.daemon import Daemon
 from tests.servers import program
 from tests.web.browsing import watched_page
 from tests.web.support import Console
-from visaged.evaluation.sample import empty_room, film
+from visaged.demo.sample import empty_room, film
 
 # The most requests for pictures that were under way together.
 MOST_AT_ONCE = """() => {

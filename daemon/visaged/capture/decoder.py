@@ -10,7 +10,7 @@ from av.video.frame import PictureType
 from visaged.capture.picture import VideoPicture
 from visaged.capture.refresh import RefreshCheck
 from visaged.records import Framing, Packet
-from visaged.tally import Tally
+from visaged.stats import Tally
 
 _TICKS = 1_000_000  # a second
 _REFRESH = 5.0  # seconds in which an intra refresh is taken to have swept damage away

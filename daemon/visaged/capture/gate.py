@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from visaged.capture.decoder import Decoder
 from visaged.capture.picture import VideoPicture
 from visaged.records import Packet
-from visaged.tally import Tally
+from visaged.stats import Tally
 
 LONGEST_BLINK = 1.1  # whatever is in view for a second must be seen; the rest allows for jitter
 MAX_HELD_BYTES = 24_000_000

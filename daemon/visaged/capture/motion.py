@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from visaged.capture.picture import VideoPicture
-from visaged.pixels import resized
+from visaged.capture.pixels import resized
 from visaged.records import Box, Pixels
 from visaged.settings.recognition import Polygon
 

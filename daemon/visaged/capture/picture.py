@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from visaged.pixels import resized, snapped
+from visaged.capture.pixels import resized, snapped
 from visaged.records import Box, Framing, Pixels
 
 _PLANAR = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}

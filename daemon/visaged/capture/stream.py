@@ -26,7 +26,7 @@ from visaged.records import Framing, Packet
 from visaged.settings.address import Address
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
-from visaged.tally import Tally
+from visaged.stats import Tally
 
 LONGEST_KEYFRAME_WAIT = 60.0
 USUAL_RATE = 25  # frames a second, for a recording that does not say

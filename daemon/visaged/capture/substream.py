@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from visaged.capture.picture import VideoPicture
-from visaged.pixels import resized
+from visaged.capture.pixels import resized
 from visaged.records import Floats
 
 _THUMBNAIL = 48, 32

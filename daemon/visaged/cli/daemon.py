@@ -2,7 +2,8 @@
 
 from typer import Typer
 
-from visaged.cli import console, demo, doctor, running
+from visaged.cli import console, demo, doctor
+from visaged.cli import run as running
 
 commands = Typer()
 for module in (demo, running, doctor, console):

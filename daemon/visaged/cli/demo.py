@@ -12,13 +12,13 @@ from typer import Option, Typer
 
 from visaged.cli.options import Json, with_settings
 from visaged.cli.output import print_json, progress_bars, remarks, results
-from visaged.cli.running import Http, daemon
+from visaged.cli.run import Http, daemon
 from visaged.cli.timeline import HEADING, style_of, table_line
 from visaged.errors import ModelError, SourceError
 
 if TYPE_CHECKING:
-    from visaged.service.supervisor import Supervisor
     from visaged.settings.root import Settings
+    from visaged.supervisor.supervisor import Supervisor
 
 commands = Typer()
 
@@ -51,9 +51,9 @@ def demo(
 @contextmanager
 def _staged(own: "Settings", serve: bool, http: str | None) -> Iterator["Settings"]:
     """Settings for a gallery and a camera that are thrown away. Of the user's, only the models are taken."""
+    from visaged.demo.sample import sample_faces
+    from visaged.demo.staging import set_stage
     from visaged.engine import load_engine
-    from visaged.evaluation.sample import sample_faces
-    from visaged.evaluation.staging import set_stage
     from visaged.settings.root import Settings
     from visaged.settings.section import validated
 
@@ -88,8 +88,8 @@ def _staged(own: "Settings", serve: bool, http: str | None) -> Iterator["Setting
 
 def _show_events(supervisor: "Supervisor", serve: bool, json: bool) -> None:
     """Stops the daemon at the clip's end."""
-    from visaged.service.reader import RECORDING_ENDED
-    from visaged.subscriber import Subscriber
+    from visaged.capture.reader import RECORDING_ENDED
+    from visaged.client.subscriber import Subscriber
 
     try:
         with Subscriber(since=0, settings=supervisor.settings) as subscriber:

@@ -7,7 +7,7 @@ from typer import Exit, Option, Typer
 
 from visaged.cli.options import Json, with_settings
 from visaged.cli.output import print_json, progress_bars, results
-from visaged.cli.running import Sources, cameras_at
+from visaged.cli.run import Sources, cameras_at
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
@@ -25,7 +25,7 @@ def doctor(
 ) -> None:
     """Check the settings, models, ports and cameras, and say what to improve. Walk past while it watches."""
     from visaged.configuration import reconfigure
-    from visaged.service.doctor import Doctor
+    from visaged.doctor.checks import Doctor
 
     settings, healthy = reconfigure(settings, cameras=cameras_at(source)), True
     with progress_bars() as progress:

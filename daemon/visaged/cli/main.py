@@ -6,7 +6,13 @@ from typing import Annotated, NoReturn
 
 from typer import Exit, Option, Typer
 
-from visaged.cli import calibrating, checking, daemon, enrolling, evaluating, listening, scanning
+from visaged.cli import calibrate as calibrating
+from visaged.cli import check as checking
+from visaged.cli import daemon
+from visaged.cli import enroll as enrolling
+from visaged.cli import evaluate as evaluating
+from visaged.cli import events as listening
+from visaged.cli import scan as scanning
 from visaged.cli.options import command_first, refuse_long_numbers
 from visaged.cli.output import remarks
 from visaged.errors import VisagedError

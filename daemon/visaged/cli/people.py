@@ -81,7 +81,7 @@ def remove_picture(
 @with_settings
 def rename(settings: "Settings", name: Name, new_name: str, json: Json = False) -> None:
     """Change a person's name. Their id stays."""
-    from visaged.service import forgetting
+    from visaged.supervisor import forgetting
 
     with Gallery(settings.data_dir) as gallery:
         before = gallery.named(name)
@@ -93,7 +93,7 @@ def rename(settings: "Settings", name: Name, new_name: str, json: Json = False) 
 @with_settings
 def forget(settings: "Settings", name: Name, json: Json = False) -> None:
     """Erase a person: their name, in past events too, their pictures and features, and visits' faces."""
-    from visaged.service import forgetting
+    from visaged.supervisor import forgetting
 
     with Gallery(settings.data_dir) as gallery:
         gallery.scrub()  # finishes an erasure that was cut short

@@ -10,16 +10,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from visaged.engine import Engine
+from visaged.enrolment.candidates import candidates_in
+from visaged.enrolment.inputs import Source
 from visaged.errors import InputError
 from visaged.evaluation.footage import Looks
 from visaged.evaluation.rates import Rate
 from visaged.events import Person
-from visaged.gallery.candidates import candidates_in
-from visaged.gallery.parallel import on_all_cores
-from visaged.gallery.sources import Source
+from visaged.parallel import on_all_cores
 from visaged.plugins import no_progress
 from visaged.recognition.calibration import NEAR_MISSES, Calibration, Tail
-from visaged.recognition.roster import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, Roster
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.window import SIZE
 

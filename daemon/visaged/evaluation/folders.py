@@ -10,15 +10,15 @@ import cv2
 import numpy as np
 
 from visaged.capture.decoder import all_pictures
+from visaged.capture.pixels import whole
+from visaged.detection.photo_faces import faces_in
+from visaged.enrolment.inputs import Source, people_in
 from visaged.errors import InputError, SourceError
-from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.photos import NotAPhotoError, read_photo
-from visaged.gallery.sources import Source, people_in
+from visaged.parallel import on_all_cores
 from visaged.pipeline.recording import packets_of
-from visaged.pixels import whole
 from visaged.plugins import Detector, Progress
 from visaged.records import Pixels
-from visaged.tracking.stills import faces_in
 
 
 @dataclass(frozen=True)

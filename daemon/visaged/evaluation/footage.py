@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from visaged.detection.photo_faces import faces_in
 from visaged.engine import Engine
+from visaged.enrolment.inputs import people_in
 from visaged.errors import InputError
 from visaged.gallery.fitting import features_of
-from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.photos import NotAPhotoError, read_photo
-from visaged.gallery.sources import people_in
+from visaged.parallel import on_all_cores
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
 from visaged.plugins import Progress
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.records import Floats
 from visaged.settings.recognition import RecognitionSettings
-from visaged.tracking.stills import faces_in
 from visaged.visits.verdict import UNCLEAR, Verdict
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from visaged.evaluation.footage import Looks
-from visaged.recognition.roster import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, Roster
 from visaged.recognition.vectors import direction, unit
 from visaged.records import Floats
 from visaged.visits.verdict import judge

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from visaged.errors import InputError
-from visaged.evaluation import rivals
+from visaged.evaluation import baselines as rivals
 from visaged.evaluation.folders import fitted
 from visaged.plugins import Progress, no_progress
 from visaged.recognition.emd import emd

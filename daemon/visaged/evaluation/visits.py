@@ -12,17 +12,17 @@ from typing import cast
 import cv2
 
 from visaged.capture.decoder import all_pictures
+from visaged.capture.pixels import whole
 from visaged.engine import Engine
 from visaged.errors import InputError
 from visaged.evaluation.calibrating import enrolled_from
 from visaged.evaluation.footage import Looks, looks_at
 from visaged.evaluation.rates import Rate
 from visaged.events import Event
-from visaged.gallery.parallel import on_all_cores
+from visaged.parallel import on_all_cores
 from visaged.pipeline.recording import packets_of, scan
-from visaged.pixels import whole
 from visaged.plugins import Progress
-from visaged.recognition.roster import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, Roster
 from visaged.records import Detection, Floats, Pixels
 from visaged.settings.recognition import RecognitionSettings
 

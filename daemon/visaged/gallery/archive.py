@@ -19,9 +19,9 @@ from visaged.events import Person
 from visaged.gallery.entries import NewPicture
 from visaged.gallery.identities import Identities, Portrait, portrait_file
 from visaged.gallery.names import ERASED_SOURCE, mentions, tidy_name
-from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.photos import read_photo
 from visaged.gallery.store import Gallery
+from visaged.parallel import on_all_cores
 from visaged.plugins import Progress, no_progress
 from visaged.records import PORTRAIT_SIDE
 from visaged.storage import require_writable

@@ -5,16 +5,16 @@ from itertools import groupby
 
 import numpy as np
 
+from visaged.detection.photo_faces import realigned
 from visaged.engine import Engine
 from visaged.events import Person
 from visaged.gallery.entries import FeatureRow
-from visaged.gallery.parallel import on_all_cores
 from visaged.gallery.store import Gallery, NotEnrolledError
+from visaged.parallel import on_all_cores
 from visaged.plugins import Detector, Progress, no_progress
-from visaged.recognition.roster import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, Roster
 from visaged.records import Floats, Pixels, crop_of
 from visaged.settings.root import Settings
-from visaged.tracking.stills import realigned
 
 _SAVED_AT_ONCE = 200  # pictures; an interrupted change of engine goes on where it stopped
 

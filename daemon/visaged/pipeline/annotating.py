@@ -11,7 +11,7 @@ from visaged.capture.picture import VideoPicture
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.pipeline.drawing import annotated
 from visaged.records import Packet
-from visaged.tally import Tally
+from visaged.stats import Tally
 
 _TICK = Fraction(1, 1000)
 

@@ -7,16 +7,16 @@ from typing import NamedTuple
 from visaged.capture.gate import Gate
 from visaged.capture.picture import VideoPicture
 from visaged.capture.substream import SubstreamCheck
+from visaged.detection.face_finder import Lookout
+from visaged.detection.mounting import Mounting
 from visaged.engine import Engine
 from visaged.events import Outcome
 from visaged.faults import CameraFault
-from visaged.pipeline.lookout import Lookout
 from visaged.recognition.emd import solver
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.records import Box, Face, Flaw, Floats, Packet, Picture
 from visaged.settings.recognition import Polygon, RecognitionSettings
-from visaged.tally import Tally
-from visaged.tracking.mounting import Mounting
+from visaged.stats import Tally
 from visaged.tracking.tracker import Track, Tracker
 from visaged.visits.open_visits import OpenVisits, VisitRules
 from visaged.visits.verdict import Judge, judge

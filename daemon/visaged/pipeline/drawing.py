@@ -4,8 +4,8 @@ from functools import cache
 
 import cv2
 
+from visaged.capture.pixels import whole
 from visaged.pipeline.camera import Scene
-from visaged.pixels import whole
 from visaged.records import Box, Pixels
 
 _COLOURS = {"known": (90, 190, 60), "stranger": (60, 120, 240), "unclear": (200, 200, 200)}

@@ -10,7 +10,7 @@ from visaged.errors import InputError, SourceError
 from visaged.faults import EXPLANATIONS
 from visaged.pipeline.camera import Pipeline
 from visaged.plugins import Progress, no_progress
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.records import Face, Packet
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings

@@ -3,17 +3,17 @@
 from functools import cached_property
 from typing import Any
 
+from visaged.detection.photo_faces import faces_in
 from visaged.engine import Engine, load_detector, load_engine
 from visaged.errors import InputError
 from visaged.events import Person, PersonField
 from visaged.gallery.fitting import features_of, load_roster
 from visaged.gallery.store import Gallery
 from visaged.plugins import Detector, Progress, no_progress
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.records import Face, Pixels
 from visaged.settings.root import Settings
-from visaged.stills.lineup import Lineup, Match, prepare
-from visaged.tracking.stills import faces_in
+from visaged.stills.twodpca_index import Lineup, Match, prepare
 from visaged.visits.verdict import judge
 
 METHODS = ("embedding", "2dpca")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from visaged.detection.quality import likeness
 from visaged.records import Box, Face
-from visaged.tracking.quality import likeness
 
 LIFETIME = 0.7  # seconds for which a missing face is waited for
 _FURTHEST = 1.6  # from the expected place, in face sizes

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from visaged.events import Person
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.recognition.vectors import mean_distance
 from visaged.records import Floats
 from visaged.visits.verdict import Verdict

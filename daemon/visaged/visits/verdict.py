@@ -9,7 +9,7 @@ import numpy as np
 from visaged.events import Outcome, Person
 from visaged.recognition.calibration import Calibration
 from visaged.recognition.emd import similarity
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.records import Floats
 
 # The share of other people who would pass for a track's own face.

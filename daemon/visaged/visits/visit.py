@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from visaged.events import Event, EventType, Outcome, Person
 from visaged.records import Box, Face, Floats
-from visaged.tracking.fixtures import SAME_PLACE
+from visaged.tracking.static_faces import SAME_PLACE
 from visaged.visits.verdict import UNCLEAR, Verdict
 
 

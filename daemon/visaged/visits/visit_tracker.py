@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from visaged.recognition.calibration import Calibration
-from visaged.recognition.roster import Roster
+from visaged.recognition.gallery_index import Roster
 from visaged.records import Face, Floats, Picture
-from visaged.tally import Tally
-from visaged.tracking.fixtures import Fixtures
+from visaged.stats import Tally
+from visaged.tracking.static_faces import Fixtures
 from visaged.tracking.tracker import Track
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState, Trust

@@ -13,8 +13,8 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
 
-from visaged.service.metrics import exposition
-from visaged.service.supervisor import Supervisor
+from visaged.supervisor.metrics import exposition
+from visaged.supervisor.supervisor import Supervisor
 from visaged.web import problems
 from visaged.web.access import Token
 from visaged.web.api import cameras, checks, enrolling, events, people, session, visits

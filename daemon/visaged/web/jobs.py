@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from visaged.events import Person
 
 if TYPE_CHECKING:
-    from visaged.gallery.enrolment import Enrolment
-    from visaged.gallery.receipts import Receipt
-    from visaged.service.workshop import Workshop
+    from visaged.enrolment.enrolment import Enrolment
+    from visaged.enrolment.results import Receipt
+    from visaged.jobs.context import Workshop
 
 Record = dict[str, Any]
 _PREVIEW_SIDE = 1280
@@ -19,14 +19,14 @@ _PREVIEW_SIDE = 1280
 def enrol_files(
     who: str | Person, files: Sequence[tuple[str, bytes]], face: int | None, force: bool, workshop: "Workshop"
 ) -> list[Record]:
-    from visaged.gallery.sources import Source
+    from visaged.enrolment.inputs import Source
 
     sources = [Source(name, content) for name, content in files]
     return [_record(each) for each in _enrolment(workshop).enrol(who, sources, face, force)]
 
 
 def enrol_visit(who: str | Person, jpegs: Sequence[bytes], force: bool, workshop: "Workshop") -> list[Record]:
-    from visaged.gallery.sources import Source
+    from visaged.enrolment.inputs import Source
 
     source = Source("visit", tuple(jpegs))
     return [_record(each) for each in _enrolment(workshop).enrol(who, [source], force=force)]
@@ -56,7 +56,7 @@ def check(
 
 
 def _enrolment(workshop: "Workshop") -> "Enrolment":
-    from visaged.gallery.enrolment import Enrolment
+    from visaged.enrolment.enrolment import Enrolment
 
     return Enrolment(workshop.gallery, workshop.engine, workshop.settings, workshop.progress)
 

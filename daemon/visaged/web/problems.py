@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from visaged.errors import InputError, VisagedError
 from visaged.gallery.store import NotEnrolledError
-from visaged.service.child import Unavailable
+from visaged.processes.child import Unavailable
 
 RETRY_SOON = {"Retry-After": "1"}
 _FAULTS_TOLD = 5

@@ -12,9 +12,9 @@ from starlette.applications import Starlette
 from starlette.types import ASGIApp
 
 from visaged.errors import SettingsError
-from visaged.service.supervisor import Supervisor
 from visaged.settings.listener import listening_socket
 from visaged.storage import storage_errors
+from visaged.supervisor.supervisor import Supervisor
 from visaged.web.access import ADDRESS_FILE, Token, console_address, sign_in_link
 from visaged.web.app import console_app, monitoring_routes
 

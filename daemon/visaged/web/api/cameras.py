@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.errors import InputError
 from visaged.faults import EXPLANATIONS, CameraFault
-from visaged.service.child import Unavailable
-from visaged.service.health import CameraHealth
-from visaged.service.supervisor import Supervisor
+from visaged.processes.child import Unavailable
 from visaged.settings import camera as camera_settings
+from visaged.supervisor.health import CameraHealth
+from visaged.supervisor.supervisor import Supervisor
 from visaged.web.api.common import Daemon, Jpeg, Moment
 
 router = APIRouter(prefix="/cameras", tags=["cameras"])

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, File, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from visaged.service.supervisor import Supervisor
+from visaged.supervisor.supervisor import Supervisor
 from visaged.web import jobs
 from visaged.web.api.cameras import CameraId, picture_of
 from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected

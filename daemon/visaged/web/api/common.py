@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from visaged.service.messages import Lane
-from visaged.service.supervisor import Supervisor
+from visaged.processes.messages import Lane
+from visaged.supervisor.supervisor import Supervisor
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, File, Request, Response, UploadFile
 from pydantic import BaseModel, Field, model_validator
 
 from visaged.events import Person
-from visaged.service.supervisor import Supervisor
+from visaged.supervisor.supervisor import Supervisor
 from visaged.web import jobs
 from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
 from visaged.web.api.visits import portraits_of

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.events import Event, EventType, Outcome
-from visaged.service.supervisor import Supervisor
+from visaged.supervisor.supervisor import Supervisor
 from visaged.web.access import Token
 from visaged.web.api.common import LARGEST_NUMBER, Box, Daemon, Moment, PersonName
 from visaged.web.api.visits import JournalFilter, Next

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from visaged.service import forgetting
+from visaged.supervisor import forgetting
 from visaged.web.api.common import LARGEST_NUMBER, Asked, Daemon, Limit, Moment, Png
 
 router = APIRouter(tags=["people"])

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from visaged.events import Outcome
 from visaged.journal import search
-from visaged.service.supervisor import Supervisor
+from visaged.supervisor.supervisor import Supervisor
 from visaged.web.api.common import LARGEST_NUMBER, Asked, Daemon, Jpeg, Limit, Moment, PersonName
 
 router = APIRouter(prefix="/visits", tags=["visits"])

@@ -1,0 +1,1 @@
+"""Sample faces, and the scene that the demo plays."""

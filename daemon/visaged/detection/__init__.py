@@ -1,0 +1,1 @@
+"""Finds and assesses the faces in a picture."""

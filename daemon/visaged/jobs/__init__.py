@@ -1,0 +1,1 @@
+"""The job runner: a process for checks, uploads and refits."""

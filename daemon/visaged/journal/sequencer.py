@@ -1,0 +1,157 @@
+"""Numbers each event and journals it. While the disk refuses, events wait in memory and still flow."""
+
+import logging
+import threading
+from collections import deque
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+import msgpack
+
+from visaged.client.wire import MAX_REPLAY_EVENTS, Gap
+from visaged.errors import StorageError
+from visaged.events import Event
+from visaged.journal.repair import repair
+from visaged.journal.store import Journal, numbered, with_names
+
+log = logging.getLogger(__name__)
+
+MAX_WAITING = 50_000  # beyond it, the oldest events that the journal could not take are lost
+_WRITE_BATCH = 100
+_PATIENCE_SECONDS = 2  # with a program that has locked the journal; after that, events go on without it
+
+
+class Replay(NamedTuple):
+    """An account of every `seq` up to `through`: each is in `events` or in one of the `gaps`."""
+
+    events: list[Event]
+    gaps: list[Gap]
+    through: int
+
+
+class Ledger:
+    """One process has it: the daemon. Any thread may call it."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.latest = max(journal.mark("written"), journal.high_water.read())
+        self.failure: str | None = None  # why the journal cannot be written
+        self.not_durable = 0
+        self._waiting: deque[Event] = deque(maxlen=MAX_WAITING)
+        self._forgotten = journal.announced()
+        self._unredacted: set[str] = set()
+        self._redaction_overdue = False
+        self._lock, self._repair_lock = threading.RLock(), threading.Lock()
+        journal.high_water.record(self.latest)
+        journal.set_patience(_PATIENCE_SECONDS)
+
+    def record(self, event: Event) -> Event:
+        """Returns the event as it is to be published."""
+        msgpack.packb(event)  # raises now for an event that would block all those behind it
+        with self._lock:
+            event = self._censored(numbered(event, self.latest + 1))
+            self._waiting.append(event)
+            written = self._write_waiting()
+            if written is None:
+                self.journal.high_water.record(event["seq"])
+                self.not_durable += 1
+            self.latest = event["seq"]
+            return self._censored(written) if written else {**event, "durable": False}
+
+    def forget(self, person_id: str) -> bool:
+        """Erases a name wherever it is, and returns whether that has yet to be announced."""
+        with self._lock:
+            if person_id in self._forgotten:
+                return False
+            self._forgotten.add(person_id)
+            self._unredacted.add(person_id)
+            self._waiting = deque(map(self._censored, self._waiting), MAX_WAITING)
+            self._redact()
+            return True
+
+    def catch_up(self) -> None:
+        """Tries again whatever the disk has refused."""
+        with self._lock:
+            error = self._redact()
+            if error and not self._redaction_overdue:
+                log.error("a forgotten name stays in the journal's files until this is mended: %s", error)
+            self._redaction_overdue = error is not None
+            self._write_waiting()
+
+    def repair(self) -> None:
+        """Replaces the journal if it is damaged. Events go on meanwhile, as on a full disk."""
+        with self._repair_lock:
+            if self.journal.damage:
+                self.journal.set_patience(0)  # also waits for a write that is under way
+                repair(self.journal.path.parent, self.journal.reopening)
+                with self._lock:
+                    self.journal.set_patience(_PATIENCE_SECONDS)
+                    self.journal.high_water.record(self.latest)
+                    self.catch_up()
+
+    def close(self) -> None:
+        self.catch_up()
+        self.journal.high_water.record(self.latest)  # in case an older journal is put back beside it
+
+    def replay(self, since: int, until: int | None = None, limit: int = MAX_REPLAY_EVENTS) -> Replay:
+        with self._lock:
+            through = self.latest if until is None else min(until, self.latest)
+            waiting = list(islice((each for each in self._waiting if since < each["seq"] <= through), limit))
+        if waiting and waiting[0]["seq"] == since + 1:  # so that a damaged journal holds up no sink
+            events: list[Event] = [{**self._censored(event), "durable": False} for event in waiting]
+            return Replay(events, [], events[-1]["seq"])
+        # Some of those may have been written meanwhile, so the journal is asked only for what precedes them.
+        events = self.journal.between(since, waiting[0]["seq"] - 1 if waiting else through, limit)
+        events += [{**event, "durable": False} for event in waiting[: limit - len(events)]]
+        if len(events) == limit:
+            through = events[-1]["seq"]
+        gaps = _gaps([since, *(event["seq"] for event in events), through + 1], self.journal.mark("expired"))
+        return Replay([self._censored(event) for event in events], gaps, through)
+
+    def _redact(self) -> StorageError | None:
+        """Waits for no reader, since publishing would wait too. `catch_up` tries again."""
+        for person_id in list(self._unredacted):
+            try:
+                self.journal.redact(person_id, patience=0)
+            except StorageError as error:
+                return error
+            self._unredacted.remove(person_id)
+        return None
+
+    def _write_waiting(self) -> Event | None:
+        """Returns the newest event as it was written, if all were."""
+        newest = None
+        try:
+            while self._waiting:
+                batch = self.journal.extend(islice(self._waiting, _WRITE_BATCH))
+                for _ in batch:
+                    self._waiting.popleft()
+                newest = batch[-1]
+        except StorageError as error:
+            self._failed(error)
+            return None
+        if self.failure:
+            log.info("the journal can be written again")
+            self.failure = None
+            self.journal.set_patience(_PATIENCE_SECONDS)
+            self.journal.high_water.record(self.latest)
+        return newest
+
+    def _failed(self, error: StorageError) -> None:
+        if self.failure is None:
+            log.error("cannot write the journal, so events are marked `durable: false`: %s", error)
+            self.journal.set_patience(0)
+        self.failure = str(error)
+
+    def _censored(self, event: Event) -> Event:
+        return with_names(event, lambda person_id, name: None if person_id in self._forgotten else name)
+
+
+def _gaps(present: list[int], expired: int) -> list[Gap]:
+    gaps = []
+    for before, after in pairwise(present):
+        gaps += [
+            Gap(before + 1, min(after - 1, expired), "expired"),
+            Gap(max(before, expired) + 1, after - 1, "lost"),
+        ]
+    return [gap for gap in gaps if gap.first <= gap.last]

@@ -1,0 +1,199 @@
+"""A process of the daemon's, seen from both ends of its socket. Its arguments hold no settings."""
+
+import itertools
+import logging
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+from typing import Any, NoReturn
+
+from visaged.errors import VisagedError
+from visaged.processes.logs import start_logging
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT_SECONDS = 1.0
+
+
+class Unavailable(VisagedError):
+    """The process that would answer is down or busy. It is worth asking again."""
+
+
+@dataclass(frozen=True)
+class Question:
+    number: int
+    subject: Any
+
+
+@dataclass(frozen=True)
+class _Answer:
+    number: int
+    pickled: bytes  # the value, or the exception
+
+
+@dataclass(frozen=True)
+class Ended:
+    how: str
+
+
+class Child:
+    """No method waits for the process, so a hung one holds up no one. Any thread may call them."""
+
+    def __init__(self, module: str, receive: Callable[[object], None]) -> None:
+        """Runs `python -m module`. `receive` gets its messages on another thread, and `Ended` last."""
+        ours, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", module, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # standard output may be carrying JSON
+                pass_fds=[theirs.fileno()],
+                process_group=0,  # Ctrl-C is for the supervisor, which ends things in order
+            )
+        self.pid = self._process.pid
+        self._connection = Connection(ours.detach())
+        self._heard = time.monotonic()
+        self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
+        self._numbers = itertools.count()
+        self._unanswered: dict[int, Future[Any]] = {}
+        self._lock = threading.Lock()
+        self._ending: str | None = None
+        self._sender = threading.Thread(target=self._send_all, name=f"to {module}", daemon=True)
+        self._receiver = threading.Thread(target=self._receive_all, args=(receive,), name=module, daemon=True)
+        self._sender.start()
+        self._receiver.start()
+
+    @property
+    def silence(self) -> float:
+        """Seconds since its last message."""
+        return time.monotonic() - self._heard
+
+    def send(self, message: object) -> None:
+        self._outbox.put(pickle.dumps(message))
+
+    def ask(self, subject: object) -> Future[Any]:
+        question, answer = Question(next(self._numbers), subject), Future[Any]()
+        answer.set_running_or_notify_cancel()
+        with self._lock:
+            if self._ending:
+                raise Unavailable("the process that would answer is being restarted")
+            self.send(question)
+            self._unanswered[question.number] = answer
+        return answer
+
+    def kill(self, why: str = "was stopped") -> None:
+        self._ending = self._ending or why
+        self._process.kill()
+
+    def join(self, deadline: float) -> None:
+        """Waits until all its messages are received. At the (monotonic) deadline it is killed."""
+        self._receiver.join(deadline - time.monotonic())
+        self.kill()
+        self._receiver.join(0.5)
+
+    def _send_all(self) -> None:
+        with suppress(OSError):
+            while (pickled := self._outbox.get()) is not None:
+                self._connection.send_bytes(pickled)
+
+    def _receive_all(self, receive: Callable[[object], None]) -> None:
+        try:
+            with suppress(EOFError, OSError):
+                while True:
+                    message = self._connection.recv()
+                    self._heard = time.monotonic()
+                    if isinstance(message, _Answer):
+                        self._settle(message)
+                    else:
+                        receive(message)
+        finally:
+            receive(Ended(self._bury()))
+
+    def _settle(self, answer: _Answer) -> None:
+        with self._lock:
+            future = self._unanswered.pop(answer.number)
+        try:
+            value = pickle.loads(answer.pickled)
+        except Exception as error:  # noqa: BLE001 - it is raised to whoever asked
+            value = error
+        if isinstance(value, Exception):
+            future.set_exception(value)
+        else:
+            future.set_result(value)
+
+    def _bury(self) -> str:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1)
+        self._process.kill()
+        status = self._process.wait()
+        with self._lock:
+            how = f"was killed ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"
+            ending = self._ending = self._ending or how
+        self._outbox.put(None)
+        self._sender.join()
+        self._connection.close()
+        for future in self._unanswered.values():
+            future.set_exception(Unavailable(f"the process that would answer {ending}"))
+        return ending
+
+
+class Parent:
+    """The supervisor, as its child sees it."""
+
+    def __init__(self) -> None:
+        self._connection = Connection(int(sys.argv[1]))
+        self._lock = threading.Lock()
+
+    def listen(self, receive: Callable[[object], None]) -> None:
+        """Hands each message to `receive`, on another thread. The process ends with the supervisor."""
+
+        def receive_all() -> None:
+            try:
+                while True:
+                    receive(self._connection.recv())
+            except (EOFError, OSError):
+                os._exit(0)
+            except Exception:
+                log.exception("a message from the supervisor could not be read")
+                os._exit(1)
+
+        threading.Thread(target=receive_all, name="supervisor", daemon=True).start()
+
+    def send(self, message: object) -> None:
+        with self._lock, suppress(OSError):
+            self._connection.send(message)
+
+    def answer(self, question: Question, work: Callable[[], object]) -> None:
+        try:
+            pickled = pickle.dumps(work())
+        except VisagedError as error:
+            pickled = pickle.dumps(error)
+        except Exception:
+            log.exception("a job failed")
+            pickled = pickle.dumps(RuntimeError("a job failed: the daemon's log says why"))
+        self.send(_Answer(question.number, pickled))
+
+
+def run_child(main: Callable[[Parent], None]) -> NoReturn:
+    start_logging()
+    status = 1
+    try:
+        main(Parent())
+        status = 0
+    except VisagedError as error:
+        log.error("%s", error)
+    except Exception:
+        log.exception("a process of the daemon's failed")
+    finally:
+        os._exit(status)  # threads may be deep in FFmpeg, where they cannot be joined

@@ -1,0 +1,90 @@
+"""What the supervisor and its processes say to each other. Nothing here needs numpy to be read."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from visaged.events import Event
+from visaged.faults import CameraFault
+from visaged.settings.camera import CameraSettings
+from visaged.settings.root import Settings
+from visaged.stats import Tally
+
+# To a worker.
+
+
+@dataclass(frozen=True)
+class Assignment:
+    settings: Settings
+    cameras: tuple[CameraSettings, ...]  # this worker's share
+
+
+@dataclass(frozen=True)
+class FittedRoster:
+    version: int  # of the gallery
+    pickled: bytes
+    why_nameless: str | None
+
+
+@dataclass(frozen=True)
+class Look:
+    """Asks for a camera's current picture, as JPEG."""
+
+    camera: str
+    annotated: bool
+    max_width: int | None
+    quality: int
+
+
+@dataclass(frozen=True)
+class Stop:
+    pass
+
+
+# From a worker.
+
+
+@dataclass(frozen=True)
+class Reported:
+    event: Event
+    portraits: tuple[bytes, ...]  # as JPEG, best first
+
+
+@dataclass(frozen=True)
+class Connection:
+    camera: str
+    failure: str | None  # None once packets flow
+    substream: bool = False
+
+
+@dataclass(frozen=True)
+class CameraProgress:
+    tally: Tally  # since the last heartbeat
+    newest: float | None  # when the last packet that was dealt with was captured, in Unix seconds
+    faults: list[CameraFault]
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    cameras: dict[str, CameraProgress]
+    pace: float
+    lag: float  # the longest that a packet waited, in seconds
+
+
+# To and from the side process.
+
+Lane = Literal["refits", "checks", "uploads"]  # each runs its jobs one at a time, and waits for no other lane
+
+
+@dataclass(frozen=True)
+class Errand:
+    lane: Lane
+    pickled: bytes  # a function of a `Workshop`
+
+
+@dataclass(frozen=True)
+class Advance:
+    """Of a download or a long refit."""
+
+    task: str
+    done: int
+    total: int

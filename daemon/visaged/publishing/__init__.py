@@ -1,0 +1,1 @@
+"""The ways out for events: ZeroMQ, requests and sinks."""

@@ -1,0 +1,140 @@
+"""Feeds one sink from the journal, at the sink's own pace, so that its outage loses and slows nothing."""
+
+import logging
+import math
+import threading
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+
+from visaged.errors import StorageError, VisagedError
+from visaged.events import Event
+from visaged.journal.sequencer import Ledger
+from visaged.publishing.filters import Filters
+from visaged.settings.sinks import SinkSettings
+from visaged.sinks import Rejected, Sink, Unavailable
+
+log = logging.getLogger(__name__)
+
+REFRESH_SECONDS = 2.0
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.25, 8.0
+
+
+@dataclass
+class SinkStatistics:
+    up: bool = True
+    backlog: int = 0  # events not yet looked at
+    delivered: int = 0
+    failures: int = 0  # attempts that will be made again
+    dropped: int = 0  # rejected by the receiver, or gone from the journal before their turn
+
+
+class Delivery:
+    """Delivers in order and at least once: a crash may repeat the event that was under way."""
+
+    def __init__(self, settings: SinkSettings, sink: Sink, ledger: Ledger, visit_gap: float) -> None:
+        self._visit_gap = visit_gap
+        self._settings, self._sink, self._ledger = settings, sink, ledger
+        self._filters = Filters(settings)
+        self._mark = f"sink:{settings.name}"
+        self._position = ledger.journal.marks().get(self._mark, ledger.latest)  # a new sink starts from now
+        self._statistics = SinkStatistics()
+        self._next_refresh = 0.0
+        self._pause = FIRST_RETRY_SECONDS
+        self._news, self._stopping, self._abandoned = threading.Event(), threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name=self._mark, daemon=True)
+        self._save()
+        self._thread.start()
+
+    def statistics(self) -> SinkStatistics:
+        self._statistics.backlog = self._ledger.latest - self._position
+        return self._statistics
+
+    def wake(self) -> None:
+        self._news.set()
+
+    def stop(self) -> None:
+        """Asks it to deliver what there is, and end."""
+        self._stopping.set()
+        self._news.set()
+
+    def join(self, deadline: float) -> None:
+        """Whatever is undelivered at the (monotonic) deadline waits in the journal."""
+        self._thread.join(deadline - time.monotonic())
+        self._abandoned.set()
+
+    def _run(self) -> None:
+        with closing(self._sink):
+            while not self._abandoned.is_set():
+                self._news.clear()
+                last_round = self._stopping.is_set()
+                try:
+                    self._catch_up()
+                except Exception as error:  # noqa: BLE001 - a plugin's bug must not end its deliveries
+                    asked = error.retry_after if isinstance(error, Unavailable) else 0
+                    self._failed(error, asked)
+                    if self._stopping.wait(None if asked == math.inf else max(asked, self._pause)) and asked:
+                        return  # a last round would come sooner than the receiver asked
+                    self._pause = min(2 * self._pause, LAST_RETRY_SECONDS)
+                else:
+                    self._succeeded()
+                    self._news.wait(0 if last_round else REFRESH_SECONDS)
+                if last_round:
+                    return
+
+    def _catch_up(self) -> None:
+        if time.monotonic() >= self._next_refresh:
+            self._sink.refresh()
+            self._next_refresh = time.monotonic() + REFRESH_SECONDS
+        while self._position < self._ledger.latest and not self._abandoned.is_set():
+            # One at a time, so that a slow sink is never handed a name that has been forgotten meanwhile.
+            replay = self._ledger.replay(self._position, limit=1)
+            delivered = any(self._offer(event) for event in replay.events)
+            for gap in replay.gaps:
+                log.warning("sink %s: %s", self._settings.name, gap)
+                self._statistics.dropped += gap.last - gap.first + 1
+            self._position = replay.through
+            if delivered or self._position == self._ledger.latest:
+                self._save()
+
+    def _offer(self, event: Event) -> bool:
+        if not self._filters.hears(event):
+            return False
+        # A `left` bears the time of the last sighting, and is not due until the gap has passed.
+        due = event["time"] + (self._visit_gap if event["type"] == "left" else 0)
+        if time.time() - due > self._settings.max_age:
+            event["replayed"] = True
+        try:
+            self._sink.observe(event)
+            if not self._filters.admit(event):
+                return False
+            self._sink.deliver(event)
+        except Rejected as error:
+            log.warning("sink %s: event %d is passed over: %s", self._settings.name, event["seq"], error)
+            self._statistics.dropped += 1
+            return False
+        self._filters.start_cooldown(event)
+        self._statistics.delivered += 1
+        self._succeeded()
+        return True
+
+    def _save(self) -> None:
+        # On a full disk the position is kept in memory alone, and a restart repeats some events.
+        with suppress(StorageError):
+            self._ledger.journal.raise_mark(self._mark, self._position)
+
+    def _failed(self, error: Exception, retry_after: float) -> None:
+        if retry_after == math.inf:
+            log.error("sink %s: %s", self._settings.name, error)
+        elif self._statistics.up and not self._abandoned.is_set():
+            foreseen = isinstance(error, VisagedError | OSError)
+            log.warning("sink %s: %s; retrying", self._settings.name, error, exc_info=not foreseen)
+        self._statistics.up = False
+        self._statistics.failures += 1
+        self._next_refresh = 0
+
+    def _succeeded(self) -> None:
+        if not self._statistics.up:
+            log.info("sink %s works again", self._settings.name)
+        self._statistics.up = True
+        self._pause = FIRST_RETRY_SECONDS

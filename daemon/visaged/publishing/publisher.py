@@ -1,0 +1,278 @@
+"""Everything between an event being made and someone receiving it: journal, sockets and sinks."""
+
+import json
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self, cast
+
+import zmq
+
+from visaged.client.wire import ENDPOINTS_FILE, frames_of
+from visaged.errors import StorageError
+from visaged.events import Event, Person, PersonField
+from visaged.journal.clock import ExpiryClock
+from visaged.journal.repair import repair
+from visaged.journal.sequencer import Ledger
+from visaged.journal.store import Journal, outcome_after
+from visaged.plugins import plugin_class, plugin_options
+from visaged.publishing.delivery import Delivery, SinkStatistics
+from visaged.publishing.requests import SOCKET_OPTIONS, Check, RequestServer
+from visaged.publishing.sockets import guarded_context, listening
+from visaged.settings.folders import make_runtime_dir
+from visaged.settings.root import Settings
+from visaged.settings.section import Section
+from visaged.settings.sinks import SinkSettings
+from visaged.sinks import SinkContext
+from visaged.storage import DamagedError, storage_errors
+
+log = logging.getLogger(__name__)
+
+UPKEEP_SECONDS = 5.0
+_FULL_CHECK_SECONDS = 86400  # between readings of the whole journal, in search of damage
+_REPAIR_RETRY_SECONDS = 60
+_SINK_FAREWELL_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class OutletStatistics:
+    seq: int
+    journal_writable: bool
+    journal_damaged: bool  # until it is repaired, and the file that was set aside is gone
+    not_durable: int  # events published while the journal could not be written
+    events: dict[str, int]  # by type
+    requests: dict[str, int]  # by "ok", "invalid", "busy" or "failed"
+    sinks: dict[str, SinkStatistics]
+
+
+class _SinkPlan(NamedTuple):
+    """A sink is rebuilt when any of this changes."""
+
+    settings: SinkSettings
+    options: Section
+    cameras: tuple[str, ...]
+    visit_gap: float
+
+
+class Outlets:
+    """A context manager. Any thread may call it."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        check: Check,
+        snapshot: Callable[[str], bytes | None],
+        people: Callable[[], Sequence[Person]],
+    ) -> None:
+        self._settings, self._check, self._snapshot, self._people = settings, check, snapshot, people
+        self._lock = threading.RLock()  # so that events are published in the order of their numbers
+        self._listeners: list[Callable[[Event], None]] = []
+        self._sinks: dict[str, tuple[_SinkPlan, Delivery]] = {}
+        self._emitted: Counter[str] = Counter()
+        self._camera_states: dict[str | None, str] = {}
+        self._closing = threading.Event()
+        self._names_checked = False  # against the gallery, at the start and after a repair
+        self._next_full_check = self._next_repair = 0.0
+
+    def __enter__(self) -> Self:
+        data_dir = self._settings.data_dir
+        self._clock = ExpiryClock(data_dir)
+        with ExitStack() as stack:
+            self.journal = stack.enter_context(_open_journal(data_dir))
+            self._ledger = Ledger(self.journal)
+            stack.callback(self._ledger.close)
+            self._open_sockets(stack)
+            stack.callback(lambda: self._stop_sinks(list(self._sinks)))
+            self.reload(self._settings)
+            self._open_visits = {event["visit"]: event for event in self.journal.unfinished()}
+            self.close_visits()
+            upkeep = threading.Thread(target=self._keep_up, name="journal upkeep", daemon=True)
+            upkeep.start()
+            stack.callback(upkeep.join)
+            stack.callback(self._closing.set)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def emit(self, event: Event) -> Event:
+        """Numbers, journals and publishes an event, and returns it as it was published."""
+        if "visit" in event:
+            event = {**event, "snapshot": f"/api/visits/{event['visit']}/snapshot"}
+        with self._lock:
+            self._follow(event)
+            event = self._ledger.record(event)
+            self._publisher.send_multipart(frames_of(event))
+            self._emitted[event["type"]] += 1
+            for listener in tuple(self._listeners):
+                listener(event)
+        for _, delivery in tuple(self._sinks.values()):
+            delivery.wake()
+        return event
+
+    def close_visits(self, camera: str | None = None) -> None:
+        """Gives their `left` to the open visits of one camera, or of all, after a crash."""
+        with self._lock:
+            for event in [each for each in self._open_visits.values() if camera in (None, each["camera"])]:
+                known = {key: value for key, value in event.items() if key not in ("seq", "previous")}
+                ending = {"type": "left", "outcome": outcome_after(event), "reason": "interrupted"}
+                self.emit(cast(Event, known | ending))
+
+    def forget(self, person_id: str) -> None:
+        """Redacts a person and announces it. A repeat costs nothing and says nothing."""
+        with self._lock:
+            if self._ledger.forget(person_id):
+                id_alone = cast(PersonField, {"id": person_id})
+                self.emit({"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone})
+
+    def repair_journal(self) -> None:
+        """For a caller that has met damage which the daemon's own connections may not have."""
+        with suppress(DamagedError):
+            self.journal.verify(every_page=True)
+        self._ledger.repair()
+        self._names_checked = False
+
+    def listen(self, listener: Callable[[Event], None]) -> Callable[[], None]:
+        """Has `listener`, which must neither block nor raise, called with each event. Returns how to stop."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def reload(self, settings: Settings) -> None:
+        """Restarts the sinks that changed. If one's settings are wrong, it raises and changes nothing."""
+        plans = {sink.name: _plan(sink, settings) for sink in settings.sinks}
+        kept = {name for name, (plan, _) in self._sinks.items() if plans.get(name) == plan}
+        built = {
+            name: plugin_class("sinks", plan.settings.type)(
+                plan.options,
+                SinkContext(
+                    name,
+                    plan.cameras,
+                    self._is_up,
+                    self._people,
+                    self._snapshot,
+                    self.journal,
+                    plan.settings.max_age,
+                ),
+            )
+            for name, plan in plans.items()
+            if name not in kept
+        }
+        self._stop_sinks(self._sinks.keys() - kept)
+        for name, sink in built.items():
+            plan = plans[name]
+            self._sinks[name] = plan, Delivery(plan.settings, sink, self._ledger, plan.visit_gap)
+        self._requests.rate = settings.events.request_rate
+        self._settings = settings
+
+    def statistics(self) -> OutletStatistics:
+        return OutletStatistics(
+            seq=self._ledger.latest,
+            journal_writable=self._ledger.failure is None,
+            journal_damaged=bool(self.journal.damage or self.journal.set_aside()),
+            not_durable=self._ledger.not_durable,
+            events=dict(self._emitted),
+            requests=dict(self._requests.answered),
+            sinks={name: delivery.statistics() for name, (_, delivery) in tuple(self._sinks.items())},
+        )
+
+    def _follow(self, event: Event) -> None:
+        if event["type"] in ("camera_up", "camera_down"):
+            self._camera_states[event["camera"]] = event["type"]
+        elif event["type"] == "left":
+            self._open_visits.pop(event["visit"], None)
+        elif "visit" in event:
+            self._open_visits[event["visit"]] = event
+
+    def _is_up(self, camera: str) -> bool:
+        return self._camera_states.get(camera) == "camera_up"
+
+    def _open_sockets(self, stack: ExitStack) -> None:
+        events, runtime_dir = self._settings.events, self._settings.runtime_dir
+        make_runtime_dir(runtime_dir)
+        context = stack.enter_context(guarded_context(events))
+        self._publisher = stack.enter_context(
+            listening(context, zmq.PUB, events.events_endpoint(runtime_dir), events, maxmsgsize=1024)
+        )
+        router = stack.enter_context(
+            listening(context, zmq.ROUTER, events.requests_endpoint(runtime_dir), events, **SOCKET_OPTIONS)
+        )
+        self.endpoints = {
+            "events": self._publisher.getsockopt_string(zmq.LAST_ENDPOINT),
+            "requests": router.getsockopt_string(zmq.LAST_ENDPOINT),
+        }
+        self._requests = RequestServer(router, self._ledger, self._check, events.request_rate)
+        stack.callback(self._requests.close)
+        signpost = runtime_dir / ENDPOINTS_FILE
+        with storage_errors(signpost):
+            signpost.touch(0o640)
+            signpost.write_text(json.dumps(self.endpoints))
+        stack.callback(signpost.unlink, missing_ok=True)
+
+    def _stop_sinks(self, names: Iterable[str]) -> None:
+        deliveries = [self._sinks.pop(name)[1] for name in names]
+        for delivery in deliveries:
+            delivery.stop()
+        deadline = time.monotonic() + _SINK_FAREWELL_SECONDS
+        for delivery in deliveries:
+            delivery.join(deadline)
+
+    def _keep_up(self) -> None:
+        pause, trouble = 0.0, None
+        while not self._closing.wait(pause):
+            with self._lock:
+                self._publisher.poll(0)  # only a call on the socket frees the queues of those who have left
+            try:
+                pause, trouble = 0.05 if self._tend_journal() else UPKEEP_SECONDS, None
+            except StorageError as error:
+                if str(error) != trouble and not self._closing.is_set():
+                    log.warning("the journal's upkeep must wait: %s", error)
+                repairable = self.journal.damage and time.monotonic() >= self._next_repair
+                pause, trouble = 0 if repairable else UPKEEP_SECONDS, str(error)
+            self._ledger.catch_up()
+        with suppress(StorageError):
+            self._ledger.repair()  # or the events that wait for it would be lost
+
+    def _tend_journal(self) -> int:
+        """Repairs it, keeps its names current, and expires a batch. Returns how many events expired."""
+        before = self._clock.now() - self._settings.events.keep_days * 86400
+        now = time.monotonic()
+        if self.journal.damage and now >= self._next_repair:
+            self._next_repair = now + _REPAIR_RETRY_SECONDS
+            self._ledger.repair()
+            self._names_checked = False
+        if not self._names_checked:
+            self.journal.update_names(self._people())
+            self._names_checked = True
+        expired = self.journal.expire(before)
+        if every_page := now >= self._next_full_check:
+            self._next_full_check = now + _FULL_CHECK_SECONDS
+        self.journal.verify(every_page, self._closing.is_set)
+        return expired
+
+
+def _open_journal(data_dir: Path) -> Journal:
+    """Repairs it first if the daemon could not start on it. The upkeep finds any other damage."""
+    with suppress(DamagedError), ExitStack() as stack:
+        journal = stack.enter_context(Journal(data_dir))
+        for read in (journal.marks, journal.announced, journal.unfinished):
+            read()
+        stack.pop_all()
+        return journal
+    repair(data_dir)
+    return Journal(data_dir)
+
+
+def _plan(sink: SinkSettings, settings: Settings) -> _SinkPlan:
+    options = plugin_options("sinks", sink.type, sink.options, f"sinks.{sink.name}")
+    known = [camera.id for camera in settings.cameras]
+    for camera in sink.cameras:
+        if camera not in known:
+            log.warning("sink %s is to hear of camera %r, but there is none of that id", sink.name, camera)
+    cameras = tuple(camera for camera in known if camera in sink.cameras or not sink.cameras)
+    return _SinkPlan(sink, options, cameras, settings.recognition.visit_gap)

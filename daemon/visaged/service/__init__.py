@@ -1,1 +1,0 @@
-"""The daemon: its supervisor, workers and sockets."""

@@ -1,0 +1,1 @@
+"""The daemon's first process, which owns the journal and keeps the others running."""

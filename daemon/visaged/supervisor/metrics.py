@@ -1,0 +1,179 @@
+"""The Prometheus metrics, gathered at each scrape. docs/monitoring.md lists them. None names a person."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib.metadata import version
+from itertools import accumulate
+from typing import get_args
+
+from prometheus_client import ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+
+from visaged.events import EventType, Outcome
+from visaged.faults import CameraFault
+from visaged.publishing.publisher import OutletStatistics
+from visaged.supervisor.health import CameraHealth, Distribution
+from visaged.supervisor.supervisor import Supervisor
+
+Rows = Iterable[tuple[tuple[str, ...], float | None]]  # label values, and the value if there is one
+
+_VERSION = version("visaged")
+
+
+def exposition(supervisor: Supervisor) -> bytes:
+    """In the text format, version 0.0.4."""
+    return generate_latest(_Scrape(supervisor))
+
+
+class _Scrape:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _daemon(self._supervisor)
+        yield from _processes(self._supervisor)
+        yield from _cameras(self._supervisor.health.cameras())
+        yield from _outlets(self._supervisor.outlets.statistics())
+
+
+def _family(name: str, meaning: str, rows: Rows, *labels: str) -> Metric:
+    """A counter if its name says so, and otherwise a gauge."""
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"visaged_{name}", meaning, labels=labels)
+    for values, value in rows:
+        if value is not None:
+            family.add_metric(values, value)
+    return family
+
+
+def _single(name: str, meaning: str, value: float) -> Metric:
+    return _family(name, meaning, [((), value)])
+
+
+def _with_zeros(counts: Mapping[str, float], keys: Iterable[str]) -> dict[str, float]:
+    """A series that appears only with its first count hides that count from `increase`."""
+    return {**dict.fromkeys(keys, 0), **counts}
+
+
+def _daemon(supervisor: Supervisor) -> Iterator[Metric]:
+    build = _VERSION, supervisor.settings.engine
+    yield _family("info", "The version and engine in use.", [(build, 1)], "version", "engine")
+    yield _single("healthy", "1 while /healthz answers 200.", not supervisor.faults())
+    yield _single("settings_current", "0 while a reload stands refused.", supervisor.settings_current)
+    yield _single("gallery_people", "People enrolled.", len(supervisor.people))
+    yield _single(
+        "gallery_current", "0 while the cameras lack the latest gallery.", supervisor.gallery_current
+    )
+
+
+def _processes(supervisor: Supervisor) -> Iterator[Metric]:
+    posts = {post.name: post for post in supervisor.posts}
+    restarts = (((label,), post.restarts) for label, post in posts.items())
+    yield _family("process_restarts_total", "Processes that died or hung.", restarts, "process")
+    pids = {"supervisor": os.getpid()} | {
+        label: child.pid for label, post in posts.items() if (child := post.child)
+    }
+    usage = {label: _usage(pid) for label, pid in pids.items()}
+    for name, meaning in {
+        "process_cpu_seconds_total": "CPU time of each process.",
+        "process_resident_memory_bytes": "Resident memory of each process.",
+        "process_open_fds": "Open files of each process.",
+    }.items():
+        yield _family(name, meaning, (((label,), each.get(name)) for label, each in usage.items()), "process")
+
+
+def _usage(pid: int) -> dict[str, float]:
+    collector = ProcessCollector(pid=lambda: pid, registry=None)
+    return {sample.name: sample.value for family in collector.collect() for sample in family.samples}
+
+
+def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
+    def each(name: str, meaning: str, value: Callable[[CameraHealth], float | None]) -> Metric:
+        return _family(name, meaning, (((camera.id,), value(camera)) for camera in cameras), "camera")
+
+    def split(
+        name: str, meaning: str, label: str, values: Callable[[CameraHealth], Mapping[str, float]]
+    ) -> Metric:
+        rows = (((camera.id, key), value) for camera in cameras for key, value in values(camera).items())
+        return _family(name, meaning, rows, "camera", label)
+
+    def spread(name: str, meaning: str, of: Callable[[CameraHealth], Distribution]) -> Metric:
+        family = HistogramMetricFamily(f"visaged_{name}", meaning, labels=["camera"])
+        for camera in cameras:
+            bounds = [*(str(float(bound)) for bound in of(camera).bounds), "+Inf"]
+            family.add_metric(
+                [camera.id], list(zip(bounds, accumulate(of(camera).counts), strict=True)), of(camera).total
+            )
+        return family
+
+    now = time.time()
+    yield each("camera_up", "1 while the camera sends packets.", lambda c: bool(c.up))
+    yield each("camera_substream_up", "1 while its substream does.", lambda c: c.substream_up)
+    yield split(
+        "camera_fault",
+        "1 while this keeps a camera that is up from naming people.",
+        "fault",
+        lambda c: {fault: fault in c.faults for fault in get_args(CameraFault)},
+    )
+    yield each("camera_reconnects_total", "Returns after an outage.", lambda c: c.reconnects)
+    yield each(
+        "frame_age_seconds", "Time since the latest frame's capture.", lambda c: c.newest and now - c.newest
+    )
+    yield each("frames_received_total", "Frames that the main stream sent.", lambda c: c.counts["packets"])
+    yield each("frames_decoded_total", "Frames that were decoded.", lambda c: c.counts["decoded"])
+    yield each("frames_analysed_total", "Frames that were analysed.", lambda c: c.counts["analysed"])
+    yield split(
+        "frames_dropped_total",
+        "Frames lost to overload or damage.",
+        "reason",
+        lambda c: {"overload": c.counts["shed_packets"], "damaged": c.counts["damaged"]},
+    )
+    yield each("analysis_rate_ratio", "The share of the set rate that load allows.", lambda c: 1 / c.pace)
+    yield each("queue_delay_seconds", "The longest wait for the worker in the last second.", lambda c: c.lag)
+    yield split("stage_seconds_total", "Time spent in each stage.", "stage", lambda c: c.stage_seconds)
+    yield each(
+        "faces_embedded_total", "Views of faces whose features were taken.", lambda c: c.counts["embedded"]
+    )
+    yield split(
+        "faces_rejected_total",
+        "Views of faces that were not used.",
+        "reason",
+        lambda c: {**c.rejected, "too_many": c.counts["shed_faces"]},
+    )
+    yield split(
+        "visits_total", "Visits that ended.", "outcome", lambda c: _with_zeros(c.visits, get_args(Outcome))
+    )
+    yield spread("face_size_pixels", "The side of each face found.", lambda c: c.face_sizes)
+    yield spread("time_to_name_seconds", "From a visit's first view to its name.", lambda c: c.times_to_name)
+    yield spread(
+        "event_delay_seconds", "From the deciding frame to publishing `identified`.", lambda c: c.delays
+    )
+    yield spread("deciding_frames", "Frames in each window that gave a name.", lambda c: c.deciding_frames)
+
+
+def _outlets(statistics: OutletStatistics) -> Iterator[Metric]:
+    def by(counts: Mapping[str, float]) -> Rows:
+        return (((key,), count) for key, count in counts.items())
+
+    events = _with_zeros(statistics.events, get_args(EventType))
+    requests = _with_zeros(statistics.requests, ("ok", "invalid", "busy", "failed"))
+    yield _family("events_total", "Events published.", by(events), "type")
+    yield _family("requests_total", "Answers on the request socket.", by(requests), "result")
+    yield _single("journal_seq", "The latest event's number.", statistics.seq)
+    yield _single("journal_writable", "0 while the journal cannot be written.", statistics.journal_writable)
+    yield _single(
+        "journal_damaged", "1 while a damaged journal is in use or set aside.", statistics.journal_damaged
+    )
+    yield _single(
+        "events_not_durable_total", "Events published before they were journalled.", statistics.not_durable
+    )
+    for name, attribute, meaning in (
+        ("sink_up", "up", "0 while the sink's deliveries fail."),
+        ("sink_backlog_events", "backlog", "Events that wait for the sink."),
+        ("sink_delivered_total", "delivered", "Events delivered."),
+        ("sink_failures_total", "failures", "Attempts that will be made again."),
+        ("sink_dropped_total", "dropped", "Events that were refused, or expired undelivered."),
+    ):
+        values = {sink: getattr(each, attribute) for sink, each in statistics.sinks.items()}
+        yield _family(name, meaning, by(values), "sink")

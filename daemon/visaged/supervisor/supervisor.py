@@ -1,0 +1,264 @@
+"""The daemon's first process. It owns the journal and the sockets, and keeps the other processes running."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any, Self
+
+from visaged.errors import InputError, StorageError, VisagedError
+from visaged.events import Person
+from visaged.gallery.store import Gallery
+from visaged.jobs import jobs
+from visaged.plugins import Progress, no_progress
+from visaged.processes.child import Ended, Unavailable
+from visaged.processes.messages import Advance, Connection, Heartbeat, Look, Reported, Stop
+from visaged.processes.supervised import Post
+from visaged.publishing.publisher import Outlets
+from visaged.settings.camera import CameraSettings, Regions
+from visaged.settings.folders import make_runtime_dir
+from visaged.settings.root import Settings
+from visaged.storage import require_writable
+from visaged.supervisor.forgetting import Forgetter
+from visaged.supervisor.futures import chained
+from visaged.supervisor.health import Health
+from visaged.supervisor.host import forbid_core_dumps, notify, sole_daemon
+from visaged.supervisor.job_client import Sideline
+from visaged.supervisor.regions import DrawnRegions
+from visaged.supervisor.reloading import check_passwords, reloaded
+from visaged.supervisor.snapshots import Snapshots
+from visaged.supervisor.worker_pool import Crew
+
+log = logging.getLogger(__name__)
+
+TICK = 0.5  # seconds between looks at the gallery and the processes
+_FAREWELL = 1.2  # seconds for the workers to close their visits
+
+
+class Supervisor:
+    """A context manager. One thread calls `start` and then `run`; any thread may use the rest."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.settings_current = True  # False while the file holds settings that were refused
+        self.health = Health()
+        self.people: list[Person] = []  # the gallery's, at most a tick old
+        self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self.sideline = Sideline(settings, self._enqueue, wake=lambda: self._tasks.put(self._tick))
+        self.crew = Crew(self._enqueue)
+        self._progress: Progress = no_progress
+        self._gallery_version: int | None = None
+        self._trouble: str | None = None
+        self._ticked = 0.0
+        self.stopping = False
+
+    def __enter__(self) -> Self:
+        settings = self.settings
+        check_passwords(settings)
+        forbid_core_dumps()
+        with ExitStack() as stack:
+            stack.enter_context(sole_daemon(settings.data_dir))
+            for database in ("gallery.db", "journal.db"):
+                require_writable(settings.data_dir / database)
+            make_runtime_dir(settings.runtime_dir)
+            self.gallery = stack.enter_context(Gallery(settings.data_dir))
+            # The loop has a connection of its own, since a request may wait for long on the other.
+            self._followed = stack.enter_context(Gallery(settings.data_dir))
+            self.people = self.gallery.people()
+            self.regions = DrawnRegions(settings.data_dir)
+            self.snapshots = Snapshots(settings.data_dir, settings.snapshots)
+            self.outlets = Outlets(settings, self.check, self.snapshots.best, lambda: self.people)
+            stack.enter_context(self.outlets).listen(self.health.published)
+            stack.callback(self._dismiss)
+            self.forgetter = Forgetter(
+                self.gallery, self.snapshots, self.sideline, self.outlets.repair_journal
+            )
+            stack.enter_context(self.forgetter)
+            self._assign()
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        notify("STOPPING=1")
+        self._stack.close()
+
+    def obey_signals(self) -> None:
+        signal.signal(signal.SIGHUP, lambda *_: self._tasks.put(self._reload))
+        for ending in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(ending, lambda *_: self.stop())
+
+    def start(self, progress: Progress = no_progress) -> bool:
+        """Returns True once every process works, or False if it was stopped first."""
+        self._progress = progress
+        while not self.stopping and self.faults():
+            self._step()
+            if self.crew.roster is None and (failure := self.sideline.refit_failure):
+                raise failure
+            if crashing := [post.name for post in self.posts if post.restarts > 2]:
+                raise Unavailable(f"process {crashing[0]} cannot start: the log says why")
+        self._progress = no_progress
+        if not self.stopping:
+            notify("READY=1")
+        return not self.stopping
+
+    def run(self) -> None:
+        while not self.stopping:
+            self._step()
+
+    def stop(self) -> None:
+        self.stopping = True
+        self._tasks.put(lambda: None)
+
+    @property
+    def posts(self) -> tuple[Post, ...]:
+        return self.sideline.post, *self.crew.posts
+
+    @property
+    def gallery_current(self) -> bool:
+        return self.crew.roster is not None and self.crew.roster.version == self._gallery_version
+
+    def faults(self) -> list[str]:
+        """What keeps the daemon from its work. A camera that is down is no fault of the daemon's."""
+        faults = [f"process {post.name} is not working" for post in self.posts if not post.working]
+        faults += self.sideline.faults()
+        if self.crew.roster is None:
+            faults.append("the gallery is not loaded yet")
+        if time.monotonic() - self._ticked > self.settings.service.hang_timeout:
+            faults.append("the supervisor is not working")
+        return faults
+
+    def camera(self, name: str) -> CameraSettings:
+        """With the zones and masks that are in force."""
+        for camera in self.settings.cameras:
+            if camera.id == name:
+                return self.regions.applied_to(camera)
+        raise InputError(f"there is no camera {name!r}")
+
+    def set_regions(self, camera: str, regions: Regions | None) -> None:
+        """None goes back to the zones and masks of the settings."""
+        self.regions.replace(self.camera(camera).id, regions)
+        self._tasks.put(self._assign)
+
+    def picture(
+        self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
+    ) -> Future[bytes]:
+        """What a camera sees now, as JPEG."""
+        post = self.crew.post_of(self.camera(camera).id)
+        if post is None or not post.working:
+            raise Unavailable(f"camera {camera} is starting")
+        return post.ask(Look(camera, annotated, max_width, quality))
+
+    def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
+        """Who is in `image`, or before `camera`. It may also hold `method` and `person`."""
+
+        def check_image(image: bytes) -> Future[list[dict[str, Any]]]:
+            job = partial(jobs.check, image, request.get("method"), request.get("person"))
+            return self.sideline.submit(job, "checks")
+
+        if request.get("camera") is None:
+            return check_image(request["image"])
+        return chained(self.picture(request["camera"], quality=95), check_image)
+
+    def _step(self) -> None:
+        if time.monotonic() - self._ticked >= TICK:
+            self._tick()
+        try:
+            task = self._tasks.get(timeout=max(0, self._ticked + TICK - time.monotonic()))
+        except Empty:
+            return
+        task()
+
+    def _tick(self) -> None:
+        if self.stopping:
+            return
+        self._ticked = time.monotonic()
+        self.sideline.post.keep_filled(self.settings.service.hang_timeout)
+        for post in self.crew.posts:
+            # A worker is silent until it has a roster, and the first may wait for a download.
+            if self.crew.roster or post.child is None:
+                post.keep_filled(self.settings.service.hang_timeout)
+        try:
+            self._follow_gallery()
+            trouble = self.sideline.refit_failure
+        except StorageError as error:
+            trouble = error
+        if trouble and self.crew.roster and str(trouble) != self._trouble:
+            log.error("the cameras keep the gallery that they have: %s", trouble)
+        self._trouble = str(trouble) if trouble else None
+        self.snapshots.expire()
+        if not self.faults():
+            notify("WATCHDOG=1")
+
+    def _follow_gallery(self) -> None:
+        if (version := self._followed.version()) != self._gallery_version:
+            self.people, forgotten = self._followed.people(), self._followed.forgotten()
+            self.snapshots.forget(set(forgotten))
+            for person_id in forgotten:
+                self.outlets.forget(person_id)
+            self._gallery_version = version
+        if roster := self.sideline.fresh_roster(version):
+            self.crew.adopt(roster)
+
+    def _enqueue(self, post: Post, message: object) -> None:
+        self._tasks.put(lambda: self._receive(post, message))
+
+    def _receive(self, post: Post, message: object) -> None:
+        if not self.stopping:
+            post.heard(message)
+        match message:
+            case Reported(event, portraits):
+                self.snapshots.add(event, portraits)
+                self.outlets.emit(event)
+            case Connection():
+                self._connected(message)
+            case Heartbeat():
+                self.health.beat(message)
+            case Advance(task, done, total):
+                self._progress(task, done, total)
+            case Ended(how) if not self.stopping:
+                for camera in self.crew.cameras_of(post):
+                    self._connected(Connection(camera, f"its capture worker {how}"))
+
+    def _connected(self, change: Connection) -> None:
+        if event := self.health.connected(change):
+            if change.failure:
+                self.outlets.close_visits(change.camera)
+            self.outlets.emit(event)
+
+    def _assign(self) -> None:
+        cameras = [self.regions.applied_to(camera) for camera in self.settings.cameras]
+        self.health.keep(camera.id for camera in cameras)
+        self.crew.assign(self.settings, cameras)
+
+    def _reload(self) -> None:
+        try:
+            settings = reloaded(self.settings)
+            self.outlets.reload(settings)
+        except Exception as error:
+            foreseen = isinstance(error, VisagedError)
+            log.error("the old settings stay in force: %s", error, exc_info=not foreseen)
+            self.settings_current = False
+            return
+        self.settings, self.snapshots.settings, self.settings_current = settings, settings.snapshots, True
+        self.sideline.configure(settings)
+        self._assign()
+        log.info("the settings were reloaded")
+
+    def _dismiss(self) -> None:
+        self.stopping = True
+        deadline = time.monotonic() + _FAREWELL
+        for post in self.posts:
+            if post.child and post in self.crew.posts and post.working:
+                post.child.send(Stop())
+            elif post.child:
+                post.child.kill()
+        for post in self.posts:
+            if post.child:
+                post.child.join(deadline)
+        while not self._tasks.empty():
+            self._tasks.get()()
+        self.outlets.close_visits()

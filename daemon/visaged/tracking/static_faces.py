@@ -1,0 +1,70 @@
+"""Tells posters and framed photos from people, by their never moving."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from visaged.detection.quality import pattern_of
+from visaged.records import Box, Floats, Picture
+from visaged.tracking.tracker import Track
+
+_LIFELESS_AFTER = 3.0  # seconds
+_FIXTURE_AFTER = 30.0
+_REMEMBERED = 32
+SAME_PLACE = 0.7  # overlap; a detector's box trembles even on a still picture
+_SAME_PIXELS, _SAME_IN_OTHER_LIGHT = 0.95, 0.85  # correlations
+
+
+@dataclass(frozen=True, eq=False)
+class _Pose:
+    """The pixels at a fixed place, which unlike an aligned crop do not tremble with the landmarks."""
+
+    box: Box
+    since: float
+    pattern: Floats | None  # None for a face on the move, which is not worth the cutting
+
+    def holds(self, box: Box, picture: Picture, least_likeness: float) -> bool:
+        if self.pattern is None or self.box.overlap(box) < SAME_PLACE:
+            return False
+        return bool(_pattern_at(picture, self.box) @ self.pattern > least_likeness)
+
+
+class Fixtures:
+    """A poster gives one visit. When it shows again after dark, or from behind someone, it gives no other."""
+
+    def __init__(self) -> None:
+        self._start: float | None = None
+        self._poses: dict[Track, _Pose] = {}
+        self._known: deque[_Pose] = deque(maxlen=_REMEMBERED)
+        self.tracks: set[Track] = set()  # those that show a known fixture
+
+    def update(self, tracks: Iterable[Track], picture: Picture, time: float) -> None:
+        self._start = time if self._start is None else self._start
+        before, self._poses = self._poses, {}
+        for track in tracks:
+            box, pose = track.face.box, before.get(track)
+            if pose and track.missing_since is not None:
+                self._poses[track] = pose
+                continue
+            if pose is None or not pose.holds(box, picture, _SAME_PIXELS):
+                halted = pose is None or pose.box.overlap(box) >= SAME_PLACE
+                pose = _Pose(box, time, _pattern_at(picture, box) if halted else None)
+            self._poses[track] = pose
+            if any(known.holds(box, picture, _SAME_IN_OTHER_LIGHT) for known in self._known):
+                self.tracks.add(track)
+                continue
+            self.tracks.discard(track)
+            # What was there from the first second needs less time to count as part of the scene.
+            if time - pose.since >= (_LIFELESS_AFTER if pose.since - self._start < 1 else _FIXTURE_AFTER):
+                self._known.append(pose)
+        self.tracks &= self._poses.keys()
+
+    def is_unchanged(self, track: Track) -> bool:
+        return track.seen > self._poses[track].since
+
+    def is_lifeless(self, track: Track) -> bool:
+        return track in self._poses and track.seen - self._poses[track].since >= _LIFELESS_AFTER
+
+
+def _pattern_at(picture: Picture, box: Box) -> Floats:
+    return pattern_of(picture.cut(box, min(1, 48 / box.side))[0])

@@ -1,0 +1,1 @@
+"""The capture worker: a process that analyses several cameras."""

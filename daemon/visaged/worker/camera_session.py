@@ -1,0 +1,174 @@
+"""One camera in a worker: its readers, and the pipeline of its current connection."""
+
+import io
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import cv2
+from PIL import Image
+
+from visaged.capture.reader import RECORDING_ENDED, Arrival, Failure, Reader
+from visaged.detection.mounting import Mounting
+from visaged.engine import Engine
+from visaged.pipeline.camera import Pipeline, Scene
+from visaged.processes.messages import CameraProgress, Connection, Reported
+from visaged.recognition.gallery_index import Roster
+from visaged.records import Face, Pixels
+from visaged.settings.camera import CameraSettings
+from visaged.settings.recognition import RecognitionSettings
+from visaged.stats import Tally
+from visaged.visits.visit import Report
+
+log = logging.getLogger(__name__)
+
+_PAUSE_AFTER_A_BUG = 5.0  # seconds
+_KEYFRAME_WAIT = 10.0  # seconds; a stream with intra refresh never sends one
+
+
+def as_jpeg(pixels: Pixels, quality: int) -> bytes:
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def portrait_jpeg(face: Face) -> bytes:
+    """The JPEG's comment is the view's flaw, so that enrolment learns of it wherever the picture was kept."""
+    jpeg = io.BytesIO()
+    Image.fromarray(face.portrait[..., ::-1]).save(jpeg, "JPEG", quality=95, comment=face.flaw or "")
+    return jpeg.getvalue()
+
+
+class Watch:
+    def __init__(
+        self,
+        camera: CameraSettings,
+        recognition: RecognitionSettings,
+        engine: Engine,
+        roster: Roster,
+        deliver: Callable[[Arrival | Failure], None],
+        tell: Callable[[Reported | Connection], None],
+    ) -> None:
+        self.camera = camera
+        self._recognition, self._engine, self._roster = recognition, engine, roster
+        self._deliver, self._tell = deliver, tell
+        self._tally = Tally()
+        self._mounting = Mounting()
+        self._pipeline: Pipeline | None = None
+        self._newest: float | None = None
+        self._flowing: set[Reader] = set()
+        self._gapped: dict[Reader, float] = {}  # each has waited for a keyframe since that stream time
+        self._connect(delay=0)
+
+    def receive(self, arrival: Arrival, pace: float, too_late: bool) -> None:
+        reader, packet, _, dropped = arrival
+        if reader not in self._readers:
+            return
+        reader.took(packet)
+        if reader not in self._flowing:
+            self._flowing.add(reader)
+            self._tell(Connection(self.camera.id, None, reader.substream))
+        self._tally.counts["substream_packets" if reader.substream else "packets"] += 1 + dropped
+        with self._contained():
+            if (dropped or too_late) and reader not in self._gapped:
+                self._gapped[reader] = packet.time
+                if self._pipeline and not reader.substream:
+                    self._pipeline.skip()
+            waited = packet.time - self._gapped.get(reader, packet.time)
+            if not too_late and (packet.data.is_keyframe or waited > _KEYFRAME_WAIT):
+                self._gapped.pop(reader, None)
+            if shed := dropped + (reader in self._gapped):
+                self._tally.counts["shed_packets"] += shed
+            if reader not in self._gapped:
+                self._analyse(arrival, pace)
+
+    def fail(self, failure: Failure) -> None:
+        reader, reason = failure
+        if reader in self._readers:
+            self._flowing.discard(reader)
+            self._gapped.pop(reader, None)
+            if not reader.substream:
+                self._end_visits()
+            if not (reason == RECORDING_ENDED and self.camera.loop):
+                self._tell(Connection(self.camera.id, reason, reader.substream))
+
+    def adopt(self, roster: Roster) -> None:
+        self._roster = roster
+        if self._pipeline:
+            with self._contained():
+                self._report(self._pipeline.adopt(roster))
+
+    def adjust(self, camera: CameraSettings, recognition: RecognitionSettings) -> None:
+        """Takes settings that need no new connection."""
+        if (camera, recognition) != (self.camera, self._recognition):
+            self.camera, self._recognition = camera, recognition
+            self._end_visits()
+        for reader in self._readers:
+            reader.retry_now()  # a password's file may have been put right
+
+    def look(self) -> Scene | None:
+        scene = None
+        if self._pipeline:
+            with self._contained():
+                scene = self._pipeline.look()
+        return scene
+
+    @property
+    def asleep(self) -> bool:
+        return self._pipeline is not None and self._pipeline.asleep
+
+    def progress(self) -> CameraProgress:
+        faults = (self._pipeline or self._mounting).faults
+        return CameraProgress(self._tally.take(), self._newest, faults)
+
+    def close(self, reason: str | None) -> None:
+        self._end_visits()
+        for reader in self._readers:
+            reader.stop()
+        if reason:
+            self._tell(Connection(self.camera.id, reason))
+
+    def _connect(self, delay: float) -> None:
+        streams = (False, True) if self.camera.substream else (False,)
+        self._readers = [Reader(self.camera, substream, self._deliver, delay) for substream in streams]
+        self._flowing.clear()
+        self._gapped.clear()
+
+    def _analyse(self, arrival: Arrival, pace: float) -> None:
+        if arrival.reader.substream:
+            if self._pipeline:
+                self._report(self._pipeline.feed_substream(arrival.packet))
+            return
+        camera = self.camera
+        self._pipeline = self._pipeline or Pipeline(
+            camera.id,
+            self._engine,
+            self._roster,
+            self._recognition,
+            camera.zones,
+            camera.masks,
+            self._tally,
+            mounting=self._mounting,
+        )
+        self._pipeline.pace = pace
+        self._newest = arrival.packet.clock
+        self._report(self._pipeline.feed(arrival.packet))
+
+    def _end_visits(self) -> None:
+        pipeline, self._pipeline = self._pipeline, None
+        if pipeline:
+            with self._contained():
+                self._report(pipeline.close())
+
+    def _report(self, reports: list[Report]) -> None:
+        for report in reports:
+            self._tell(Reported(report.event, tuple(map(portrait_jpeg, report.faces))))
+
+    @contextmanager
+    def _contained(self) -> Iterator[None]:
+        """Whatever one camera's pictures provoke, the worker's other cameras go on."""
+        try:
+            yield
+        except Exception as error:
+            log.exception("camera %s: the analysis failed", self.camera.id)
+            self._pipeline = None
+            self.close(f"its analysis raised {type(error).__name__}")
+            self._connect(_PAUSE_AFTER_A_BUG)
