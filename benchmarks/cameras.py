@@ -26,7 +26,7 @@ from benchmarks.targets import WORK, Result, report  # noqa: E402
 from visaged.capture.stream import open_url  # noqa: E402
 from visaged.configuration import configure  # noqa: E402
 from visaged.engine import load_engine  # noqa: E402
-from visaged.gallery.fitting import load_roster  # noqa: E402
+from visaged.gallery.fitting import load_gallery_index  # noqa: E402
 from visaged.gallery.store import Gallery  # noqa: E402
 from visaged.pipeline.camera import Pipeline  # noqa: E402
 from visaged.pipeline.recording import packets_of, played  # noqa: E402
@@ -127,32 +127,32 @@ class Product:
         self._settings = configure(None, **options)
         self._engine = load_engine(self._settings)
         with Gallery(data_dir) as gallery:
-            self.roster = load_roster(gallery, self._engine, self._settings)
+            self.gallery_index = load_gallery_index(gallery, self._engine, self._settings)
         solver()
 
     def scan(self, video: Path) -> dict[str, Any]:
         with open_url(str(video)) as stream:
             seconds = stream.duration or 0
         start = time.process_time()
-        pipeline = Pipeline(video.name, self._engine, self.roster, self._settings.recognition)
+        pipeline = Pipeline(video.name, self._engine, self.gallery_index, self._settings.recognition)
         events = [report.event for report in played(packets_of(str(video)), pipeline)]
-        cost, tally = time.process_time() - start, pipeline.tally
+        cost, stats = time.process_time() - start, pipeline.stats
         return {
             "visaged": round(seconds / cost, 2),
             "names": [
                 person["name"] for event in events if event["type"] != "left" and (person := event["person"])
             ],
             "strangers": sum(event["type"] == "stranger" for event in events),
-            "embedded": tally.counts["embedded"],
-            "median_deciding_frames": median(tally.deciding_frames) if tally.deciding_frames else None,
-            "stage_shares": {stage: round(spent / cost, 2) for stage, spent in tally.stage_seconds.items()},
+            "embedded": stats.counts["embedded"],
+            "median_deciding_frames": median(stats.deciding_frames) if stats.deciding_frames else None,
+            "stage_shares": {stage: round(spent / cost, 2) for stage, spent in stats.stage_seconds.items()},
         }
 
 
 def results(shared: Path, work: Path, rounds: int) -> Iterator[Result]:
     with TemporaryDirectory() as data_dir:
         product = Product(shared, Path(data_dir))
-    enrolled = {person.name for person in product.roster.people}
+    enrolled = {person.name for person in product.gallery_index.people}
     with (shared / "data" / "scenes" / "crowd.csv").open() as labels:
         crowd = sorted({row["person"] for row in csv.DictReader(labels)} & enrolled)
     for label, video, target in scenes(shared, work):

@@ -28,7 +28,7 @@ from visaged.gallery.store import Gallery  # noqa: E402
 from visaged.recognition.distances import weighted_p  # noqa: E402
 from visaged.recognition.twodpca import fit_basis  # noqa: E402
 from visaged.settings.root import Settings  # noqa: E402
-from visaged.stills.twodpca_index import Lineup, prepare  # noqa: E402
+from visaged.stills.twodpca_index import TwoDPcaIndex, prepare  # noqa: E402
 
 COMMAND = [sys.executable, "-m", "visaged"]
 
@@ -58,8 +58,8 @@ def time_match(settings: Settings) -> None:
     with Gallery(settings.data_dir) as gallery:
         rows = prepare(gallery, load_detector(settings))
         portraits = [gallery.portrait(row.picture) for row in rows]
-    lineup = Lineup(rows, settings.recognition.false_name_rate)
-    ours = median_ms(lambda: lineup.match(portraits[0]), 200)
+    twodpca_index = TwoDPcaIndex(rows, settings.recognition.false_name_rate)
+    ours = median_ms(lambda: twodpca_index.match(portraits[0]), 200)
     pictures = np.array([each[24:136, 34:126, 1] for each in portraits], np.float32)  # ORL's size
     basis = fit_basis(pictures)
     known = basis(pictures)

@@ -24,10 +24,10 @@ from scipy.spatial.distance import cdist  # noqa: E402
 from visaged.engine import Engine, load_engine  # noqa: E402
 from visaged.events import Person  # noqa: E402
 from visaged.gallery.entries import NewPicture  # noqa: E402
-from visaged.gallery.fitting import feature_space, load_roster  # noqa: E402
+from visaged.gallery.fitting import feature_space, load_gallery_index  # noqa: E402
 from visaged.gallery.store import Gallery  # noqa: E402
 from visaged.recognition.emd import emd  # noqa: E402
-from visaged.recognition.gallery_index import Enrolled, Roster  # noqa: E402
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex  # noqa: E402
 from visaged.recognition.vectors import unit  # noqa: E402
 from visaged.records import Floats  # noqa: E402
 from visaged.settings.root import Settings  # noqa: E402
@@ -66,14 +66,14 @@ def timed(work: Callable[..., Any], *arguments: Any) -> float:
     return time.perf_counter() - began
 
 
-def loop_of_emd2(roster: Roster, features: Floats) -> float:
+def loop_of_emd2(gallery_index: GalleryIndex, features: Floats) -> float:
     """Seconds in `ot.emd2` alone. It cannot match partially, so it is given equal masses."""
     import ot
 
-    window, seconds = roster.space.signature(features), 0.0
+    window, seconds = gallery_index.space.signature(features), 0.0
     supply = window.weights.astype(float) / window.weights.astype(float).sum()
-    for place in range(len(roster.people)):
-        theirs = roster.index[place]
+    for place in range(len(gallery_index.people)):
+        theirs = gallery_index.index[place]
         demand = theirs.weights.astype(float) / theirs.weights.astype(float).sum()
         seconds += timed(ot.emd2, supply, demand, cdist(window.centres, theirs.centres))
     return seconds
@@ -86,18 +86,18 @@ def searches(size: int, engine: Engine, settings: Settings, with_loop: bool) -> 
         Enrolled(Person(str(number), str(number)), population.views(identity, PICTURES))
         for number, identity in enumerate(identities[:size])
     ]
-    roster = Roster.fit(enrolled, engine.calibration, settings.recognition.false_name_rate)
+    gallery_index = GalleryIndex.fit(enrolled, engine.calibration, settings.recognition.false_name_rate)
     for kind, visitors in (("enrolled", identities[:PROBES]), ("strangers", identities[size:])):
         windows = [population.views(identity, FRAMES) for identity in visitors]
-        named = sum(judge(roster, window).outcome == "known" for window in windows)
-        times = [timed(roster.judge, window) for window in windows]
+        named = sum(judge(gallery_index, window).outcome == "known" for window in windows)
+        times = [timed(gallery_index.judge, window) for window in windows]
         line = f"{size:>7,} people, {kind:<9}  median {1e3 * statistics.median(times):5.2f} ms"
         line += f"  worst {1e3 * max(times):5.2f} ms  named {named}/{PROBES}"
         if with_loop:
-            window, verdict = roster.space.signature(windows[0]), judge(roster, windows[0])
-            if verdict.distance != min(emd(window, roster.index[place]) for place in range(size)):
+            window, verdict = gallery_index.space.signature(windows[0]), judge(gallery_index, windows[0])
+            if verdict.distance != min(emd(window, gallery_index.index[place]) for place in range(size)):
                 sys.exit("the search disagrees with the exhaustive one")
-            loop = loop_of_emd2(roster, windows[0])
+            loop = loop_of_emd2(gallery_index, windows[0])
             line += f"  loop of ot.emd2 {loop:.2f} s: {loop / statistics.median(times):.0f}x the median"
         print(line, flush=True)
 
@@ -118,7 +118,7 @@ def one_more(size: int, engine: Engine, settings: Settings) -> None:
         for number in range(size):
             add(gallery, number, 16)  # portraits are in a table of their own, which a refit does not read
         stored = timed(add, gallery, size, 40_000)
-        refitted = timed(load_roster, gallery, engine, settings)
+        refitted = timed(load_gallery_index, gallery, engine, settings)
     print(f"{size:>7,} people, adding one: stored in {stored:.3f} s, and refitted in {refitted:.2f} s")
 
 

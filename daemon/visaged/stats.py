@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 
 @dataclass
-class Tally:
+class PipelineStats:
     # Frames "decoded", "analysed" and "damaged", faces "embedded", and "shed_faces" past the limit.
     counts: Counter[str] = field(default_factory=Counter)
     stage_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
@@ -23,8 +23,8 @@ class Tally:
         yield
         self.stage_seconds[stage] += time.perf_counter() - start
 
-    def take(self) -> "Tally":
+    def take(self) -> "PipelineStats":
         """All that was counted since the last call."""
         taken = replace(self)
-        vars(self).update(vars(Tally()))
+        vars(self).update(vars(PipelineStats()))
         return taken

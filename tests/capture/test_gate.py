@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from visaged.capture import gate as limits
-from visaged.capture.gate import Gate
+from visaged.capture.gate import DecodeGate
 from visaged.capture.pixels import whole
 from visaged.demo.sample import FPS, encode, film
 from visaged.errors import SourceError
 from visaged.pipeline.recording import packets_of
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 
 TEXTURE = np.random.default_rng(0).integers(0, 60, (48, 64, 3), np.uint8)
 
@@ -24,18 +24,18 @@ def scene(seconds, start=0.0, length=0.0):
 
 
 def watch(path):
-    tally, pictures = Tally(), []
-    gate = Gate(lambda picture: picture.luma.mean() > 100, 0.2, tally)
+    stats, pictures = PipelineStats(), []
+    gate = DecodeGate(lambda picture: picture.luma.mean() > 100, 0.2, stats)
     for picture in chain(chain.from_iterable(map(gate.feed, packets_of(str(path)))), gate.finish()):
         pictures.append(picture)
         if picture.luma.mean() > 100:
             gate.stay_awake()
-    return pictures, tally
+    return pictures, stats
 
 
 def test_a_still_scene_costs_its_keyframes_alone(tmp_path):
-    _, tally = watch(film(tmp_path / "still.mp4", scene(20)))
-    assert tally.counts["decoded"] <= 20 + FPS
+    _, stats = watch(film(tmp_path / "still.mp4", scene(20)))
+    assert stats.counts["decoded"] <= 20 + FPS
 
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
@@ -56,10 +56,10 @@ def test_nothing_in_view_for_a_second_is_lost_or_altered(tmp_path, codec, keyfra
 
 def test_reordered_frames_come_out_in_order(tmp_path):
     options = {"x264-params": "keyint=15:min-keyint=15:scenecut=0:bframes=3:b-adapt=0"}
-    pictures, tally = watch(encode(tmp_path / "b.mp4", scene(12, 4.5, 1), "libx264", "yuv420p", **options))
+    pictures, stats = watch(encode(tmp_path / "b.mp4", scene(12, 4.5, 1), "libx264", "yuv420p", **options))
     assert sum(picture.luma.mean() > 100 for picture in pictures) >= 4
     assert [picture.time for picture in pictures] == sorted({picture.time for picture in pictures})
-    assert tally.counts["decoded"] < 6 * FPS
+    assert stats.counts["decoded"] < 6 * FPS
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_pictures_have_the_colours_that_ffmpeg_gives(tmp_path, pixel_format):
 
 
 def test_damage_lasts_until_the_next_keyframe(tmp_path):
-    gate, damaged = Gate(lambda picture: True, 0.2, Tally()), {}
+    gate, damaged = DecodeGate(lambda picture: True, 0.2, PipelineStats()), {}
     for index, packet in enumerate(packets_of(str(film(tmp_path / "v.mp4", scene(3, 0, 3))))):
         if index == FPS + 2:
             packet.data.update(bytes(packet.data)[:8] + bytes(packet.data.size - 8))
@@ -86,12 +86,12 @@ def test_damage_lasts_until_the_next_keyframe(tmp_path):
 
 def test_held_packets_are_decoded_rather_than_piled_up(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_HELD_PACKETS", 20)
-    tally = Tally()
-    gate = Gate(lambda picture: False, 0.2, tally)
+    stats = PipelineStats()
+    gate = DecodeGate(lambda picture: False, 0.2, stats)
     for index, packet in enumerate(packets_of(str(film(tmp_path / "long.mp4", scene(8), 60)))):
-        gate.vouch()
+        gate.report_idle()
         list(gate.feed(packet))
-        assert index - tally.counts["decoded"] <= 20
+        assert index - stats.counts["decoded"] <= 20
 
 
 def panning(seconds):
@@ -130,7 +130,7 @@ def test_intra_refresh_gives_whole_pictures_without_a_break(tmp_path, codec, fir
 
 def test_intra_refresh_heals_damage(tmp_path):
     refreshed = with_intra_refresh(tmp_path / "whole.mp4", panning(15), "libx265")
-    gate, damaged = Gate(lambda picture: True, 0.2, Tally()), {}
+    gate, damaged = DecodeGate(lambda picture: True, 0.2, PipelineStats()), {}
     for index, packet in enumerate(packets_of(str(joined_midway(refreshed, tmp_path / "part.mkv", 7)))):
         packet.data.is_corrupt = index == 8 * FPS
         damaged |= {picture.time: picture.damaged for picture in gate.feed(packet)}
@@ -141,8 +141,8 @@ def test_intra_refresh_heals_damage(tmp_path):
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
 def test_an_ordinary_stream_joined_midway_shows_nothing_before_its_keyframe(tmp_path, codec):
     ordinary = film(tmp_path / "whole.mp4", panning(8), 6, codec)
-    pictures, tally = watch(joined_midway(ordinary, tmp_path / "part.mkv", FPS))
+    pictures, stats = watch(joined_midway(ordinary, tmp_path / "part.mkv", FPS))
     assert pictures[0].time == pytest.approx(5)
-    assert tally.counts["damaged"] == 0
+    assert stats.counts["damaged"] == 0
     with pytest.raises(SourceError, match="no keyframe"):
         watch(joined_midway(film(tmp_path / "one.mp4", panning(5), 60, codec), tmp_path / "none.mkv", 1))

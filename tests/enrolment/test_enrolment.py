@@ -14,7 +14,7 @@ from visaged.enrolment.inputs import Source, sources_in
 from visaged.enrolment.likeness import Likeness
 from visaged.errors import InputError
 from visaged.events import Person
-from visaged.gallery.fitting import feature_space, features_of, load_enrolled, load_roster
+from visaged.gallery.fitting import feature_space, features_of, load_enrolled, load_gallery_index
 from visaged.gallery.photos import read_photo
 from visaged.recognition.gallery_index import Enrolled
 from visaged.visits.verdict import judge
@@ -49,7 +49,7 @@ def together(tmp_path):
 def named(gallery, engine, settings):
     def named(photo):
         features = features_of(portrait_in(photo, engine), engine)
-        person = judge(load_roster(gallery, engine, settings), features[None]).person
+        person = judge(load_gallery_index(gallery, engine, settings), features[None]).person
         return person and person.name
 
     return named
@@ -213,13 +213,13 @@ def test_another_engine_needs_no_new_enrolment(enrol, gallery, engine, settings,
     version = gallery.version()
     assert not any(row.vector for row in gallery.features(feature_space(classic)))
 
-    roster = load_roster(gallery, classic, settings)
+    gallery_index = load_gallery_index(gallery, classic, settings)
 
     for subject in range(3):
         features = features_of(portrait_in(faces[subject][0], classic), classic)
-        assert next(roster.candidates(features[None]))[1].name == f"s{subject}"
+        assert next(gallery_index.candidates(features[None]))[1].name == f"s{subject}"
     assert all(row.vector for each in (engine, classic) for row in gallery.features(feature_space(each)))
-    assert gallery.version() == roster.version == version
+    assert gallery.version() == gallery_index.version == version
 
 
 def test_the_classic_engine_takes_ordinary_photos(gallery, settings, faces):

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager
 
 from visaged.events import Person
-from visaged.publishing.publisher import Outlets
+from visaged.publishing.publisher import Publisher
 from visaged.settings.root import Settings
 
 ONE, TWO = Person("a1", "Subject Zq-One"), Person("b2", "Subject Zq-Two")
@@ -44,8 +44,8 @@ def settings_in(data_dir, cameras=("door", "yard"), **values):
     )
 
 
-def outlets_in(data_dir, check=answer_with_request, snapshot=lambda _: None, people=(ONE, TWO), **values):
-    return Outlets(settings_in(data_dir, **values), check, snapshot, lambda: list(people))
+def publisher_in(data_dir, check=answer_with_request, snapshot=lambda _: None, people=(ONE, TWO), **values):
+    return Publisher(settings_in(data_dir, **values), check, snapshot, lambda: list(people))
 
 
 class Clocks:

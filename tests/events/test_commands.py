@@ -9,7 +9,7 @@ from datetime import datetime
 import pytest
 
 from tests.commands import Visaged
-from tests.events.support import ONE, TWO, camera_event, event, outlets_in, seqs
+from tests.events.support import ONE, TWO, camera_event, event, publisher_in, seqs
 from tests.servers import free_port
 from visaged.cli.times import parse_time
 from visaged.errors import InputError
@@ -138,13 +138,13 @@ def test_events_finds_the_daemon_and_reports_a_gap(visaged):
         journal.extend([camera_event(time=1), camera_event(), camera_event(camera="yard")])
     anywhere = {"endpoint": "tcp://127.0.0.1:*", "requests": "tcp://127.0.0.1:*"}
     command = visaged.command("events", "--since", 0, "--camera", "door", "--count", 2, "--json")
-    with outlets_in(visaged.data_dir, events=anywhere) as outlets:
-        outlets.journal.expire(before=2)
+    with publisher_in(visaged.data_dir, events=anywhere) as publisher:
+        publisher.journal.expire(before=2)
         with subprocess.Popen(
             command, env=visaged.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
         ) as listener:
             assert json.loads(listener.stdout.readline())["seq"] == 2
-            sent = outlets.emit(event())
+            sent = publisher.emit(event())
             output, remarks = listener.communicate(timeout=60)
     assert json.loads(output) in (sent, sent | {"replayed": True})
     assert b"events 1 to 1 have expired" in remarks
@@ -156,10 +156,10 @@ def test_keys_from_keygen_open_a_curve_endpoint(visaged, tmp_path):
     assert "exists already" in visaged("keygen", "client", "--folder", tmp_path, succeeds=False).stderr
     events, requests = (f"tcp://127.0.0.1:{free_port()}" for _ in range(2))
     curve = {"server_key": server["secret"], "client_keys": [client["public"]]}
-    with outlets_in(
+    with publisher_in(
         tmp_path / "remote", events={"endpoint": events, "requests": requests, **curve}
-    ) as outlets:
-        outlets.emit(event())
+    ) as publisher:
+        publisher.emit(event())
         heard = visaged.json(
             *("events", "--since", 0, "--count", 1, "--events", events, "--requests", requests),
             *("--server-key", server["public"], "--client-key", client["secret"]),

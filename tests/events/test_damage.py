@@ -7,21 +7,21 @@ import time
 import pytest
 
 from tests.events.emitter import killed_afterwards
-from tests.events.support import ONE, TWO, Clocks, camera_event, event, files_holding, outlets_in, seqs
+from tests.events.support import ONE, TWO, Clocks, camera_event, event, files_holding, publisher_in, seqs
 from tests.servers import wait_for
 from visaged.gallery.entries import NewPicture
 from visaged.gallery.store import Gallery
 from visaged.journal.clock import SETTLE_SECONDS
 from visaged.journal.repair import repair
 from visaged.journal.store import Journal
-from visaged.publishing import publisher as outlets_module
+from visaged.publishing import publisher as publisher_module
 
 PAGE, DAY, EVENTS = 4096, 86400, 200
 
 
 @pytest.fixture(autouse=True)
 def brisk_upkeep(monkeypatch):
-    monkeypatch.setattr(outlets_module, "UPKEEP_SECONDS", 0.02)
+    monkeypatch.setattr(publisher_module, "UPKEEP_SECONDS", 0.02)
 
 
 def fill(data_dir, person=ONE, age=0):
@@ -49,15 +49,17 @@ def test_any_one_zeroed_page_costs_at_most_its_own_events(tmp_path):
             continue
         data_dir = shutil.copytree(tmp_path / "whole", tmp_path / str(start))
         overwrite(data_dir, start, bytes(PAGE))
-        with outlets_in(data_dir) as outlets:
-            wait_for(lambda: outlets.journal.set_aside() and not outlets.journal.damage, f"repair at {start}")
-            wait_for(lambda: outlets.journal.people() == [ONE])
-            saved = outlets.journal.between(0, EVENTS, EVENTS)
+        with publisher_in(data_dir) as publisher:
+            wait_for(
+                lambda: publisher.journal.set_aside() and not publisher.journal.damage, f"repair at {start}"
+            )
+            wait_for(lambda: publisher.journal.people() == [ONE])
+            saved = publisher.journal.between(0, EVENTS, EVENTS)
             assert len(saved) == EVENTS - page.count(b"\xa3seq")
             assert saved == [written[each["seq"] - 1] for each in saved]
-            assert outlets.emit(event(person=TWO))["seq"] > EVENTS
-            assert outlets.journal.people() == [ONE]
-            outlets.journal.verify(every_page=True)
+            assert publisher.emit(event(person=TWO))["seq"] > EVENTS
+            assert publisher.journal.people() == [ONE]
+            publisher.journal.verify(every_page=True)
 
 
 @pytest.mark.parametrize(
@@ -69,13 +71,16 @@ def test_a_damaged_header_loses_nothing_and_the_sink_goes_on(tmp_path, receiver,
     written = fill(tmp_path)
     overwrite(tmp_path, start, content)
     damaged = (tmp_path / "journal.db").read_bytes()
-    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
-        assert outlets.journal.between(0, EVENTS, EVENTS) == written
-        assert (len(outlets.journal.visits(limit=500)), outlets.journal.announced()) == (EVENTS - 1, {TWO.id})
-        assert outlets.emit(event())["seq"] == EVENTS + 1
+    with publisher_in(tmp_path, sinks=[receiver.sink()]) as publisher:
+        assert publisher.journal.between(0, EVENTS, EVENTS) == written
+        assert (len(publisher.journal.visits(limit=500)), publisher.journal.announced()) == (
+            EVENTS - 1,
+            {TWO.id},
+        )
+        assert publisher.emit(event())["seq"] == EVENTS + 1
         assert seqs(receiver.through(EVENTS + 1)) == list(range(EVENTS - 2, EVENTS + 2))
-        assert outlets.statistics().journal_damaged
-        assert outlets.journal.set_aside()[0].read_bytes() == damaged
+        assert publisher.statistics().journal_damaged
+        assert publisher.journal.set_aside()[0].read_bytes() == damaged
     assert f"the journal was damaged: {EVENTS} events were saved" in caplog.text
 
 
@@ -92,22 +97,22 @@ def test_events_that_a_crash_left_in_the_log_are_saved(tmp_path):
 def test_no_seq_is_used_twice_when_nothing_can_be_read(tmp_path):
     fill(tmp_path)
     (tmp_path / "journal.db").write_bytes(b"\x0d\x0a\x02\xff\x81" * 9000)
-    with outlets_in(tmp_path) as outlets:
-        assert outlets.emit(camera_event())["seq"] > EVENTS
+    with publisher_in(tmp_path) as publisher:
+        assert publisher.emit(camera_event())["seq"] > EVENTS
 
 
 def test_events_reach_the_sink_while_the_repair_must_wait_and_are_kept_after(tmp_path, receiver, monkeypatch):
-    monkeypatch.setattr(outlets_module, "_REPAIR_RETRY_SECONDS", 0.05)
-    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
-        outlets.emit(event())
+    monkeypatch.setattr(publisher_module, "_REPAIR_RETRY_SECONDS", 0.05)
+    with publisher_in(tmp_path, sinks=[receiver.sink()]) as publisher:
+        publisher.emit(event())
         receiver.through(1)
         (tmp_path / "journal.repair").touch()  # as on a full disk, the new journal cannot be made
-        outlets.journal.damage = "found by a search"
-        assert outlets.emit(event())["durable"] is False
+        publisher.journal.damage = "found by a search"
+        assert publisher.emit(event())["durable"] is False
         assert seqs(receiver.through(2)) == [1, 2]
         (tmp_path / "journal.repair").unlink()
-        wait_for(lambda: outlets.statistics().journal_writable)
-        assert "durable" not in outlets.emit(event())
+        wait_for(lambda: publisher.statistics().journal_writable)
+        assert "durable" not in publisher.emit(event())
     with Journal(tmp_path) as journal:
         assert seqs(journal.between(0, 9, 9)) == [1, 2, 3]
 
@@ -137,12 +142,12 @@ def test_the_file_that_was_set_aside_expires_a_day_after_its_oldest_event(tmp_pa
         assert journal.set_aside() == []
 
 
-def upkeep_rounds(outlets):
+def upkeep_rounds(publisher):
     """Returns once expiry has run from beginning to end."""
-    rounds, expire = [], outlets.journal.expire
-    outlets.journal.expire = lambda before: rounds.append(before) or expire(before)
+    rounds, expire = [], publisher.journal.expire
+    publisher.journal.expire = lambda before: rounds.append(before) or expire(before)
     wait_for(lambda: len(rounds) > 2)
-    del outlets.journal.expire
+    del publisher.journal.expire
 
 
 @pytest.mark.parametrize("at_start", [False, True])
@@ -150,19 +155,19 @@ def test_a_clock_that_jumps_ahead_expires_nothing_until_it_has_stayed_there(tmp_
     fill(tmp_path)
     clocks = Clocks(monkeypatch)
     clocks.step(40 * DAY * at_start)
-    with outlets_in(tmp_path) as outlets:
+    with publisher_in(tmp_path) as publisher:
         for step in (40 * DAY * (not at_start), -40 * DAY, 40 * DAY):
             clocks.step(step)
-            upkeep_rounds(outlets)
+            upkeep_rounds(publisher)
             clocks.wait(8)
-            upkeep_rounds(outlets)
-            assert len(outlets.journal.search(limit=500)) == EVENTS
+            upkeep_rounds(publisher)
+            assert len(publisher.journal.search(limit=500)) == EVENTS
         clocks.wait(SETTLE_SECONDS)
-        wait_for(lambda: outlets.journal.search() == [])
+        wait_for(lambda: publisher.journal.search() == [])
 
 
 def test_expiry_goes_on_at_once_after_a_short_stop(tmp_path):
     fill(tmp_path, age=31 * DAY)
     os.utime(tmp_path / "journal.db", (time.time() - 600,) * 2)
-    with outlets_in(tmp_path) as outlets:
-        wait_for(lambda: outlets.journal.search() == [])
+    with publisher_in(tmp_path) as publisher:
+        wait_for(lambda: publisher.journal.search() == [])

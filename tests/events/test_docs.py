@@ -13,7 +13,7 @@ from pathlib import Path
 import zmq
 
 from tests.daemon import Daemon
-from tests.events.support import ONE, camera_event, event, outlets_in
+from tests.events.support import ONE, camera_event, event, publisher_in
 from tests.servers import wait_for
 from visaged.client.requests import connected
 from visaged.configuration import configure
@@ -36,9 +36,9 @@ def write_files(page, folder):
 
 def test_the_wire_format_is_the_documented_bytes(tmp_path):
     (golden,) = map(bytes.fromhex, blocks("events.md", "hex"))
-    with outlets_in(tmp_path) as outlets, connected(zmq.SUB, outlets.endpoints["events"], None) as ear:
+    with publisher_in(tmp_path) as publisher, connected(zmq.SUB, publisher.endpoints["events"], None) as ear:
         ear.subscribe(b"")
-        wait_for(lambda: outlets.emit(camera_event(time=1700000000.5)) and ear.poll(100))
+        wait_for(lambda: publisher.emit(camera_event(time=1700000000.5)) and ear.poll(100))
         topic, body = ear.recv_multipart()
     assert topic == b"camera_up/door/"
     assert body[:8] + b"\x01" + body[9:] == golden  # a slow subscriber's first `seq` may be above 1
@@ -46,13 +46,13 @@ def test_the_wire_format_is_the_documented_bytes(tmp_path):
 
 def test_the_plain_subscriber(tmp_path):
     write_files("events.md", tmp_path)
-    with outlets_in(tmp_path) as outlets:
-        command = [sys.executable, tmp_path / "subscribe.py", outlets.endpoints["events"]]
+    with publisher_in(tmp_path) as publisher:
+        command = [sys.executable, tmp_path / "subscribe.py", publisher.endpoints["events"]]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as program:
 
             def printed():
-                outlets.emit(event("stranger", None))
-                outlets.emit(event())
+                publisher.emit(event("stranger", None))
+                publisher.emit(event())
                 return select.select([program.stdout], [], [], 0.1)[0]
 
             try:
@@ -65,8 +65,8 @@ def test_the_plain_subscriber(tmp_path):
 def test_the_receivers_check_of_a_signature(tmp_path, receiver):
     write_files("integrations.md", tmp_path)
     is_genuine = runpy.run_path(tmp_path / "verify.py")["is_genuine"]
-    with outlets_in(tmp_path, sinks=[receiver.sink(secret="sesame")]) as outlets:
-        receiver.through(outlets.emit(event())["seq"])
+    with publisher_in(tmp_path, sinks=[receiver.sink(secret="sesame")]) as publisher:
+        receiver.through(publisher.emit(event())["seq"])
     ((headers, body),) = receiver.attempts
     assert is_genuine("sesame", headers, body)
     assert not is_genuine("sesame", headers, body.replace(b"door", b"yard"))

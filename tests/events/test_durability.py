@@ -10,10 +10,20 @@ from contextlib import closing
 import pytest
 
 from tests.events.emitter import killed_afterwards
-from tests.events.support import ONE, TWO, camera_event, event, files_holding, outlets_in, reading, seqs, take
+from tests.events.support import (
+    ONE,
+    TWO,
+    camera_event,
+    event,
+    files_holding,
+    publisher_in,
+    reading,
+    seqs,
+    take,
+)
 from tests.servers import wait_for
 from visaged import Gap, Subscriber
-from visaged.journal import sequencer as ledger
+from visaged.journal import sequencer
 from visaged.journal.store import Journal
 
 
@@ -36,8 +46,8 @@ def test_visits_that_a_crash_left_open_get_their_left_once(tmp_path):
         emitter.emit(event("corrected", TWO, visit="renamed", previous=ONE.as_field()))
         emitter.emit(event("left", visit="over", outcome="known"))
     for _ in range(2):
-        with outlets_in(tmp_path) as outlets:
-            endings = outlets.journal.between(4, 99, 99)
+        with publisher_in(tmp_path) as publisher:
+            endings = publisher.journal.between(4, 99, 99)
     assert [(each["type"], each["visit"], each["outcome"], each["person"]) for each in endings] == [
         ("left", "glimpse", "unclear", None),
         ("left", "unknown", "stranger", None),
@@ -48,15 +58,15 @@ def test_visits_that_a_crash_left_open_get_their_left_once(tmp_path):
 
 def test_one_cameras_visits_can_be_closed_while_the_disk_is_full(tmp_path):
     heard = []
-    with outlets_in(tmp_path) as outlets:
-        outlets.emit(event(visit="over"))
-        outlets.journal._writer.execute("PRAGMA query_only = true")
-        outlets.emit(event("left", visit="over", outcome="known"))
-        outlets.emit(event(visit="open"))
-        outlets.emit(event(visit="elsewhere", camera="yard"))
-        outlets.listen(heard.append)
-        outlets.close_visits("door")
-        outlets.close_visits("door")
+    with publisher_in(tmp_path) as publisher:
+        publisher.emit(event(visit="over"))
+        publisher.journal._writer.execute("PRAGMA query_only = true")
+        publisher.emit(event("left", visit="over", outcome="known"))
+        publisher.emit(event(visit="open"))
+        publisher.emit(event(visit="elsewhere", camera="yard"))
+        publisher.listen(heard.append)
+        publisher.close_visits("door")
+        publisher.close_visits("door")
     assert [(each["type"], each["visit"]) for each in heard] == [("left", "open")]
 
 
@@ -77,10 +87,10 @@ def test_no_seq_is_used_twice_after_a_full_disk_and_a_crash(tmp_path, room):
     assert "is the disk full" in emitter.log
 
     with (
-        outlets_in(tmp_path) as outlets,
-        Subscriber(**outlets.endpoints, since=1, on_gap=gaps.append) as late,
+        publisher_in(tmp_path) as publisher,
+        Subscriber(**publisher.endpoints, since=1, on_gap=gaps.append) as late,
     ):
-        seq = outlets.emit(camera_event())["seq"]
+        seq = publisher.emit(camera_event())["seq"]
         assert seqs(take(late, 1)) == [seq]
     assert seq == 5 if room else seq > 5
     assert gaps == [Gap(2, seq - 1, "lost")]
@@ -104,9 +114,9 @@ def test_events_of_a_full_disk_are_replayed_and_then_written_without_a_forgotten
 
 
 def test_what_waits_for_the_disk_is_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "MAX_WAITING", 3)
+    monkeypatch.setattr(sequencer, "MAX_WAITING", 3)
     with Journal(tmp_path) as journal:
-        book = ledger.Ledger(journal)
+        book = sequencer.Sequencer(journal)
         book.record(camera_event())
         journal._writer.execute("PRAGMA query_only = true")
         for _ in range(5):
@@ -116,24 +126,24 @@ def test_what_waits_for_the_disk_is_bounded(tmp_path, monkeypatch):
 
 
 def test_events_go_on_while_another_program_locks_the_journal(tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "_PATIENCE_SECONDS", 0.05)
-    with outlets_in(tmp_path) as outlets:
-        with closing(sqlite3.connect(outlets.journal.path)) as other:
+    monkeypatch.setattr(sequencer, "_PATIENCE_SECONDS", 0.05)
+    with publisher_in(tmp_path) as publisher:
+        with closing(sqlite3.connect(publisher.journal.path)) as other:
             other.execute("BEGIN IMMEDIATE")
-            assert outlets.emit(camera_event())["durable"] is False
-        outlets.emit(camera_event())
-        assert seqs(outlets.journal.between(0, 9, 9)) == [1, 2]
+            assert publisher.emit(camera_event())["durable"] is False
+        publisher.emit(camera_event())
+        assert seqs(publisher.journal.between(0, 9, 9)) == [1, 2]
 
 
 def test_events_stay_durable_while_forgetting_waits_for_a_reader(tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "_PATIENCE_SECONDS", 600)  # so that any wait for the reader hangs the test
-    with outlets_in(tmp_path) as outlets, Journal(tmp_path) as command, ThreadPoolExecutor(1) as pool:
-        outlets.emit(event())
-        with reading(outlets.journal.path):
+    monkeypatch.setattr(sequencer, "_PATIENCE_SECONDS", 600)  # so that any wait for the reader hangs the test
+    with publisher_in(tmp_path) as publisher, Journal(tmp_path) as command, ThreadPoolExecutor(1) as pool:
+        publisher.emit(event())
+        with reading(publisher.journal.path):
             redaction = pool.submit(command.redact, ONE.id)
-            wait_for(lambda: outlets.journal.people() == [])
-            outlets.forget(ONE.id)
-            assert "durable" not in outlets.emit(camera_event())
+            wait_for(lambda: publisher.journal.people() == [])
+            publisher.forget(ONE.id)
+            assert "durable" not in publisher.emit(camera_event())
             assert not redaction.done()
         redaction.result()
         assert files_holding(tmp_path, ONE.name) == []
@@ -141,23 +151,23 @@ def test_events_stay_durable_while_forgetting_waits_for_a_reader(tmp_path, monke
 
 def test_a_restored_backup_uses_no_number_again(tmp_path):
     (tmp_path / "restored").mkdir()
-    with outlets_in(tmp_path / "data") as outlets:
-        outlets.emit(camera_event())
-        outlets.journal._writer.execute("VACUUM INTO ?", [str(tmp_path / "restored/journal.db")])
-        last = outlets.emit(camera_event())["seq"]
+    with publisher_in(tmp_path / "data") as publisher:
+        publisher.emit(camera_event())
+        publisher.journal._writer.execute("VACUUM INTO ?", [str(tmp_path / "restored/journal.db")])
+        last = publisher.emit(camera_event())["seq"]
     shutil.copy(tmp_path / "restored/journal.db", tmp_path / "data")
     for folder in ("restored", "data"):
-        with outlets_in(tmp_path / folder) as outlets:
-            assert outlets.emit(camera_event())["seq"] > last
+        with publisher_in(tmp_path / folder) as publisher:
+            assert publisher.emit(camera_event())["seq"] > last
 
 
 def test_each_event_is_in_the_journal_before_anyone_hears_of_it(tmp_path):
     found = []
-    with outlets_in(tmp_path) as outlets, Journal(tmp_path) as reader:
-        stop = outlets.listen(lambda heard: found.extend(reader.search()))
-        published = outlets.emit(event())
+    with publisher_in(tmp_path) as publisher, Journal(tmp_path) as reader:
+        stop = publisher.listen(lambda heard: found.extend(reader.search()))
+        published = publisher.emit(event())
         stop()
-        outlets.emit(event())
+        publisher.emit(event())
     assert found == [published]
 
 
@@ -166,11 +176,11 @@ def test_forgotten_is_announced_once_even_for_an_erasure_while_the_daemon_was_do
         journal.redact(ONE.id)
     heard = []
     for _ in range(2):
-        with outlets_in(tmp_path) as outlets:
-            outlets.listen(heard.append)
-            outlets.forget(ONE.id)
-            outlets.forget(ONE.id)
-            outlets.journal.expire(before=2**40)
+        with publisher_in(tmp_path) as publisher:
+            publisher.listen(heard.append)
+            publisher.forget(ONE.id)
+            publisher.forget(ONE.id)
+            publisher.journal.expire(before=2**40)
     assert [(each["type"], each["camera"], each["person"]) for each in heard] == [
         ("forgotten", None, {"id": ONE.id})
     ]

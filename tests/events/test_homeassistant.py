@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.events.receivers import Mosquitto
-from tests.events.support import ONE, TWO, event, outlets_in
+from tests.events.support import ONE, TWO, event, publisher_in
 from tests.events.test_docs import blocks
 from tests.servers import program, wait_for
 from visaged.events import Person
@@ -63,15 +63,15 @@ class HomeAssistant:
     def watching(self, data_dir, **options):
         """Outlets whose entities are all available. A visit's picture is its id."""
         sinks = [self.broker.sink(picture=True)]
-        with outlets_in(data_dir, snapshot=str.encode, sinks=sinks, **options) as outlets:
+        with publisher_in(data_dir, snapshot=str.encode, sinks=sinks, **options) as publisher:
             wait_for(lambda: self.state("event.door_visit") and not self.shows('"state": "unavailable"'))
-            self.settle(outlets)
-            yield outlets
+            self.settle(publisher)
+            yield publisher
         wait_for(lambda: self.state("event.door_visit")["state"] == "unavailable")
 
-    def settle(self, outlets):
+    def settle(self, publisher):
         """Returns once Home Assistant has taken in all that was published."""
-        seq = outlets.emit(event("appeared", None, camera="door", visit="marker"))["seq"]
+        seq = publisher.emit(event("appeared", None, camera="door", visit="marker"))["seq"]
         wait_for(lambda: self.state("event.door_visit").get("seq") == seq, "the Visit entity to fire")
 
     def notified(self, after, count):
@@ -95,31 +95,31 @@ def hass(running):
 
 def test_the_documented_automation_tells_of_each_of_a_crowd(hass, tmp_path):
     before = len(hass.ask("notified"))
-    with hass.watching(tmp_path, people=CROWD) as outlets:
+    with hass.watching(tmp_path, people=CROWD) as publisher:
         for person in CROWD:
-            outlets.emit(event("appeared", None, visit=person.id))
-            outlets.emit(event(person=person, visit=person.id))
+            publisher.emit(event("appeared", None, visit=person.id))
+            publisher.emit(event(person=person, visit=person.id))
         assert hass.notified(before, 12) == [f"{person.name} is at the door" for person in CROWD]
         assert hass.state("sensor.door_last_person")["state"] == "Guest 11"
         assert hass.state("sensor.guest_3_last_camera")["state"] == "door"
 
 
 def test_a_strangers_picture_outlasts_the_resident_who_follows(hass, tmp_path):
-    with hass.watching(tmp_path) as outlets:
-        outlets.emit(event("stranger", None, visit="stranger"))
-        outlets.emit(event("appeared", None, visit="resident"))
-        outlets.emit(event(visit="resident"))
+    with hass.watching(tmp_path) as publisher:
+        publisher.emit(event("stranger", None, visit="stranger"))
+        publisher.emit(event("appeared", None, visit="resident"))
+        publisher.emit(event(visit="resident"))
         wait_for(lambda: hass.state("event.door_visit").get("name") == ONE.name)
         assert hass.ask("image image.door_last_face") == "resident"
         assert hass.ask("image image.door_last_stranger") == "stranger"
 
 
 def test_forgetting_and_removing_a_camera_leave_no_trace_and_no_error(hass, tmp_path):
-    with hass.watching(tmp_path) as outlets:
-        outlets.emit(event(camera="yard"))
+    with hass.watching(tmp_path) as publisher:
+        publisher.emit(event(camera="yard"))
         wait_for(lambda: {"event.yard_visit", "sensor.yard_last_person"} < {*hass.shows(ONE.name)})
-        outlets.forget(ONE.id)
-        hass.settle(outlets)
+        publisher.forget(ONE.id)
+        hass.settle(publisher)
         wait_for(lambda: not hass.shows(ONE.name), "the name to go")
         assert hass.state("event.yard_visit")["event_type"] == "forgotten"
         assert hass.shows(TWO.name)
@@ -129,13 +129,13 @@ def test_forgetting_and_removing_a_camera_leave_no_trace_and_no_error(hass, tmp_
 
 def test_a_visit_during_an_outage_of_the_broker_fires_once(running, tmp_path):
     hass = running  # it logs errors of its own when it loses the broker
-    with hass.watching(tmp_path) as outlets:
+    with hass.watching(tmp_path) as publisher:
         before = len(hass.ask("notified"))
         hass.broker_run.close()
-        outlets.emit(event(person=TWO, visit="late", time=time.time() - 61))
-        outlets.emit(event(time=time.time() - 12))
-        wait_for(lambda: not outlets.statistics().sinks["mqtt"].up)
+        publisher.emit(event(person=TWO, visit="late", time=time.time() - 61))
+        publisher.emit(event(time=time.time() - 12))
+        wait_for(lambda: not publisher.statistics().sinks["mqtt"].up)
         hass.broker_run.enter_context(hass.broker.running())
         hass.notified(before, 1)
-        outlets.emit(event(person=CROWD[0], visit="next"))
+        publisher.emit(event(person=CROWD[0], visit="next"))
         assert hass.notified(before, 2) == [f"{ONE.name} is at the door", "Guest 0 is at the door"]

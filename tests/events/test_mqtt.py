@@ -7,7 +7,7 @@ import pytest
 
 from tests.events.emitter import killed_afterwards
 from tests.events.receivers import Mosquitto
-from tests.events.support import ONE, TWO, camera_event, event, outlets_in, seqs, settings_in
+from tests.events.support import ONE, TWO, camera_event, event, publisher_in, seqs, settings_in
 from tests.servers import program, wait_for
 from visaged.errors import SettingsError
 from visaged.events import Person
@@ -20,8 +20,8 @@ def broker(tmp_path):
         yield broker
 
 
-def delivered(outlets):
-    wait_for(lambda: outlets.statistics().sinks["mqtt"].backlog == 0, "the sink to catch up")
+def delivered(publisher):
+    wait_for(lambda: publisher.statistics().sinks["mqtt"].backlog == 0, "the sink to catch up")
 
 
 def payloads(client, count):
@@ -39,13 +39,13 @@ def test_home_assistant_finds_each_entity_and_its_state(tmp_path, broker):
     odd = Person("c3", 'Subject {{ 3 }} "+/#"')
     sinks = [broker.sink(picture=True, cameras=["door"], prefix="home/faces")]
     with (
-        outlets_in(tmp_path, snapshot=lambda _: b"jpeg", people=[odd], sinks=sinks) as outlets,
+        publisher_in(tmp_path, snapshot=lambda _: b"jpeg", people=[odd], sinks=sinks) as publisher,
         broker.client("home/faces/camera/door/event") as client,
     ):
-        outlets.emit(camera_event())
-        outlets.emit(event(person=odd, time=4_000_000_000))
-        outlets.emit(event(person=odd, camera="yard", visit="v2", time=4_000_000_001))
-        delivered(outlets)
+        publisher.emit(camera_event())
+        publisher.emit(event(person=odd, time=4_000_000_000))
+        publisher.emit(event(person=odd, camera="yard", visit="v2", time=4_000_000_001))
+        delivered(publisher)
         retained = broker.retained()
         (fired,) = payloads(client, 1)
 
@@ -74,23 +74,23 @@ def test_home_assistant_finds_each_entity_and_its_state(tmp_path, broker):
 
 
 def test_no_face_is_sent_unless_asked_for(tmp_path, broker):
-    with outlets_in(tmp_path, snapshot=lambda _: b"jpeg", sinks=[broker.sink()]) as outlets:
-        outlets.emit(event())
-        delivered(outlets)
+    with publisher_in(tmp_path, snapshot=lambda _: b"jpeg", sinks=[broker.sink()]) as publisher:
+        publisher.emit(event())
+        delivered(publisher)
         assert mentions(broker, "jpeg") == []
 
 
 def test_every_event_arrives_after_the_broker_was_down(tmp_path):
     broker = Mosquitto(tmp_path)
-    with outlets_in(tmp_path, sinks=[broker.sink()]) as outlets:
+    with publisher_in(tmp_path, sinks=[broker.sink()]) as publisher:
         with broker.running():
             with broker.client("visaged/events/#", session="keeper"):
                 pass
-            outlets.emit(camera_event())
-            delivered(outlets)
+            publisher.emit(camera_event())
+            delivered(publisher)
         for visit in range(30):
-            outlets.emit(event(visit=str(visit)))
-        wait_for(lambda: not outlets.statistics().sinks["mqtt"].up)
+            publisher.emit(event(visit=str(visit)))
+        wait_for(lambda: not publisher.statistics().sinks["mqtt"].up)
         with broker.running(), broker.client("visaged/events/#", session="keeper") as client:
             assert seqs(payloads(client, 31)) == list(range(1, 32))
             assert broker.retained()["visaged/status"] == b"online"
@@ -98,21 +98,21 @@ def test_every_event_arrives_after_the_broker_was_down(tmp_path):
 
 def test_a_late_event_updates_last_seen_and_fires_no_event_entity(tmp_path, broker):
     with (
-        outlets_in(tmp_path, sinks=[broker.sink()]) as outlets,
+        publisher_in(tmp_path, sinks=[broker.sink()]) as publisher,
         broker.client("visaged/camera/+/event") as client,
     ):
-        outlets.emit(event(time=time.time() - 61))
-        outlets.emit(event("stranger", None, visit="v2"))
+        publisher.emit(event(time=time.time() - 61))
+        publisher.emit(event("stranger", None, visit="v2"))
         assert seqs(payloads(client, 1)) == [2]
         assert json.loads(broker.retained()[f"visaged/person/{ONE.id}/last_seen"])["camera"] == "door"
 
 
 def test_a_correction_takes_the_sighting_back_whatever_the_filters(tmp_path, broker):
-    with outlets_in(tmp_path, sinks=[broker.sink(types=["identified"])]) as outlets:
-        outlets.emit(event())
-        delivered(outlets)
-        outlets.emit(event("corrected", TWO, previous=ONE.as_field()))
-        delivered(outlets)
+    with publisher_in(tmp_path, sinks=[broker.sink(types=["identified"])]) as publisher:
+        publisher.emit(event())
+        delivered(publisher)
+        publisher.emit(event("corrected", TWO, previous=ONE.as_field()))
+        delivered(publisher)
         retained = broker.retained()
     assert json.loads(retained["visaged/camera/door/last_person"])["name"] == TWO.name
     assert json.loads(retained[f"visaged/person/{ONE.id}/last_seen"]) == {"camera": None, "time": None}
@@ -120,13 +120,13 @@ def test_a_correction_takes_the_sighting_back_whatever_the_filters(tmp_path, bro
 
 def test_forget_clears_what_the_broker_retains(tmp_path, broker):
     sinks = [broker.sink(picture=True, types=["identified"])]
-    with outlets_in(tmp_path, snapshot=lambda _: b"their face", sinks=sinks) as outlets:
-        outlets.emit(event())
-        delivered(outlets)
+    with publisher_in(tmp_path, snapshot=lambda _: b"their face", sinks=sinks) as publisher:
+        publisher.emit(event())
+        delivered(publisher)
         assert mentions(broker, ONE.name) and mentions(broker, "their face")
-        outlets.forget(ONE.id)
-        outlets.emit(event("left", outcome="known"))
-        delivered(outlets)
+        publisher.forget(ONE.id)
+        publisher.emit(event("left", outcome="known"))
+        delivered(publisher)
         assert [mentions(broker, trace) for trace in (ONE.name, ONE.id, "their face")] == [[], [], []]
         assert mentions(broker, TWO.name)
 
@@ -143,31 +143,31 @@ def test_forget_clears_what_the_broker_retains(tmp_path, broker):
 )
 def test_forget_reaches_earlier_prefixes(tmp_path, broker, earlier):
     sinks = [broker.sink(picture=True, **earlier)]
-    with outlets_in(tmp_path, snapshot=lambda _: b"their face", sinks=sinks) as outlets:
-        outlets.emit(event("stranger", None))
-        outlets.emit(event("corrected", previous=None, outcome="known"))
-        outlets.emit(event(person=TWO, camera="yard", visit="v2"))
-        delivered(outlets)
-    with outlets_in(tmp_path, sinks=[broker.sink()]) as outlets:
+    with publisher_in(tmp_path, snapshot=lambda _: b"their face", sinks=sinks) as publisher:
+        publisher.emit(event("stranger", None))
+        publisher.emit(event("corrected", previous=None, outcome="known"))
+        publisher.emit(event(person=TWO, camera="yard", visit="v2"))
+        delivered(publisher)
+    with publisher_in(tmp_path, sinks=[broker.sink()]) as publisher:
         wait_for(lambda: "homeassistant/sensor/visaged/person_b2_last_seen/config" in broker.retained())
         others = mentions(broker, TWO.name)
-        outlets.forget(ONE.id)
-        delivered(outlets)
+        publisher.forget(ONE.id)
+        delivered(publisher)
         assert [mentions(broker, trace) for trace in (ONE.name, ONE.id, "their face")] == [[], [], []]
         assert sorted(mentions(broker, TWO.name)) == sorted(others)
 
 
 def test_forget_leaves_the_prefix_of_another_running_daemon(tmp_path, broker):
     with (
-        outlets_in(
+        publisher_in(
             tmp_path / "other", snapshot=lambda _: b"jpeg", sinks=[broker.sink(prefix="b", picture=True)]
         ) as other,
-        outlets_in(tmp_path, sinks=[broker.sink()]) as outlets,
+        publisher_in(tmp_path, sinks=[broker.sink()]) as publisher,
     ):
         other.emit(event())
         delivered(other)
-        outlets.forget(ONE.id)
-        delivered(outlets)
+        publisher.forget(ONE.id)
+        delivered(publisher)
         assert broker.retained()["b/camera/door/face"] == b"jpeg"
         assert len(mentions(broker, ONE.name)) == 3
 
@@ -179,22 +179,22 @@ def test_visits_wait_while_home_assistant_restarts_and_other_topics_do_not(tmp_p
     def says(status):
         """Returns once the sink has heard it: the broker passed it on before it answered the sink."""
         entity.publish("homeassistant/status", status, qos=1).wait_for_publish()
-        outlets.emit(camera_event())
-        delivered(outlets)
+        publisher.emit(camera_event())
+        delivered(publisher)
 
     with (
-        outlets_in(tmp_path, sinks=[broker.sink()]) as outlets,
+        publisher_in(tmp_path, sinks=[broker.sink()]) as publisher,
         broker.client("visaged/camera/door/event") as entity,
         broker.client("visaged/events/identified/#") as plain,
     ):
-        outlets.emit(event("appeared", None))
-        delivered(outlets)
+        publisher.emit(event("appeared", None))
+        delivered(publisher)
         says("offline")
-        outlets.emit(event())
-        outlets.emit(event(person=TWO, visit="v2"))
+        publisher.emit(event())
+        publisher.emit(event(person=TWO, visit="v2"))
         payloads(plain, 2)
-        outlets.forget(ONE.id)
-        delivered(outlets)
+        publisher.forget(ONE.id)
+        delivered(publisher)
         assert fired(1) == [("appeared", None)]
         says("online")
         assert fired(3)[1:] == [("identified", TWO.name), ("forgotten", None)]
@@ -229,14 +229,14 @@ def test_a_held_event_goes_out_before_it_is_late_or_never(monkeypatch, hold, sec
 def test_what_went_while_the_daemon_was_down_is_cleared_and_other_topics_are_left(tmp_path, broker):
     with broker.client("none") as neighbour:
         neighbour.publish("homeassistant/sensor/other/x/config", b"{}", 1, retain=True).wait_for_publish()
-    with outlets_in(tmp_path, sinks=[broker.sink()]) as outlets:
-        outlets.emit(event(camera="yard"))
-        delivered(outlets)
+    with publisher_in(tmp_path, sinks=[broker.sink()]) as publisher:
+        publisher.emit(event(camera="yard"))
+        delivered(publisher)
     assert mentions(broker, "yard") and mentions(broker, ONE.name)
-    with outlets_in(tmp_path, cameras=["door"], people=[TWO], sinks=[broker.sink()]) as outlets:
+    with publisher_in(tmp_path, cameras=["door"], people=[TWO], sinks=[broker.sink()]) as publisher:
         wait_for(lambda: not mentions(broker, "yard") + mentions(broker, ONE.name), "them to be cleared")
         assert mentions(broker, "door")
-        outlets.reload(settings_in(tmp_path, cameras=["gate"], sinks=[broker.sink()]))
+        publisher.reload(settings_in(tmp_path, cameras=["gate"], sinks=[broker.sink()]))
         wait_for(lambda: mentions(broker, "gate") and not mentions(broker, "door"), "the reload")
     assert mentions(broker, "/other/")
 
@@ -246,9 +246,9 @@ def test_a_broker_that_drops_part_of_a_long_listing_still_gets_events_and_erasur
     broker = Mosquitto(tmp_path, "allow_anonymous true", "max_queued_messages 30")
     with broker.running():
         for erased in people[:2]:
-            with outlets_in(tmp_path, people=people, sinks=[broker.sink()]) as outlets:
-                outlets.forget(erased.id)
-                delivered(outlets)
+            with publisher_in(tmp_path, people=people, sinks=[broker.sink()]) as publisher:
+                publisher.forget(erased.id)
+                delivered(publisher)
         with broker.client("visaged/person/id1/#") as client:
             client.subscribe("visaged/person/id2/#")
             payloads(client, 1)
@@ -258,7 +258,7 @@ def test_a_broker_that_drops_part_of_a_long_listing_still_gets_events_and_erasur
 def test_discovery_is_sent_again_when_home_assistant_starts(tmp_path, broker):
     with (
         broker.client("homeassistant/event/visaged/camera_door_visit/config") as client,
-        outlets_in(tmp_path, sinks=[broker.sink()]),
+        publisher_in(tmp_path, sinks=[broker.sink()]),
     ):
         payloads(client, 1)
         client.publish("homeassistant/status", "online")
@@ -270,7 +270,7 @@ def test_the_status_goes_offline_at_a_clean_end_and_by_the_will(tmp_path, broker
     def status_becomes(status):
         wait_for(lambda: broker.retained().get("visaged/status") == status, status)
 
-    for daemon in (outlets_in, killed_afterwards):
+    for daemon in (publisher_in, killed_afterwards):
         with daemon(tmp_path, sinks=[broker.sink()]):
             status_becomes(b"online")
         status_becomes(b"offline")
@@ -293,11 +293,11 @@ def test_tls_and_credentials(tmp_path, certificate, caplog):
         broker.sink(**login, password="p@ss w#rd", id="wary", prefix="b"),
         broker.sink(id="plain", prefix="c"),
     ]
-    with broker.running(), outlets_in(tmp_path, sinks=sinks) as outlets:
-        outlets.emit(event())
-        delivered(outlets)
+    with broker.running(), publisher_in(tmp_path, sinks=sinks) as publisher:
+        publisher.emit(event())
+        delivered(publisher)
         wait_for(lambda: caplog.text.count("retrying") == 3)
-        assert [each.delivered for each in outlets.statistics().sinks.values()] == [1, 0, 0, 0]
+        assert [each.delivered for each in publisher.statistics().sinks.values()] == [1, 0, 0, 0]
     for cause in ("mistaken: .*Not authorized", "wary: .*certificate verify failed", "plain: .*`tls`"):
         assert re.search(cause, caplog.text)
     assert not re.search("wr0ng|w#rd", caplog.text)
@@ -317,6 +317,6 @@ def test_tls_and_credentials(tmp_path, certificate, caplog):
 def test_wrong_settings_are_named(tmp_path, options, cause):
     with (
         pytest.raises(SettingsError, match=cause),
-        outlets_in(tmp_path, sinks=[Mosquitto(tmp_path).sink(**options)]),
+        publisher_in(tmp_path, sinks=[Mosquitto(tmp_path).sink(**options)]),
     ):
         pass

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import visaged
-from tests.events.support import camera_event, outlets_in, seqs, take
+from tests.events.support import camera_event, publisher_in, seqs, take
 from tests.servers import free_port, wait_for
 from visaged.client.curve import generate_keys
 from visaged.client.requests import Client, NoAnswerError, connected
@@ -23,21 +23,21 @@ from visaged.publishing import requests
 
 
 @pytest.fixture(scope="module")
-def outlets(tmp_path_factory):
-    with outlets_in(tmp_path_factory.mktemp("data"), events={"request_rate": 10_000}) as outlets:
-        yield outlets
+def publisher(tmp_path_factory):
+    with publisher_in(tmp_path_factory.mktemp("data"), events={"request_rate": 10_000}) as publisher:
+        yield publisher
 
 
-def reply_to(outlets, *frames, kind=zmq.REQ):
-    with connected(kind, outlets.endpoints["requests"], None) as client:
+def reply_to(publisher, *frames, kind=zmq.REQ):
+    with connected(kind, publisher.endpoints["requests"], None) as client:
         client.rcvtimeo = 30_000
         client.send_multipart(frames)
         return msgpack.unpackb(client.recv())
 
 
-def test_a_check_reaches_the_checker_as_it_was_asked(outlets, tmp_path):
+def test_a_check_reaches_the_checker_as_it_was_asked(publisher, tmp_path):
     (tmp_path / "door.jpg").write_bytes(b"\xff\xd8")
-    endpoint = outlets.endpoints["requests"]
+    endpoint = publisher.endpoints["requests"]
     asked = {"person": "Subject 1", "method": "2dpca"}
     assert visaged.check(tmp_path / "door.jpg", **asked, requests=endpoint) == [
         {"image": b"\xff\xd8", **asked}
@@ -61,8 +61,8 @@ def test_a_check_reaches_the_checker_as_it_was_asked(outlets, tmp_path):
         ({"op": "check", "camera": "x" * 5000}, "short strings"),
     ],
 )
-def test_a_malformed_request_gets_its_cause(outlets, request_, cause):
-    reply = reply_to(outlets, msgpack.packb(request_))
+def test_a_malformed_request_gets_its_cause(publisher, request_, cause):
+    reply = reply_to(publisher, msgpack.packb(request_))
     assert reply["code"] == "invalid"
     assert cause in reply["error"]
 
@@ -75,27 +75,27 @@ maps = st.builds(
 
 
 @given(st.lists(st.binary(max_size=20) | maps.map(msgpack.packb), min_size=1, max_size=2))
-def test_any_request_is_answered_and_the_server_goes_on(outlets, frames):
-    assert reply_to(outlets, *frames).get("code") in (None, "invalid")
-    assert reply_to(outlets, msgpack.packb({"op": "status"}), kind=zmq.DEALER)["v"] == 1
+def test_any_request_is_answered_and_the_server_goes_on(publisher, frames):
+    assert reply_to(publisher, *frames).get("code") in (None, "invalid")
+    assert reply_to(publisher, msgpack.packb({"op": "status"}), kind=zmq.DEALER)["v"] == 1
 
 
-def test_an_oversized_request_is_refused_at_either_end(outlets):
+def test_an_oversized_request_is_refused_at_either_end(publisher):
     image = bytes(MAX_REQUEST_BYTES + 1)
-    assert "32 MiB" in reply_to(outlets, msgpack.packb({"op": "check", "image": image}))["error"]
+    assert "32 MiB" in reply_to(publisher, msgpack.packb({"op": "check", "image": image}))["error"]
     with pytest.raises(InputError, match="32 MiB"):
-        visaged.check(image, requests=outlets.endpoints["requests"])
+        visaged.check(image, requests=publisher.endpoints["requests"])
 
 
 def test_a_flood_is_refused_while_others_are_served(tmp_path):
     with (
-        outlets_in(tmp_path, events={"request_rate": 5}) as outlets,
-        connected(zmq.DEALER, outlets.endpoints["requests"], None) as flood,
+        publisher_in(tmp_path, events={"request_rate": 5}) as publisher,
+        connected(zmq.DEALER, publisher.endpoints["requests"], None) as flood,
     ):
         flood.rcvtimeo = 30_000
         for _ in range(50):
             flood.send(msgpack.packb({"op": "status"}))
-        assert "latest" in reply_to(outlets, msgpack.packb({"op": "status"}))
+        assert "latest" in reply_to(publisher, msgpack.packb({"op": "status"}))
         assert {msgpack.unpackb(flood.recv()).get("code") for _ in range(50)} == {None, "busy"}
 
 
@@ -107,15 +107,15 @@ def test_slow_checks_are_bounded_and_hold_up_no_replay(tmp_path):
         return futures[-1]
 
     with (
-        outlets_in(tmp_path, check) as outlets,
-        connected(zmq.DEALER, outlets.endpoints["requests"], None) as client,
+        publisher_in(tmp_path, check) as publisher,
+        connected(zmq.DEALER, publisher.endpoints["requests"], None) as client,
     ):
         client.rcvtimeo = 30_000
         for _ in range(requests.MAX_PENDING_CHECKS + 1):
             client.send(msgpack.packb({"op": "check", "camera": "door"}))
         assert msgpack.unpackb(client.recv())["code"] == "busy"
-        outlets.emit(camera_event())
-        assert seqs(reply_to(outlets, msgpack.packb({"op": "replay", "since": 0}))["events"]) == [1]
+        publisher.emit(camera_event())
+        assert seqs(reply_to(publisher, msgpack.packb({"op": "replay", "since": 0}))["events"]) == [1]
         futures[1].set_exception(InputError("there is no such camera"))
         assert msgpack.unpackb(client.recv()) == {"error": "there is no such camera", "code": "invalid"}
         futures[2].set_exception(KeyError("an inner detail"))
@@ -126,8 +126,11 @@ def test_slow_checks_are_bounded_and_hold_up_no_replay(tmp_path):
 
 def test_a_check_that_never_ends_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setattr(requests, "CHECK_SECONDS", 0)
-    with outlets_in(tmp_path, lambda _: Future()) as outlets, pytest.raises(VisagedError, match="in time"):
-        visaged.check(camera="door", requests=outlets.endpoints["requests"], timeout=0.5)
+    with (
+        publisher_in(tmp_path, lambda _: Future()) as publisher,
+        pytest.raises(VisagedError, match="in time"),
+    ):
+        visaged.check(camera="door", requests=publisher.endpoints["requests"], timeout=0.5)
 
 
 def test_a_check_with_no_daemon_says_so(tmp_path):
@@ -138,8 +141,8 @@ def test_a_check_with_no_daemon_says_so(tmp_path):
 def test_default_sockets_are_for_the_user_and_group_alone(tmp_path):
     umask = os.umask(0)
     try:
-        with outlets_in(tmp_path) as outlets:
-            paths = [Path(each.removeprefix("ipc://")) for each in outlets.endpoints.values()]
+        with publisher_in(tmp_path) as publisher:
+            paths = [Path(each.removeprefix("ipc://")) for each in publisher.endpoints.values()]
             modes = [stat.S_IMODE(each.stat().st_mode) for each in (*paths, paths[0].parent)]
     finally:
         os.umask(umask)
@@ -147,16 +150,16 @@ def test_default_sockets_are_for_the_user_and_group_alone(tmp_path):
     assert list(paths[0].parent.iterdir()) == []
 
 
-def test_a_path_that_is_in_use_is_not_taken_over(outlets, tmp_path):
+def test_a_path_that_is_in_use_is_not_taken_over(publisher, tmp_path):
     (tmp_path / "notes").write_text("kept")
     for endpoint, cause in [
-        (outlets.endpoints["events"], "in use"),
+        (publisher.endpoints["events"], "in use"),
         (f"ipc://{tmp_path}/notes", "no socket"),
     ]:
-        with pytest.raises(SettingsError, match=cause), outlets_in(tmp_path, events={"endpoint": endpoint}):
+        with pytest.raises(SettingsError, match=cause), publisher_in(tmp_path, events={"endpoint": endpoint}):
             pass
     assert (tmp_path / "notes").read_text() == "kept"
-    assert Path(outlets.endpoints["events"].removeprefix("ipc://")).is_socket()
+    assert Path(publisher.endpoints["events"].removeprefix("ipc://")).is_socket()
 
 
 def test_a_busy_port_is_named(tmp_path):
@@ -164,7 +167,7 @@ def test_a_busy_port_is_named(tmp_path):
         endpoint = f"tcp://127.0.0.1:{taken.getsockname()[1]}"
         with (
             pytest.raises(SettingsError, match=f"{endpoint}: Address already in use"),
-            outlets_in(tmp_path, events={"requests": endpoint}),
+            publisher_in(tmp_path, events={"requests": endpoint}),
         ):
             pass
 
@@ -184,7 +187,7 @@ def test_a_busy_port_is_named(tmp_path):
     ],
 )
 def test_an_open_or_mistyped_endpoint_is_refused(tmp_path, key, endpoint, cause):
-    with pytest.raises(SettingsError, match=cause), outlets_in(tmp_path, events={key: endpoint}):
+    with pytest.raises(SettingsError, match=cause), publisher_in(tmp_path, events={key: endpoint}):
         pass
 
 
@@ -197,7 +200,7 @@ def test_curve_admits_the_listed_clients_alone(tmp_path):
         "client_keys": [listed.public],
     }
     intruders = [None, visaged.Keys(server.public, unlisted.secret)]
-    with outlets_in(tmp_path, events=curve) as outlets:
+    with publisher_in(tmp_path, events=curve) as publisher:
         ears = [connected(zmq.SUB, curve["endpoint"], keys) for keys in intruders]
         for ear in ears:
             ear.subscribe(b"")
@@ -205,10 +208,10 @@ def test_curve_admits_the_listed_clients_alone(tmp_path):
             with Client(curve["requests"], keys) as client, pytest.raises(NoAnswerError):
                 client.ask("status", timeout=0.5)
         with visaged.Subscriber(
-            **outlets.endpoints, keys=visaged.Keys(server.public, listed.secret)
+            **publisher.endpoints, keys=visaged.Keys(server.public, listed.secret)
         ) as guest:
             assert guest.answered
-            wait_for(lambda: outlets.emit(camera_event()) == take(guest, 1)[0])
+            wait_for(lambda: publisher.emit(camera_event()) == take(guest, 1)[0])
         for ear in ears:
             with ear:
                 assert not ear.poll(100)
@@ -224,5 +227,5 @@ def test_curve_needs_both_a_secret_key_and_a_list_of_clients(tmp_path):
         ({"server_key": server.secret, "client_keys": [tmp_path / "absent"]}, "absent"),
     ]:
         settings = {"endpoint": "tcp://127.0.0.1:*", **keys}
-        with pytest.raises(SettingsError, match=cause), outlets_in(tmp_path, events=settings):
+        with pytest.raises(SettingsError, match=cause), publisher_in(tmp_path, events=settings):
             pass

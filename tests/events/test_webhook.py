@@ -10,7 +10,7 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from tests.events.receivers import Receiver
-from tests.events.support import ONE, TWO, camera_event, event, outlets_in, seqs, settings_in
+from tests.events.support import ONE, TWO, camera_event, event, publisher_in, seqs, settings_in
 from tests.servers import wait_for
 from visaged.errors import SettingsError
 from visaged.settings.root import Settings
@@ -19,8 +19,8 @@ from visaged_plugins.retry_after import retry_seconds
 from visaged_plugins.sinks.webhook import signature
 
 
-def sink_of(outlets, name="webhook"):
-    return outlets.statistics().sinks[name]
+def sink_of(publisher, name="webhook"):
+    return publisher.statistics().sinks[name]
 
 
 def test_the_signature_is_that_of_the_standard_webhooks_test_vector():
@@ -38,8 +38,8 @@ def test_each_post_is_signed_wherever_the_secret_comes_from(tmp_path, receiver, 
         source, "hook"
     )
     sink = receiver.sink(**{source: value}, headers={"Authorization": "Bearer x"})
-    with outlets_in(tmp_path, sinks=[sink]) as outlets:
-        sent = outlets.emit(event())
+    with publisher_in(tmp_path, sinks=[sink]) as publisher:
+        sent = publisher.emit(event())
         assert receiver.through(1) == [sent]
     ((headers, body),) = receiver.attempts
     signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
@@ -51,8 +51,8 @@ def test_each_post_is_signed_wherever_the_secret_comes_from(tmp_path, receiver, 
 @pytest.mark.parametrize("padding", ["=", ""])
 def test_the_standard_webhooks_library_accepts_a_post(tmp_path, receiver, key_bytes, padding):
     secret = "whsec_" + base64.b64encode(bytes(range(200, 200 + key_bytes))).decode().replace("=", padding)
-    with outlets_in(tmp_path, sinks=[receiver.sink(secret=secret)]) as outlets:
-        sent = outlets.emit(event())
+    with publisher_in(tmp_path, sinks=[receiver.sink(secret=secret)]) as publisher:
+        sent = publisher.emit(event())
         receiver.through(1)
     ((headers, body),) = receiver.attempts
     assert Webhook(secret).verify(body, dict(headers)) == sent
@@ -87,25 +87,25 @@ def test_a_receiver_that_asks_to_be_left_alone_is_and_loses_nothing(
 ):
     receiver.status, receiver.headers = lambda _: status, headers
     # The retries of a sink whose receiver is down show that the usual pause has passed many times.
-    with outlets_in(tmp_path, sinks=[receiver.sink(), Receiver().sink(id="down")]) as outlets:
-        outlets.emit(camera_event())
-        wait_for(lambda: sink_of(outlets).failures)
-        outlets.emit(camera_event())
-        later = sink_of(outlets, "down").failures + 5
-        wait_for(lambda: sink_of(outlets, "down").failures > later)
-        assert (sink_of(outlets).up, sink_of(outlets).backlog) == (False, 2)
+    with publisher_in(tmp_path, sinks=[receiver.sink(), Receiver().sink(id="down")]) as publisher:
+        publisher.emit(camera_event())
+        wait_for(lambda: sink_of(publisher).failures)
+        publisher.emit(camera_event())
+        later = sink_of(publisher, "down").failures + 5
+        wait_for(lambda: sink_of(publisher, "down").failures > later)
+        assert (sink_of(publisher).up, sink_of(publisher).backlog) == (False, 2)
     assert len(receiver.attempts) == 1
     assert f"answered {status}" in caplog.text
     receiver.status = lambda _: 204
-    with outlets_in(tmp_path, sinks=[receiver.sink()]):
+    with publisher_in(tmp_path, sinks=[receiver.sink()]):
         assert seqs(receiver.through(2)) == [1, 2]
 
 
 def test_delivery_goes_on_once_retry_after_has_passed(tmp_path, receiver):
     statuses = [429, 204]
     receiver.status, receiver.headers = lambda _: statuses.pop(0), {"Retry-After": "1"}
-    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
-        sent = outlets.emit(camera_event())
+    with publisher_in(tmp_path, sinks=[receiver.sink()]) as publisher:
+        sent = publisher.emit(camera_event())
         assert receiver.through(1) == [sent]
 
 
@@ -113,17 +113,17 @@ def test_every_event_arrives_after_an_outage_that_spans_a_restart(tmp_path, capl
     caplog.set_level(logging.DEBUG)
     receiver = Receiver()
     sinks = [receiver.sink()]
-    with outlets_in(tmp_path, sinks=sinks) as outlets:
+    with publisher_in(tmp_path, sinks=sinks) as publisher:
         with receiver:
-            outlets.emit(camera_event())
-            wait_for(lambda: sink_of(outlets).delivered)
+            publisher.emit(camera_event())
+            wait_for(lambda: sink_of(publisher).delivered)
         for _ in range(20):
-            outlets.emit(camera_event())
-        wait_for(lambda: sink_of(outlets).failures > 2)
-        assert (sink_of(outlets).up, sink_of(outlets).backlog) == (False, 20)
+            publisher.emit(camera_event())
+        wait_for(lambda: sink_of(publisher).failures > 2)
+        assert (sink_of(publisher).up, sink_of(publisher).backlog) == (False, 20)
     assert caplog.text.count("retrying") == 1
-    with outlets_in(tmp_path, sinks=sinks) as outlets, receiver:
-        outlets.emit(camera_event())
+    with publisher_in(tmp_path, sinks=sinks) as publisher, receiver:
+        publisher.emit(camera_event())
         assert seqs(receiver.through(22)) == list(range(1, 23))
     assert "s3cret" not in caplog.text
 
@@ -131,11 +131,11 @@ def test_every_event_arrives_after_an_outage_that_spans_a_restart(tmp_path, capl
 def test_errors_are_retried_and_only_an_event_that_is_itself_refused_is_passed_over(tmp_path, receiver):
     statuses = [500, 401, 404, 429, 302, 503, 400]
     receiver.status = lambda event: statuses.pop(0) if statuses else 422 if event["seq"] == 2 else 200
-    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
+    with publisher_in(tmp_path, sinks=[receiver.sink()]) as publisher:
         for _ in range(3):
-            outlets.emit(camera_event())
+            publisher.emit(camera_event())
         assert seqs(receiver.through(3)) == [1, 3]
-        assert sink_of(outlets).dropped == 1
+        assert sink_of(publisher).dropped == 1
     assert len({headers["webhook-id"] for headers, _ in receiver.attempts}) == 3
 
 
@@ -143,9 +143,9 @@ def test_a_hung_receiver_holds_up_no_other_sink_and_no_shutdown(tmp_path, receiv
     released = threading.Event()
     with Receiver() as hung:
         hung.status = lambda _: released.wait() and 200
-        with outlets_in(tmp_path, sinks=[hung.sink(id="hung", timeout=300), receiver.sink()]) as outlets:
-            outlets.emit(camera_event())
-            outlets.emit(camera_event())
+        with publisher_in(tmp_path, sinks=[hung.sink(id="hung", timeout=300), receiver.sink()]) as publisher:
+            publisher.emit(camera_event())
+            publisher.emit(camera_event())
             receiver.through(2)
         assert hung.events == []
         released.set()
@@ -153,12 +153,12 @@ def test_a_hung_receiver_holds_up_no_other_sink_and_no_shutdown(tmp_path, receiv
 
 def test_a_name_forgotten_during_an_outage_is_not_delivered(tmp_path, receiver):
     receiver.status = lambda _: 503
-    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
-        outlets.emit(event())
+    with publisher_in(tmp_path, sinks=[receiver.sink()]) as publisher:
+        publisher.emit(event())
         wait_for(lambda: receiver.attempts)
-        outlets.forget(ONE.id)
-        failures = sink_of(outlets).failures
-        wait_for(lambda: sink_of(outlets).failures > failures)
+        publisher.forget(ONE.id)
+        failures = sink_of(publisher).failures
+        wait_for(lambda: sink_of(publisher).failures > failures)
         receiver.status = lambda _: 200
         assert [each["person"] for each in receiver.through(2)] == [
             {"id": ONE.id, "name": None},
@@ -167,29 +167,29 @@ def test_a_name_forgotten_during_an_outage_is_not_delivered(tmp_path, receiver):
 
 
 def test_events_flow_while_the_journal_cannot_be_written(tmp_path, receiver):
-    with outlets_in(tmp_path, sinks=[receiver.sink()]) as outlets:
-        outlets.journal._writer.execute("PRAGMA query_only = true")
-        outlets.emit(event())
-        outlets.emit(event())
+    with publisher_in(tmp_path, sinks=[receiver.sink()]) as publisher:
+        publisher.journal._writer.execute("PRAGMA query_only = true")
+        publisher.emit(event())
+        publisher.emit(event())
         assert [each["durable"] for each in receiver.through(2)] == [False, False]
 
 
 def test_strangers_and_unclear_visits_with_the_picture(tmp_path, receiver):
     sink = receiver.sink(types=["stranger", "left"], outcomes=["unclear"], cameras=["door"], picture=True)
-    with outlets_in(tmp_path, snapshot={"s": b"\xff\xd8"}.get, sinks=[sink]) as outlets:
-        outlets.emit(event("stranger", None, visit="s"))
-        outlets.emit(event("stranger", None, camera="yard"))
-        outlets.emit(event("left", None, visit="s", outcome="stranger"))
-        outlets.emit(event())
-        outlets.forget(ONE.id)
-        outlets.emit(event("left", None, visit="u", outcome="unclear"))
+    with publisher_in(tmp_path, snapshot={"s": b"\xff\xd8"}.get, sinks=[sink]) as publisher:
+        publisher.emit(event("stranger", None, visit="s"))
+        publisher.emit(event("stranger", None, camera="yard"))
+        publisher.emit(event("left", None, visit="s", outcome="stranger"))
+        publisher.emit(event())
+        publisher.forget(ONE.id)
+        publisher.emit(event("left", None, visit="u", outcome="unclear"))
         posted = [(each["seq"], each["picture"], each["snapshot"]) for each in receiver.through(6)]
     assert posted == [(1, "/9g=", "/api/visits/s/snapshot"), (6, None, "/api/visits/u/snapshot")]
 
 
 def test_cooldown_is_per_person_and_camera_and_spares_corrections(tmp_path, receiver):
     now = time.time()
-    with outlets_in(tmp_path, sinks=[receiver.sink(cooldown=60)]) as outlets:
+    with publisher_in(tmp_path, sinks=[receiver.sink(cooldown=60)]) as publisher:
         for seconds, each in [
             (0, event()),
             (1, event("left", outcome="known")),
@@ -201,32 +201,32 @@ def test_cooldown_is_per_person_and_camera_and_spares_corrections(tmp_path, rece
             (59, event()),
             (61, event()),
         ]:
-            outlets.emit(each | {"time": now + seconds})
+            publisher.emit(each | {"time": now + seconds})
         assert seqs(receiver.through(9)) == [1, 2, 4, 5, 6, 7, 9]
 
 
 def test_a_late_delivery_is_marked(tmp_path, receiver):
-    with outlets_in(tmp_path, sinks=[receiver.sink()], recognition={"visit_gap": 120}) as outlets:
-        outlets.emit(event(time=time.time() - 61))
-        outlets.emit(event())
-        outlets.emit(event("left", time=time.time() - 121, outcome="known"))
+    with publisher_in(tmp_path, sinks=[receiver.sink()], recognition={"visit_gap": 120}) as publisher:
+        publisher.emit(event(time=time.time() - 61))
+        publisher.emit(event())
+        publisher.emit(event("left", time=time.time() - 121, outcome="known"))
         assert [each.get("replayed") for each in receiver.through(3)] == [True, None, None]
 
 
 def test_a_reload_starts_new_sinks_from_now_and_bad_settings_change_nothing(tmp_path, receiver):
-    with outlets_in(tmp_path) as outlets:
-        outlets.emit(camera_event())
-        outlets.reload(settings_in(tmp_path, sinks=[receiver.sink()]))
-        outlets.emit(camera_event())
+    with publisher_in(tmp_path) as publisher:
+        publisher.emit(camera_event())
+        publisher.reload(settings_in(tmp_path, sinks=[receiver.sink()]))
+        publisher.emit(camera_event())
         with pytest.raises(SettingsError, match="absent"):
-            outlets.reload(settings_in(tmp_path, sinks=[receiver.sink(secret_file=tmp_path / "absent")]))
-        outlets.emit(camera_event())
-        outlets.reload(settings_in(tmp_path, sinks=[receiver.sink(types=["camera_down"])]))
-        outlets.emit(camera_event())
-        outlets.emit(camera_event("camera_down"))
+            publisher.reload(settings_in(tmp_path, sinks=[receiver.sink(secret_file=tmp_path / "absent")]))
+        publisher.emit(camera_event())
+        publisher.reload(settings_in(tmp_path, sinks=[receiver.sink(types=["camera_down"])]))
+        publisher.emit(camera_event())
+        publisher.emit(camera_event("camera_down"))
         assert seqs(receiver.through(5)) == [2, 3, 5]
-        outlets.reload(settings_in(tmp_path))
-        assert outlets.statistics().sinks == {}
+        publisher.reload(settings_in(tmp_path))
+        assert publisher.statistics().sinks == {}
 
 
 def test_https_needs_a_trusted_certificate_and_no_proxy_is_used(tmp_path, certificate, receiver, monkeypatch):
@@ -234,9 +234,9 @@ def test_https_needs_a_trusted_certificate_and_no_proxy_is_used(tmp_path, certif
     monkeypatch.setenv("NO_PROXY", "")
     with Receiver(certificate) as secure:
         sinks = [secure.sink(id="wary"), secure.sink(ca_file=certificate[0])]
-        with outlets_in(tmp_path, sinks=sinks) as outlets:
-            outlets.emit(camera_event())
-            wait_for(lambda: sink_of(outlets, "wary").failures)
+        with publisher_in(tmp_path, sinks=sinks) as publisher:
+            publisher.emit(camera_event())
+            wait_for(lambda: sink_of(publisher, "wary").failures)
             assert seqs(secure.through(1)) == [1]
 
 
@@ -254,7 +254,7 @@ def test_https_needs_a_trusted_certificate_and_no_proxy_is_used(tmp_path, certif
 def test_wrong_settings_are_named_without_their_secrets(tmp_path, options, cause):
     with (
         pytest.raises(SettingsError, match=cause) as error,
-        outlets_in(tmp_path, sinks=[Receiver().sink(**options)]),
+        publisher_in(tmp_path, sinks=[Receiver().sink(**options)]),
     ):
         pass
     assert "s3cret" not in str(error.value)

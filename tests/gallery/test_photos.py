@@ -15,7 +15,7 @@ from PIL import Image
 from tests.gallery.photo_forms import COLOUR, GREY, REFRAMED
 from visaged.detection.photo_faces import faces_in
 from visaged.errors import InputError
-from visaged.gallery.fitting import features_of, load_roster
+from visaged.gallery.fitting import features_of, load_gallery_index
 from visaged.gallery.photos import read_photo
 from visaged.visits.verdict import judge
 
@@ -61,7 +61,7 @@ def test_each_form_enrols_and_matches_as_the_plain_jpeg_does(
     plain = features_of(face.portrait, engine)
     own = features_of(gallery.portrait(receipt.pictures[0]), engine)
     assert plain @ own / np.linalg.norm(plain) / np.linalg.norm(own) > (0.9 if form in COLOUR else 0.8)
-    assert judge(load_roster(gallery, engine, settings), plain[None]).person == receipt.person
+    assert judge(load_gallery_index(gallery, engine, settings), plain[None]).person == receipt.person
 
 
 @pytest.mark.parametrize("form", ["orientation-6.jpg", "alpha.png", "turned.webp", "turned.heic"])

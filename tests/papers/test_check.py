@@ -98,7 +98,7 @@ def test_each_face_gets_a_line_with_the_deciding_methods_candidate(command, face
 def test_a_strangers_candidate_is_the_embeddings_nearest_and_never_2dpcas(checker, engine, faces):
     photo = read_photo(faces[20][0])
     (face,) = faces_in(photo, engine.detector)
-    _, nearest = next(checker.roster.candidates(features_of(face.portrait, engine)[None]))
+    _, nearest = next(checker.gallery_index.candidates(features_of(face.portrait, engine)[None]))
     [by_embedding], [by_pixels] = (checker.check(photo, method) for method in METHODS)
     assert (by_embedding["person"], by_embedding["candidate"]) == (None, nearest.as_field())
     assert (by_pixels["candidate"], by_pixels["2dpca"]["candidate"]) == (None, None)

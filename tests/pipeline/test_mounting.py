@@ -16,7 +16,7 @@ from visaged.detection.photo_faces import faces_in
 from visaged.evaluation.calibrating import enrolled_from
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 
@@ -25,14 +25,16 @@ NAMED = ["s0", "stranger", "s1"]
 
 
 @pytest.fixture(scope="module")
-def roster(engine, faces):
+def gallery_index(engine, faces):
     files = [(f"s{number}", picture) for number in range(3) for picture in faces[number][:3]]
-    return Roster.fit(enrolled_from(files, engine, SETTINGS), engine.calibration, SETTINGS.false_name_rate)
+    return GalleryIndex.fit(
+        enrolled_from(files, engine, SETTINGS), engine.calibration, SETTINGS.false_name_rate
+    )
 
 
 @pytest.fixture
-def pipeline(engine, roster):
-    return Pipeline("door", engine, roster, SETTINGS)
+def pipeline(engine, gallery_index):
+    return Pipeline("door", engine, gallery_index, SETTINGS)
 
 
 @pytest.fixture(scope="module")
@@ -78,9 +80,11 @@ def test_a_turned_camera_is_found_out_by_its_first_visitor(tmp_path, pipeline, f
     assert pipeline.mounting.roll(0) % 360 == pytest.approx(degrees % 360, abs=10)
 
 
-def test_boxes_stay_in_the_picture_as_sent_unless_rotate_turns_it(tmp_path, engine, roster, frames):
+def test_boxes_stay_in_the_picture_as_sent_unless_rotate_turns_it(tmp_path, engine, gallery_index, frames):
     def centre(clip, **camera):
-        x, y, width, height = verdicts(clip, Pipeline("", engine, roster, SETTINGS), **camera)[0]["box"]
+        x, y, width, height = verdicts(clip, Pipeline("", engine, gallery_index, SETTINGS), **camera)[0][
+            "box"
+        ]
         return x + width / 2, y + height / 2
 
     _, level = centre(film(tmp_path / "level.mp4", frames[:50]))
@@ -97,9 +101,11 @@ def test_pixels_that_are_not_square_are_shown_as_the_stream_says(tmp_path, pipel
 
 
 @pytest.mark.parametrize("across", [0.5, 2])
-def test_a_distorted_camera_names_no_one_until_its_aspect_is_set(tmp_path, engine, roster, frames, across):
+def test_a_distorted_camera_names_no_one_until_its_aspect_is_set(
+    tmp_path, engine, gallery_index, frames, across
+):
     clip = film(tmp_path / "clip.mp4", squeezed(frames, across))
-    unset, mended = (Pipeline("", engine, roster, SETTINGS) for _ in range(2))
+    unset, mended = (Pipeline("", engine, gallery_index, SETTINGS) for _ in range(2))
     assert (verdicts(clip, unset), unset.faults) == ([], ["distorted"])
     assert (names(verdicts(clip, mended, aspect="16:9")), mended.faults) == (NAMED, [])
 

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 from visaged.demo.sample import FPS, empty_room, film, walk
-from visaged.detection import face_finder as lookout
+from visaged.detection import face_finder
 from visaged.errors import SourceError
 from visaged.evaluation.calibrating import enrolled_from
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.recognition import RecognitionSettings
 
 SETTINGS = RecognitionSettings()
@@ -23,14 +23,16 @@ LEFT, RIGHT = ((0, 0), (0.15, 0), (0.15, 1), (0, 1)), ((0.15, 0), (1, 0), (1, 1)
 
 
 @pytest.fixture(scope="module")
-def roster(engine, faces):
+def gallery_index(engine, faces):
     files = [(f"s{number}", picture) for number in range(3) for picture in faces[number][:3]]
-    return Roster.fit(enrolled_from(files, engine, SETTINGS), engine.calibration, SETTINGS.false_name_rate)
+    return GalleryIndex.fit(
+        enrolled_from(files, engine, SETTINGS), engine.calibration, SETTINGS.false_name_rate
+    )
 
 
 @pytest.fixture
-def pipeline(engine, roster):
-    return lambda **outlines: Pipeline("door", engine, roster, SETTINGS, **outlines)
+def pipeline(engine, gallery_index):
+    return lambda **outlines: Pipeline("door", engine, gallery_index, SETTINGS, **outlines)
 
 
 @pytest.fixture
@@ -100,13 +102,13 @@ def test_exposure_and_a_drawn_clock_do_not_wake_the_decoder(watch):
             yield cv2.putText(lit, f"12:00:{index // FPS:02}", (10, 30), 0, 0.9, (255, 255, 255), 2)
 
     assert watch(frames()) == []
-    assert watch.pipeline.tally.counts["decoded"] <= 20 + FPS
+    assert watch.pipeline.stats.counts["decoded"] <= 20 + FPS
 
 
 def test_someone_who_stands_still_is_not_a_still_scene(watch, faces):
     arrival = list(walk(faces[0][3:4], 1))
     assert watch(chain(empty_room(1), arrival, arrival[-1:] * 14 * FPS)) == ["s0"]
-    assert watch.pipeline.tally.counts["analysed"] >= 14 * 4
+    assert watch.pipeline.stats.counts["analysed"] >= 14 * 4
 
 
 def test_a_poster_costs_only_keyframes_and_leaves_when_it_is_taken_down(tmp_path, pipeline, faces):
@@ -116,7 +118,7 @@ def test_a_poster_costs_only_keyframes_and_leaves_when_it_is_taken_down(tmp_path
     events = [report.event for report in played(packets_of(str(clip)), camera)]
     assert [event["type"] for event in events] == ["appeared", "identified", "left"]
     assert events[-1]["stream_time"] == 20
-    assert camera.tally.counts["decoded"] < 10 * FPS
+    assert camera.stats.counts["decoded"] < 10 * FPS
 
 
 def test_a_pause_in_a_recording_ends_its_visits(tmp_path, pipeline, faces):
@@ -153,10 +155,10 @@ def test_a_recording_that_is_cut_short_ends_its_visits_and_says_so(tmp_path, pip
 
 
 def test_faces_past_the_limit_are_shed(watch, faces, monkeypatch):
-    monkeypatch.setattr(lookout, "MAX_FACES", 3)
+    monkeypatch.setattr(face_finder, "MAX_FACES", 3)
     watch([np.tile(cv2.imread(faces[0][3]), (2, 4, 1))] * 8)
     assert len(watch.pipeline.marks(0)) == 3
-    assert watch.pipeline.tally.counts["shed_faces"] >= 5
+    assert watch.pipeline.stats.counts["shed_faces"] >= 5
 
 
 @pytest.mark.parametrize(("substream_lasts", "most_decoded"), [(30, 0.4), (10, 1)])
@@ -175,7 +177,7 @@ def test_a_substream_spares_the_main_stream_and_its_loss_loses_no_one(
     ]
     arrivals = heapq.merge(*streams, key=lambda pair: pair[0].time)
     assert told(report for packet, feed in arrivals for report in feed(packet)) == ["s1"]
-    assert camera.tally.counts["decoded"] <= most_decoded * len(frames)
+    assert camera.stats.counts["decoded"] <= most_decoded * len(frames)
 
 
 def test_scan_prints_events_goes_on_past_bad_files_and_annotates(visaged, faces, tmp_path):

@@ -19,9 +19,9 @@ from visaged.demo.sample import film, walk
 from visaged.enrolment.enrolment import Enrolment
 from visaged.enrolment.inputs import Source
 from visaged.errors import InputError
-from visaged.processes.child import Unavailable
+from visaged.processes.child import BusyError
 from visaged.settings.root import Settings
-from visaged.supervisor import job_client as sideline
+from visaged.supervisor import job_client
 from visaged.supervisor.futures import chained
 from visaged.supervisor.supervisor import Supervisor
 from visaged.web import jobs as web_jobs
@@ -30,10 +30,10 @@ from visaged.web.app import console_app
 from visaged.web.server import listening
 
 
-def endless(started, workshop):
+def endless(started, context):
     started.touch()
     while True:
-        workshop.progress("Working", 0, 0)
+        context.progress("Working", 0, 0)
         time.sleep(0.01)
 
 
@@ -50,13 +50,13 @@ def pid(_):
     return os.getpid()
 
 
-def enrol_forever(started, clip, workshop):
+def enrol_forever(started, clip, context):
     def progress(*advance):
         started.touch()
-        workshop.progress(*advance)
+        context.progress(*advance)
 
     for number in cycle(range(9)):
-        enrolment = Enrolment(workshop.gallery, workshop.engine, workshop.settings, progress)
+        enrolment = Enrolment(context.gallery, context.engine, context.settings, progress)
         enrolment.enrol(f"person {number}", [Source("clip", clip)], face=9)
 
 
@@ -81,7 +81,7 @@ def supervisor(tmp_path_factory, models):
 @pytest.fixture
 def submit(supervisor):
     wait_for(lambda: not supervisor.faults())
-    return supervisor.sideline.submit
+    return supervisor.job_client.submit
 
 
 @pytest.fixture
@@ -116,9 +116,9 @@ def test_a_job_that_is_cancelled_while_it_waits_never_starts(submit, started, tm
     assert not started.exists()
 
 
-@pytest.mark.parametrize(("lane", "error"), [("uploads", InputError), ("checks", Unavailable)])
+@pytest.mark.parametrize(("lane", "error"), [("uploads", InputError), ("checks", BusyError)])
 def test_a_job_ends_at_its_deadline(submit, started, monkeypatch, lane, error):
-    monkeypatch.setitem(sideline.DEADLINES, lane, 0.1)
+    monkeypatch.setitem(job_client.DEADLINES, lane, 0.1)
     with pytest.raises(error, match=r"0\.1 s"):
         submit(partial(endless, started), lane).result(PATIENCE)
 
@@ -128,17 +128,17 @@ def test_a_job_that_does_not_stop_is_a_fault_until_its_process_is_replaced(
     supervisor, submit, started, monkeypatch, cancelled
 ):
     before = submit(pid).result(PATIENCE)
-    monkeypatch.setattr(sideline, "FAULT_AFTER", 0)
-    monkeypatch.setitem(sideline.DEADLINES, "uploads", 3600 if cancelled else 0.1)
+    monkeypatch.setattr(job_client, "FAULT_AFTER", 0)
+    monkeypatch.setitem(job_client.DEADLINES, "uploads", 3600 if cancelled else 0.1)
     job = submit(partial(deaf, started))
     wait_for(started.exists)
     if cancelled:
         job.cancel()
-    assert wait_for(supervisor.sideline.faults) == [
+    assert wait_for(supervisor.job_client.faults) == [
         "one of the uploads does not stop, so process side will be replaced"
     ]
-    monkeypatch.setattr(sideline, "REPLACE_AFTER", 0)
-    wait_for(lambda: not supervisor.sideline.faults() and not supervisor.faults())
+    monkeypatch.setattr(job_client, "REPLACE_AFTER", 0)
+    wait_for(lambda: not supervisor.job_client.faults() and not supervisor.faults())
     monkeypatch.undo()
     assert submit(pid).result(PATIENCE) != before
     assert job.cancelled() if cancelled else "stuck in one of the uploads" in str(job.exception())
@@ -150,7 +150,7 @@ def test_a_job_that_does_not_stop_is_a_fault_until_its_process_is_replaced(
 )
 def test_a_client_that_hangs_up_ends_its_job(http, submit, started, monkeypatch, path, field, job, lane):
     monkeypatch.setattr(web_jobs, job, partial(endless_upload, started))
-    monkeypatch.setitem(sideline.DEADLINES, lane, 3600)
+    monkeypatch.setitem(job_client.DEADLINES, lane, 3600)
     before = submit(pid, lane).result(PATIENCE)
     request = http.build_request(
         "POST", path, data={"name": "A"} if job != "check" else {}, files={field: b"x"}
@@ -164,8 +164,8 @@ def test_a_client_that_hangs_up_ends_its_job(http, submit, started, monkeypatch,
 
 def test_a_busy_check_is_worth_asking_again_over_zeromq_and_http(supervisor, http, submit, started):
     submit(pid, "checks").result(PATIENCE)
-    jobs = [submit(partial(endless, started), "checks") for _ in range(sideline.MAX_WAITING_JOBS)]
-    with connected(zmq.REQ, supervisor.outlets.endpoints["requests"], None) as client:
+    jobs = [submit(partial(endless, started), "checks") for _ in range(job_client.MAX_WAITING_JOBS)]
+    with connected(zmq.REQ, supervisor.publisher.endpoints["requests"], None) as client:
         client.rcvtimeo = 1000 * int(PATIENCE)
         client.send(msgpack.packb({"op": "check", "image": b"x"}))
         reply = msgpack.unpackb(client.recv())

@@ -12,8 +12,8 @@ from tests.servers import wait_for
 from visaged.capture import reader
 from visaged.capture.stream import FROZEN
 from visaged.capture.timeline import Delay
-from visaged.processes.messages import Assignment, Connection, Heartbeat, Stop
-from visaged.recognition.gallery_index import Roster
+from visaged.processes.messages import Assignment, ConnectionChange, Heartbeat, Stop
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.root import Settings
 from visaged.supervisor.health import Health
 from visaged.worker import worker
@@ -40,13 +40,18 @@ def running(engine, server, monkeypatch):
     def send(message):
         if isinstance(message, Heartbeat):
             health.beat(message)
-        elif isinstance(message, Connection) and message.failure:
+        elif isinstance(message, ConnectionChange) and message.failure:
             failures.append(message)
 
     settings = Settings(cameras=[{"url": server.url("lingering")}] * 3)
     health.keep(camera.id for camera in settings.cameras)
-    roster, assignment = Roster.fit([], engine.calibration, 0.003), Assignment(settings, settings.cameras)
-    loop = threading.Thread(target=worker.Worker(SimpleNamespace(send=send), inbox, roster, assignment).run)
+    gallery_index, assignment = (
+        GalleryIndex.fit([], engine.calibration, 0.003),
+        Assignment(settings, settings.cameras),
+    )
+    loop = threading.Thread(
+        target=worker.Worker(SimpleNamespace(send=send), inbox, gallery_index, assignment).run
+    )
     loop.start()
     try:
         wait_for(lambda: all(camera.counts["analysed"] for camera in health.cameras()))

@@ -11,19 +11,19 @@ import pytest
 
 from tests.servers import PATIENCE, wait_for
 from visaged.errors import InputError
-from visaged.processes.child import Unavailable
+from visaged.processes.child import BusyError
 from visaged.settings.camera import Regions
 from visaged.settings.root import Settings
 from visaged.supervisor.job_client import MAX_WAITING_JOBS
 from visaged.supervisor.supervisor import Supervisor
 
 
-def wait_until_there(path, workshop):
+def wait_until_there(path, context):
     wait_for(path.exists)
-    return os.getpid(), [person.name for person in workshop.gallery.people()]
+    return os.getpid(), [person.name for person in context.gallery.people()]
 
 
-def refuse(workshop):
+def refuse(context):
     raise InputError("not like that")
 
 
@@ -38,7 +38,7 @@ def supervisor(with_resident, server, models):
     ):
         patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), os.pathsep)  # for this file's jobs
         supervisor.heard = []
-        supervisor.outlets.listen(supervisor.heard.append)
+        supervisor.publisher.listen(supervisor.heard.append)
         assert supervisor.start()
         running = pool.submit(supervisor.run)
         try:
@@ -59,17 +59,17 @@ def decoded(jpeg):
 
 def test_uploads_are_bounded_and_hold_up_neither_checks_nor_cameras(supervisor, faces, tmp_path):
     job = partial(wait_until_there, tmp_path / "go")
-    uploads = [supervisor.sideline.submit(job) for _ in range(MAX_WAITING_JOBS)]
-    with pytest.raises(Unavailable, match="waiting already"):
-        supervisor.sideline.submit(job)
+    uploads = [supervisor.job_client.submit(job) for _ in range(MAX_WAITING_JOBS)]
+    with pytest.raises(BusyError, match="waiting already"):
+        supervisor.job_client.submit(job)
     (face,) = supervisor.check({"image": faces[0][5].read_bytes()}).result(PATIENCE)
     assert face["person"]["name"] == "Subject A"
     assert supervisor.picture("cam1").result(PATIENCE)
     assert not any(upload.done() for upload in uploads)
     (tmp_path / "go").touch()
-    assert uploads[-1].result(PATIENCE) == (supervisor.sideline.post.child.pid, ["Subject A"])
+    assert uploads[-1].result(PATIENCE) == (supervisor.job_client.post.child.pid, ["Subject A"])
     with pytest.raises(InputError, match="not like that"):
-        supervisor.sideline.submit(refuse).result(PATIENCE)
+        supervisor.job_client.submit(refuse).result(PATIENCE)
 
 
 def test_pictures_of_the_camera_and_of_its_visit(supervisor):

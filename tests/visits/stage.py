@@ -9,10 +9,10 @@ import numpy as np
 from visaged.capture.pixels import Still
 from visaged.events import Person
 from visaged.recognition.calibration import Calibration, Tail
-from visaged.recognition.gallery_index import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.recognition.vectors import unit
 from visaged.records import PORTRAIT_SIDE, Box, Face
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 from visaged.tracking.tracker import Tracker
 from visaged.visits.open_visits import OpenVisits, VisitRules
 from visaged.visits.visit_tracker import VisitTracker
@@ -33,8 +33,10 @@ def person(number):
     return Person(f"id{number}", f"s{number}")
 
 
-def roster_of(*numbers, rate=0.003):
-    return Roster.fit([Enrolled(person(n), 10 * direction(n)[None]) for n in numbers], CALIBRATION, rate)
+def gallery_index_of(*numbers, rate=0.003):
+    return GalleryIndex.fit(
+        [Enrolled(person(n), 10 * direction(n)[None]) for n in numbers], CALIBRATION, rate
+    )
 
 
 @cache
@@ -56,12 +58,14 @@ class Actor:
 
 
 class Stage:
-    def __init__(self, roster, gap=10):
+    def __init__(self, gallery_index, gap=10):
         self.time, self.events, self.embedded = 0.0, [], 0
         self._random = np.random.default_rng(99)
         self._actors = {}
         self._tracker = Tracker()
-        self.visits = VisitTracker(OpenVisits("door", roster, VisitRules(gap)), self._embed, Tally())
+        self.visits = VisitTracker(
+            OpenVisits("door", gallery_index, VisitRules(gap)), self._embed, PipelineStats()
+        )
 
     def play(self, seconds, *actors):
         for _ in range(round(seconds / STEP)):

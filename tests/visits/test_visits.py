@@ -5,9 +5,9 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from tests.visits.stage import CALIBRATION, Actor, Stage, direction, person, roster_of
+from tests.visits.stage import CALIBRATION, Actor, Stage, direction, gallery_index_of, person
 from visaged.events import Person
-from visaged.recognition.gallery_index import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.visits.verdict import judge
 
 S1, S2 = "appeared, identified s1, left s1", "appeared, identified s2, left s2"
@@ -16,7 +16,7 @@ STRANGER, UNCLEAR = "appeared, stranger, left stranger", "appeared, left unclear
 
 @pytest.fixture
 def stage():
-    return Stage(roster_of(1, 2, 3))
+    return Stage(gallery_index_of(1, 2, 3))
 
 
 def test_strong_evidence_names_at_the_first_view_and_is_then_checked_seldom(stage):
@@ -27,7 +27,7 @@ def test_strong_evidence_names_at_the_first_view_and_is_then_checked_seldom(stag
 
 @pytest.mark.parametrize("enrolled", [(), (1,), (1, 2)])
 def test_a_stranger_is_one_whatever_the_size_of_the_gallery(enrolled):
-    assert Stage(roster_of(*enrolled)).play(30, Actor(9)).story() == [STRANGER]
+    assert Stage(gallery_index_of(*enrolled)).play(30, Actor(9)).story() == [STRANGER]
 
 
 def test_a_visit_ends_after_the_gap_and_the_next_is_another(stage):
@@ -107,7 +107,7 @@ def test_someone_who_lingers_far_away_is_still_named_at_the_door(stage):
 
 def test_lingering_gives_a_stranger_hardly_more_chances_than_walking_by():
     def named(seconds):
-        stages = (Stage(roster_of(*range(1, 11), rate=0.1)) for _ in range(24))
+        stages = (Stage(gallery_index_of(*range(1, 11), rate=0.1)) for _ in range(24))
         visits = (stage.play(seconds, Actor(100 + n, noise=1)).story() for n, stage in enumerate(stages))
         return sum("identified" in " ".join(story) or "corrected" in " ".join(story) for story in visits)
 
@@ -122,39 +122,41 @@ def test_late_looks_add_up_to_a_small_part_of_one_chance():
 
 def test_two_close_candidates_give_no_guess():
     twins = [Enrolled(person(n), 10 * (direction(1) + 0.1 * direction(n))[None]) for n in (2, 3)]
-    assert Stage(Roster.fit(twins, CALIBRATION, 0.003)).play(5, Actor(1)).story() == [UNCLEAR]
+    assert Stage(GalleryIndex.fit(twins, CALIBRATION, 0.003)).play(5, Actor(1)).story() == [UNCLEAR]
 
 
 def test_a_disowned_face_loses_the_name_and_its_owner_keeps_it():
     owner, lookalike = direction(1), direction(1) + direction(9)
     features = [10 * each[None] for each in (owner, lookalike)]
-    assert judge(Roster.fit([Enrolled(person(1), features[0])], CALIBRATION, 0.003), features[1]).person
-    roster = Roster.fit([Enrolled(person(1), *features)], CALIBRATION, 0.003)
-    assert [judge(roster, each).person for each in features] == [person(1), None]
+    assert judge(GalleryIndex.fit([Enrolled(person(1), features[0])], CALIBRATION, 0.003), features[1]).person
+    gallery_index = GalleryIndex.fit([Enrolled(person(1), *features)], CALIBRATION, 0.003)
+    assert [judge(gallery_index, each).person for each in features] == [person(1), None]
 
 
 def test_without_a_calibration_no_one_is_named():
-    roster = Roster.fit([Enrolled(person(1), 10 * direction(1)[None])], None, 0.003)
-    assert Stage(roster).play(5, Actor(1)).story() == [UNCLEAR]
+    gallery_index = GalleryIndex.fit([Enrolled(person(1), 10 * direction(1)[None])], None, 0.003)
+    assert Stage(gallery_index).play(5, Actor(1)).story() == [UNCLEAR]
 
 
 def test_enrolling_a_stranger_who_is_still_there_corrects_the_visit(stage):
     actor = Actor(9)
-    stage.play(20, actor).take(stage.visits.adopt(roster_of(1, 9)))
+    stage.play(20, actor).take(stage.visits.adopt(gallery_index_of(1, 9)))
     assert stage.play(0.6, actor).story() == ["appeared, stranger, corrected s9, left s9"]
     assert stage.events[2]["previous"] is None
 
 
 def test_a_forgotten_name_is_withdrawn_and_never_said_again(stage):
     actor = Actor(1)
-    stage.play(1, actor).take(stage.visits.adopt(roster_of(2, 3)))
+    stage.play(1, actor).take(stage.visits.adopt(gallery_index_of(2, 3)))
     stage.play(3, actor).story()
     assert stage.events[2]["previous"] == {"id": "id1", "name": None}
     assert "s1" not in str(stage.events[2:])
 
 
 def test_an_open_visit_follows_a_rename(stage):
-    renamed = Roster.fit([Enrolled(Person("id1", "first"), 10 * direction(1)[None])], CALIBRATION, 0.003)
+    renamed = GalleryIndex.fit(
+        [Enrolled(Person("id1", "first"), 10 * direction(1)[None])], CALIBRATION, 0.003
+    )
     stage.play(1, Actor(1)).take(stage.visits.adopt(renamed))
     assert stage.story() == ["appeared, identified s1, left first"]
 
@@ -177,7 +179,7 @@ def test_a_portrait_on_the_wall_does_not_hide_its_subjects_arrival(stage, hidden
 @pytest.mark.parametrize("seed", range(25))
 def test_any_scene_keeps_the_contract(seed):
     chance = Random(seed)
-    stage = Stage(roster_of(1, 2, 3), gap=3)
+    stage = Stage(gallery_index_of(1, 2, 3), gap=3)
     for _ in range(10):
         actors = [
             Actor(
@@ -192,7 +194,7 @@ def test_any_scene_keeps_the_contract(seed):
         ]
         stage.play(chance.choice([0.2, 1, 4]), *actors)
         if chance.random() < 0.2:
-            stage.take(stage.visits.adopt(roster_of(*chance.sample([1, 2, 3, 9], 2))))
+            stage.take(stage.visits.adopt(gallery_index_of(*chance.sample([1, 2, 3, 9], 2))))
     for story in stage.story():
         assert re.fullmatch(r"appeared(, (identified s\d|stranger)(, corrected \w+)*)?, left \w+", story)
         assert "s8" not in story

@@ -10,7 +10,7 @@ from av.video.frame import PictureType
 from visaged.capture.picture import VideoPicture
 from visaged.capture.refresh import RefreshCheck
 from visaged.records import Framing, Packet
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 
 _TICKS = 1_000_000  # a second
 _REFRESH = 5.0  # seconds in which an intra refresh is taken to have swept damage away
@@ -23,10 +23,10 @@ class Decoder:
     It can start without a keyframe, and then gives no picture until one comes or intra refresh makes one.
     """
 
-    def __init__(self, codec: av.VideoCodecContext, tally: Tally) -> None:
+    def __init__(self, codec: av.VideoCodecContext, stats: PipelineStats) -> None:
         self.gradual = False  # whether it is doing without keyframes, and so must be given every packet
         self._codec = codec
-        self._tally = tally
+        self._stats = stats
         self._clock_offset = 0.0
         self._framing = Framing()
         self._damaged = False
@@ -66,7 +66,7 @@ class Decoder:
         return pictures
 
     def _run(self, data: "av.Packet[av.VideoStream] | None") -> list[VideoPicture]:
-        with self._tally.timing("decode"):
+        with self._stats.timing("decode"):
             try:
                 frames = self._codec.decode(data)
             except av.FFmpegError:
@@ -74,13 +74,13 @@ class Decoder:
                 self._note_damage()
             if self._joining and data is not None and self._joining.is_whole(data, frames):
                 self._joining = None
-        self._tally.counts["decoded"] += len(frames)
+        self._stats.counts["decoded"] += len(frames)
         whole = []
         for frame in frames:
             self._observe(frame)
             if not self._joining:
                 whole.append(frame)
-        self._tally.counts["damaged"] += self._damaged
+        self._stats.counts["damaged"] += self._damaged
         times = ((frame, frame.pts / _TICKS) for frame in whole if frame.pts is not None)
         # A container's pixel aspect wins, as in a player. The codec knows its own once it has decoded.
         declared = self._framing.pixel_aspect or float(self._codec.sample_aspect_ratio or 1)
@@ -108,7 +108,7 @@ def all_pictures(packets: Iterable[Packet]) -> Iterator[VideoPicture]:
     """Every picture of a recording, for the few jobs that want no gate."""
     decoder = None
     for packet in packets:
-        decoder = decoder or Decoder(packet.codec, Tally())
+        decoder = decoder or Decoder(packet.codec, PipelineStats())
         yield from decoder.decode(packet)
     if decoder:
         yield from decoder.drain()

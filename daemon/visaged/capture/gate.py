@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from visaged.capture.decoder import Decoder
 from visaged.capture.picture import VideoPicture
 from visaged.records import Packet
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 
 LONGEST_BLINK = 1.1  # whatever is in view for a second must be seen; the rest allows for jitter
 MAX_HELD_BYTES = 24_000_000
@@ -21,14 +21,16 @@ _STREAM_SKEW = 1.0  # how far a substream may lag its main stream
 _CALM_BEFORE_SLEEP = 0.9
 
 
-class Gate:
-    def __init__(self, changed: Callable[[VideoPicture], bool], interval: float, tally: Tally) -> None:
+class DecodeGate:
+    def __init__(
+        self, changed: Callable[[VideoPicture], bool], interval: float, stats: PipelineStats
+    ) -> None:
         self.interval = interval  # seconds between analysed pictures
         self.newest: VideoPicture | None = None
         self.examined = -math.inf  # nothing unseen happened before this stream time
         self.unexamined = 0.0  # the seconds before the latest analysed picture of which nothing is known
         self._changed = changed
-        self._tally = tally
+        self._stats = stats
         self._decoder: Decoder
         self._held: deque[Packet] = deque()
         self._held_bytes = 0
@@ -43,7 +45,7 @@ class Gate:
             self._keyframe_gap = packet.time - self._keyframe if self._started else 0
             self._keyframe = packet.time
         if not self._started:
-            self._decoder = Decoder(packet.codec, self._tally)
+            self._decoder = Decoder(packet.codec, self._stats)
         self._now = max(self._now, packet.time)
         if not self._started:
             # With intra refresh no keyframe may ever come, so decoding does not wait for one.
@@ -64,7 +66,7 @@ class Gate:
     def stay_awake(self) -> None:
         self._active = self._now
 
-    def vouch(self) -> None:
+    def report_idle(self) -> None:
         """Word from a substream that the scene is still."""
         self._vouched = self._now
         if self.asleep:

@@ -26,7 +26,7 @@ from visaged.records import Framing, Packet
 from visaged.settings.address import Address
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 
 LONGEST_KEYFRAME_WAIT = 60.0
 USUAL_RATE = 25  # frames a second, for a recording that does not say
@@ -75,7 +75,7 @@ class Stream:
         for packet in packets:
             decodable = packet.data.is_keyframe
             if not decodable and (not self.live or packet.time > _USUAL_KEYFRAME_WAIT):
-                trial = trial or Decoder(twin_of(packet.codec, DECODER_LIMIT), Tally())
+                trial = trial or Decoder(twin_of(packet.codec, DECODER_LIMIT), PipelineStats())
                 decodable = bool(trial.decode(packet))
             yield packet
             if decodable:

@@ -39,7 +39,7 @@ def visits(
     from visaged.evaluation import visits as protocol
     from visaged.evaluation.calibrating import enrolled_from
     from visaged.evaluation.footage import labelled_files
-    from visaged.recognition.gallery_index import Roster
+    from visaged.recognition.gallery_index import GalleryIndex
 
     files = labelled_files([gallery], enrol_files or "*")
     files = files if enrol_files else protocol.first_of_each(files)
@@ -55,9 +55,11 @@ def visits(
         others = protocol.first_of_each(labelled_files([extra]))[:extra_people] if extra else []
         crowd = enrolled_from(others, engine, recognition)
         galleries = [[*group, *crowd] for group in protocol.groups_of(enrolled, people)]
-        rosters = [Roster.fit(each, engine.calibration, recognition.false_name_rate) for each in galleries]
-        score, looks = protocol.run_protocol(rosters, clips, engine, recognition, progress)
-    curves, rates = rules.curves(galleries, rosters, looks), score.rates()
+        gallery_indexes = [
+            GalleryIndex.fit(each, engine.calibration, recognition.false_name_rate) for each in galleries
+        ]
+        score, looks = protocol.run_protocol(gallery_indexes, clips, engine, recognition, progress)
+    curves, rates = rules.curves(galleries, gallery_indexes, looks), score.rates()
     hindsight = {
         label: {f"{wrong:.1%}": curve.misses_at(wrong) for wrong in (0, 0.003, 0.01)}
         for label, curve in curves.items()

@@ -53,14 +53,14 @@ def run(
         with progress_bars() as progress:
             if not supervisor.start(progress):
                 return
-        endpoints = supervisor.outlets.endpoints
+        endpoints = supervisor.publisher.endpoints
         log.info("ready: events on %s, requests on %s", endpoints["events"], endpoints["requests"])
         address = link.partition("#")[0].partition("?")[0]  # without the token
         log.info("metrics and console on %s (run `visaged console` to sign in)", address)
         if not settings.cameras:
             log.warning("there is no camera: give --source URL, or add [[cameras]] to the settings")
-        if (roster := supervisor.crew.roster) and roster.why_nameless:
-            log.warning("%s", roster.why_nameless)
+        if (gallery_index := supervisor.workers.gallery_index) and gallery_index.why_nameless:
+            log.warning("%s", gallery_index.why_nameless)
         supervisor.run()
 
 

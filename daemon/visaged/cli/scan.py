@@ -36,7 +36,7 @@ def scan(
 ) -> None:
     """Run recordings as fast as possible, and print their events."""
     from visaged.engine import load_engine
-    from visaged.gallery.fitting import load_roster
+    from visaged.gallery.fitting import load_gallery_index
     from visaged.gallery.store import Gallery
     from visaged.parallel import abandonable, on_all_cores
     from visaged.pipeline.annotating import annotating
@@ -60,7 +60,7 @@ def scan(
             (each for each in cameras if each.id == camera or each.url.get_secret_value() == video), None
         )
         outlines = (own.zones, own.masks) if own else ((), ())
-        pipeline = Pipeline(video, engine, roster, settings.recognition, *outlines)
+        pipeline = Pipeline(video, engine, gallery_index, settings.recognition, *outlines)
         try:
             if "://" in video:
                 raise SourceError("scan takes files; `visaged run --source` takes cameras")
@@ -77,8 +77,8 @@ def scan(
     with progress_bars() as bars, abandonable(bars) as progress:
         engine = load_engine(settings, progress)
         with Gallery(settings.data_dir) as gallery:
-            roster = load_roster(gallery, engine, settings, progress)
-        if warning := roster.why_nameless:
+            gallery_index = load_gallery_index(gallery, engine, settings, progress)
+        if warning := gallery_index.why_nameless:
             remarks.print(warning, style="yellow")
         batches = map(outcomes, videos)
         succeeded = _print(on_all_cores(list, batches) if len(videos) > 1 else batches, json)

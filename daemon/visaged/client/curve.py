@@ -49,7 +49,7 @@ def _load(file: Path) -> tuple[bytes, bytes | None]:
     return public, secret
 
 
-class GuestList:
+class Allowlist:
     """What pyzmq's authenticator asks about each client. Without it, CURVE admits anyone."""
 
     def __init__(self, files: Iterable[Path]) -> None:

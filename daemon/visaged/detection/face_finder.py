@@ -20,7 +20,7 @@ from visaged.detection.quality import assess
 from visaged.plugins import Detector
 from visaged.records import Box, Detection, Face
 from visaged.settings.recognition import Polygon
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 
 MAX_FACES = 32  # in one picture; the largest are kept
 _GREY_HANDICAP = 1.5  # without colour, the detector needs a face this much larger
@@ -33,7 +33,7 @@ _TELLING_SCORE = 0.7  # the proportions of a less sure face say nothing of the c
 Expected = tuple[Box, float]  # where a known face should be, and its roll
 
 
-class Lookout:
+class FaceFinder:
     def __init__(
         self,
         detector: Detector,
@@ -41,16 +41,16 @@ class Lookout:
         zones: Sequence[Polygon],
         masks: Sequence[Polygon],
         mounting: Mounting,
-        tally: Tally,
+        stats: PipelineStats,
     ) -> None:
         self._mounting = mounting
         self.min_face = min_face
         self._detector = detector
         self._outlines = zones, masks
-        self.tally = tally
+        self.stats = stats
         self._motion: Motion | None = None
         self._searched = self._searched_finely = -math.inf
-        self.stirring = False  # whether the last search saw a change as large as a person
+        self.has_motion = False  # whether the last search saw a change as large as a person
 
     def notices(self, picture: VideoPicture, accepting: bool = False) -> bool:
         """Whether a change may be someone. If so it stays new, for `faces` to search, unless `accepting`."""
@@ -64,14 +64,14 @@ class Lookout:
         self, picture: VideoPicture, expected: Sequence[Expected], search_interval: float
     ) -> list[Face]:
         usual, movement = self._mounting.roll(picture.tilt), 0.0
-        with self.tally.timing("detect"):
+        with self.stats.timing("detect"):
             followed = (
                 follow(picture, box, self._detector, roll_to_follow(roll, usual)) for box, roll in expected
             )
             found = distinct(filter(None, followed))
         if not expected or picture.time - self._searched >= 0.9 * search_interval:
             motion, change = self._compare(picture)
-            self.stirring = change.is_large
+            self.has_motion = change.is_large
             movement = min(picture.time - self._searched, search_interval) if change.is_large else 0
             self._searched = picture.time
             min_face = self._sought_face(picture, change, search_interval)
@@ -84,8 +84,8 @@ class Lookout:
                 if all(box.overlap(each.box) < _SAME_FACE_OVERLAP for each in found)
             ]
             room = max(0, MAX_FACES - len(found))
-            self.tally.counts["shed_faces"] += len(new[room:])
-            with self.tally.timing("detect"):
+            self.stats.counts["shed_faces"] += len(new[room:])
+            with self.stats.timing("detect"):
                 fresh = list(
                     filter(None, (upright(picture, box, self._detector, usual) for box in new[:room]))
                 )
@@ -96,11 +96,11 @@ class Lookout:
                     self._mounting.note_roll(roll_of(each.landmarks))
             found = distinct([*found, *fresh])
         motion = self._motion_for(picture)
-        with self.tally.timing("align"):
+        with self.stats.timing("align"):
             faces = [self._assess(picture, each) for each in found if motion.watches(each.box)]
         self._mounting.note_faces(faces, movement)
-        self.tally.face_sizes += [face.box.side for face in faces]
-        self.tally.rejected.update(face.flaw for face in faces if face.flaw)
+        self.stats.face_sizes += [face.box.side for face in faces]
+        self.stats.rejected.update(face.flaw for face in faces if face.flaw)
         return [face for face in faces if face.box.side >= _NEARLY**2 * self.min_face]
 
     def _turned_faces(self, picture: VideoPicture, change: Change, usual: float) -> list[Detection]:
@@ -136,7 +136,7 @@ class Lookout:
         return self._motion
 
     def _compare(self, picture: VideoPicture) -> tuple[Motion, Change]:
-        with self.tally.timing("motion"):
+        with self.stats.timing("motion"):
             motion = self._motion_for(picture)
             return motion, motion.compare(picture)
 
@@ -144,7 +144,7 @@ class Lookout:
         self, picture: VideoPicture, motion: Motion, change: Change, min_face: float
     ) -> list[Box]:
         """The faces where something changed, largest first."""
-        with self.tally.timing("detect"):
+        with self.stats.timing("detect"):
             regions = change.regions
             smallest = min_face / _GREY_HANDICAP if regions and picture.is_grey else min_face
             roll = self._mounting.roll(picture.tilt)
@@ -153,6 +153,6 @@ class Lookout:
             )
         boxes = sorted((each.box for each in found if motion.watches(each.box)), key=lambda box: -box.area)
         small = [box.side for box in boxes if box.side < _NEARLY * self.min_face]
-        self.tally.face_sizes += small
-        self.tally.rejected.update("small" for _ in small)
+        self.stats.face_sizes += small
+        self.stats.rejected.update("small" for _ in small)
         return boxes[: len(boxes) - len(small)]

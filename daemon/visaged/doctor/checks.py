@@ -11,7 +11,7 @@ from threading import Event
 
 import zmq
 
-from visaged.doctor.stream_probe import Survey, face_advice, stream_advice, survey
+from visaged.doctor.stream_probe import StreamProbe, face_advice, probe_stream, stream_advice
 from visaged.engine import Engine, load_engine
 from visaged.errors import VisagedError
 from visaged.faults import EXPLANATIONS
@@ -112,9 +112,9 @@ class Doctor:
         camera = DrawnRegions(self._settings.data_dir).applied_to(camera)
         with ThreadPoolExecutor(1) as pool:
             second = camera.substream and pool.submit(
-                survey, camera, self._seconds, recognition, None, self._abandoned, True
+                probe_stream, camera, self._seconds, recognition, None, self._abandoned, True
             )
-            main = survey(camera, self._seconds, recognition, self._engine, self._abandoned)
+            main = probe_stream(camera, self._seconds, recognition, self._engine, self._abandoned)
         finding.summary, finding.facts = _described(main), _facts(main)
         small = None
         if second and (failure := second.exception()):
@@ -151,7 +151,7 @@ def _examined(subject: str, examine: Callable[[Finding], None]) -> Finding:
     return finding
 
 
-def _described(stream: Survey) -> str:
+def _described(stream: StreamProbe) -> str:
     interval, sizes = stream.keyframe_interval, stream.face_sizes
     keyframes = f"every {interval:.1f} s" if interval else f"at most once in {stream.seconds:.0f} s"
     faces = f", faces of {min(sizes):.0f} to {max(sizes):.0f} px" if sizes else ""
@@ -160,7 +160,7 @@ def _described(stream: Survey) -> str:
     )
 
 
-def _facts(stream: Survey) -> dict[str, object]:
+def _facts(stream: StreamProbe) -> dict[str, object]:
     sizes = stream.face_sizes
     return {
         "codec": stream.codec,

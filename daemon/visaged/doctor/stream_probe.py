@@ -15,11 +15,11 @@ from visaged.capture.substream import same_view, thumbnail_of
 from visaged.engine import Engine
 from visaged.faults import CameraFault
 from visaged.pipeline.camera import Pipeline
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Floats
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 
 _COMFORTABLE = 1.5  # times the smallest usable face
 _LEVEL = 15  # degrees
@@ -33,7 +33,7 @@ _CURES = {
 
 
 @dataclass
-class Survey:
+class StreamProbe:
     codec: str = ""
     width: int = 0
     height: int = 0
@@ -51,33 +51,33 @@ class Survey:
         if picture and int(picture.time) not in self.thumbnails:
             self.thumbnails[int(picture.time)] = thumbnail_of(picture)
 
-    def shows_another_view(self, other: "Survey") -> bool:
+    def shows_another_view(self, other: "StreamProbe") -> bool:
         """Two streams start at different moments, so any picture that they agree on will do."""
         mine, theirs = (list(each.thumbnails.values())[:_COMPARED] for each in (self, other))
         verdicts = {same_view(a, b) for a in mine for b in theirs}
         return False in verdicts and True not in verdicts
 
 
-def survey(
+def probe_stream(
     camera: CameraSettings,
     seconds: float,
     recognition: RecognitionSettings,
     engine: Engine | None,
     abandoned: Event,
     substream: bool = False,
-) -> Survey:
+) -> StreamProbe:
     """With an engine, it looks for faces as the daemon would."""
-    tally, frames, shown, keyframes = Tally(), 0, 0.0, []
+    stats, frames, shown, keyframes = PipelineStats(), 0, 0.0, []
     pipeline = engine and Pipeline(
         camera.id,
         engine,
-        Roster.fit([], engine.calibration, recognition.false_name_rate),
+        GalleryIndex.fit([], engine.calibration, recognition.false_name_rate),
         recognition,
         camera.zones,
         camera.masks,
-        tally,
+        stats,
     )
-    found, decoder = Survey(), None
+    found, decoder = StreamProbe(), None
     with open_stream(camera, substream) as stream:
         deadline = time.monotonic() + 3 * seconds  # in case the timestamps crawl
         for packet in stream.packets():
@@ -90,7 +90,7 @@ def survey(
                 pipeline.feed(packet)
                 found.look_at(pipeline.newest)
             else:
-                decoder = decoder or Decoder(packet.codec, Tally())
+                decoder = decoder or Decoder(packet.codec, PipelineStats())
                 found.look_at(next(iter(decoder.decode(packet)), None))
             found.codec, found.width, found.height = (
                 packet.codec.name,
@@ -103,9 +103,9 @@ def survey(
     if len(keyframes) > 1:
         found.keyframe_interval = median(later - earlier for earlier, later in pairwise(keyframes))
     found.damaged, found.face_sizes, found.rejected = (
-        tally.counts["damaged"],
-        tally.face_sizes,
-        tally.rejected,
+        stats.counts["damaged"],
+        stats.face_sizes,
+        stats.rejected,
     )
     if pipeline:
         blind = pipeline.mounting.faceless_movement > _BLIND and not pipeline.mounting.has_seen_a_face
@@ -115,7 +115,9 @@ def survey(
     return found
 
 
-def stream_advice(main: Survey, substream: Survey | None, recognition: RecognitionSettings) -> list[str]:
+def stream_advice(
+    main: StreamProbe, substream: StreamProbe | None, recognition: RecognitionSettings
+) -> list[str]:
     advice = []
     if substream is None and (main.keyframe_interval or main.seconds) > LONGEST_BLINK:
         advice.append(
@@ -131,7 +133,7 @@ def stream_advice(main: Survey, substream: Survey | None, recognition: Recogniti
     return advice
 
 
-def face_advice(main: Survey, recognition: RecognitionSettings) -> list[str]:
+def face_advice(main: StreamProbe, recognition: RecognitionSettings) -> list[str]:
     if not main.face_sizes:
         return [] if main.faults else ["no face was seen: run this again while someone walks past"]
     advice = [cure for flaw, cure in _CURES.items() if main.rejected[flaw] > len(main.face_sizes) / 2]

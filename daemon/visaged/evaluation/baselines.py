@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from visaged.recognition.flda import Labels, Projection, fisher_axes
+from visaged.recognition.flda import FisherProjection, Labels, fisher_axes
 from visaged.records import Floats
 
 Doubles = NDArray[np.float64]
@@ -14,7 +14,7 @@ _EXPLAINED = 0.9  # the share of a set's variance that its Gaussian models axis 
 _LEAST_VARIANCE = 1e-6
 
 
-def textbook_flda(samples: Floats, labels: Labels) -> Projection:
+def textbook_flda(samples: Floats, labels: Labels) -> FisherProjection:
     """Eq. 5 with its C - 1 axes, and no more shrinkage than a pixel that never changes calls for.
 
     With too few samples for a full-rank within-class scatter, PCA comes first, as in Fisherfaces.
@@ -23,7 +23,7 @@ def textbook_flda(samples: Floats, labels: Labels) -> Projection:
     rank, features = len(samples) - classes, samples.shape[1]
     kept = np.eye(features) if rank >= features else _principal(samples - origin)[1][:rank]
     axes = fisher_axes((samples - origin) @ kept.T, labels, shrinkage=1e-9)
-    return Projection(origin, (kept.T @ axes[:, : classes - 1]).astype(np.float32))
+    return FisherProjection(origin, (kept.T @ axes[:, : classes - 1]).astype(np.float32))
 
 
 def subspace_of(samples: Floats) -> Doubles:

@@ -19,7 +19,7 @@ from visaged.events import Person
 from visaged.parallel import on_all_cores
 from visaged.plugins import no_progress
 from visaged.recognition.calibration import NEAR_MISSES, Calibration, Tail
-from visaged.recognition.gallery_index import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.window import SIZE
 
@@ -82,16 +82,16 @@ def enrolled_from(
 
 
 def trials(enrolled: Sequence[Enrolled], visits: Sequence[Looks], calibration: Calibration) -> Trials:
-    roster = Roster.fit(enrolled, calibration, false_name_rate=0)
+    gallery_index = GalleryIndex.fit(enrolled, calibration, false_name_rate=0)
     visits = [visit for visit in visits if visit.windows]
     pairs = []
     for visit in visits:
         near = defaultdict(list)
         for window in visit.windows:
-            for distance, person in islice(roster.candidates(window), _NEAREST):
-                near[person.name].append((len(window), distance + roster.handicap(person)))
+            for distance, person in islice(gallery_index.candidates(window), _NEAREST):
+                near[person.name].append((len(window), distance + gallery_index.handicap(person)))
         pairs += [Pair(visit.person, name, distances) for name, distances in near.items()]
-    result = Trials(visits, [person.name for person in roster.people], pairs)
+    result = Trials(visits, [person.name for person in gallery_index.people], pairs)
     if result.count(visits) < FEWEST_PAIRS:
         raise InputError(
             f"the footage gives {result.count(visits)} pairs of a visit and another person, "

@@ -16,7 +16,7 @@ from visaged.parallel import on_all_cores
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
 from visaged.plugins import Progress
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Floats
 from visaged.settings.recognition import RecognitionSettings
 from visaged.visits.verdict import UNCLEAR, Verdict
@@ -63,12 +63,12 @@ def looks_at(person: str, path: Path, engine: Engine, settings: RecognitionSetti
 def _windows_in(clip: Path, engine: Engine, settings: RecognitionSettings) -> list[Floats]:
     windows = []
 
-    def undecided(_: Roster, features: Floats, __: int) -> Verdict:
+    def undecided(_: GalleryIndex, features: Floats, __: int) -> Verdict:
         """With no verdict, the pipeline goes on looking as it would at a stranger."""
         windows.append(features)
         return UNCLEAR
 
-    nobody = Roster.fit([], engine.calibration, settings.false_name_rate)
+    nobody = GalleryIndex.fit([], engine.calibration, settings.false_name_rate)
     list(played(packets_of(str(clip)), Pipeline("", engine, nobody, settings, judge=undecided)))
     return windows
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from visaged.evaluation.footage import Looks
-from visaged.recognition.gallery_index import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.recognition.vectors import direction, unit
 from visaged.records import Floats
 from visaged.visits.verdict import judge
@@ -30,7 +30,7 @@ class Curve:
 
 
 def curves(
-    galleries: Sequence[Sequence[Enrolled]], rosters: Sequence[Roster], visits: Sequence[Looks]
+    galleries: Sequence[Sequence[Enrolled]], gallery_indexes: Sequence[GalleryIndex], visits: Sequence[Looks]
 ) -> dict[str, Curve]:
     names = [[each.person.name for each in gallery] for gallery in galleries]
     means = [np.array([direction(unit(each.features)) for each in gallery]) for gallery in galleries]
@@ -39,22 +39,22 @@ def curves(
         return [(-float(row.max()), names[gallery][row.argmax()]) for row in unit(probes) @ means[gallery].T]
 
     rules: dict[str, Callable[[Looks, int], list[Claim]]] = {
-        "visaged": lambda visit, gallery: _our_claims(visit, rosters[gallery]),
+        "visaged": lambda visit, gallery: _our_claims(visit, gallery_indexes[gallery]),
         "best single frame of 12": lambda visit, gallery: nearest(visit.features[:_RIVAL_FRAMES], gallery),
         "mean embedding": lambda visit, gallery: nearest(unit(visit.features).sum(axis=0)[None], gallery),
     }
     return {label: _curve(rule, names, visits) for label, rule in rules.items()}
 
 
-def _our_claims(visit: Looks, roster: Roster) -> list[Claim]:
+def _our_claims(visit: Looks, gallery_index: GalleryIndex) -> list[Claim]:
     """Each look's name, with the share of strangers that would come as close."""
-    assert roster.calibration
-    loosest = replace(roster, false_name_rate=0.5)
+    assert gallery_index.calibration
+    loosest = replace(gallery_index, false_name_rate=0.5)
     claims = []
     for window in visit.windows:
-        verdict, tail = judge(loosest, window), roster.calibration.tail(len(window))
+        verdict, tail = judge(loosest, window), gallery_index.calibration.tail(len(window))
         if verdict.person and verdict.distance is not None:
-            distance = verdict.distance + roster.handicap(verdict.person)
+            distance = verdict.distance + gallery_index.handicap(verdict.person)
             claims.append((float(ndtr((distance - tail.centre) / tail.spread)), verdict.person.name))
     return claims
 

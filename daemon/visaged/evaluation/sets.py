@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from visaged.errors import InputError
-from visaged.evaluation import baselines as rivals
+from visaged.evaluation import baselines
 from visaged.evaluation.folders import fitted
 from visaged.plugins import Progress, no_progress
 from visaged.recognition.emd import emd
-from visaged.recognition.flda import Projection
+from visaged.recognition.flda import FisherProjection
 from visaged.recognition.signature import signature_of
 from visaged.records import Floats, Pixels
 
@@ -61,10 +61,10 @@ class Trial:
         """With that many of FLDA's axes or MSM's eigenvectors; by default, the most that the paper tries."""
         if method == "msm":
             spans = [span[: features or max(FIGURE_FEATURES)] for span in self._subspaces]
-            return self._score(spans, rivals.subspace_distance)
+            return self._score(spans, baselines.subspace_distance)
         sets = [self._flda(each)[:, :features] for each in self._sets] if "flda" in method else self._sets
         if method.endswith("kl"):
-            return self._score([rivals.gaussian_of(each) for each in sets], rivals.divergence)
+            return self._score([baselines.gaussian_of(each) for each in sets], baselines.divergence)
         return self._score([signature_of(each) for each in sets], emd)
 
     def _score(self, models: Sequence[Model], distance: Callable[[Model, Model], float]) -> float:
@@ -74,13 +74,13 @@ class Trial:
         return 100 * float(np.mean(np.equal(answers, [owner for owner, _ in self.tests])))
 
     @cached_property
-    def _subspaces(self) -> list[rivals.Doubles]:
-        return [rivals.subspace_of(each) for each in self._sets]
+    def _subspaces(self) -> list[baselines.Doubles]:
+        return [baselines.subspace_of(each) for each in self._sets]
 
     @cached_property
-    def _flda(self) -> Projection:
+    def _flda(self) -> FisherProjection:
         labels = np.repeat(np.arange(len(self.training)), len(self.training[0]))
-        return rivals.textbook_flda(np.concatenate(self.training), labels)
+        return baselines.textbook_flda(np.concatenate(self.training), labels)
 
 
 def evaluate_sets(people: Sequence[Sequence[Pixels]], progress: Progress = no_progress) -> Results:

@@ -22,7 +22,7 @@ from visaged.events import Event
 from visaged.parallel import on_all_cores
 from visaged.pipeline.recording import packets_of, scan
 from visaged.plugins import Progress
-from visaged.recognition.gallery_index import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.records import Detection, Floats, Pixels
 from visaged.settings.recognition import RecognitionSettings
 
@@ -117,7 +117,7 @@ def groups_of(enrolled: Sequence[Enrolled], size: int | None) -> list[Sequence[E
 
 
 def run_protocol(
-    rosters: Sequence[Roster],
+    gallery_indexes: Sequence[GalleryIndex],
     clips: Sequence[tuple[str, Path]],
     engine: Engine,
     settings: RecognitionSettings,
@@ -128,10 +128,13 @@ def run_protocol(
     def watch(clip: tuple[str, Path]) -> tuple[Looks, list[list[Event]]]:
         memory = _Remembering(engine)
         own = replace(engine, detector=memory, extractor=memory)
-        runs = [[report.event for report in scan(str(clip[1]), own, roster, settings)] for roster in rosters]
+        runs = [
+            [report.event for report in scan(str(clip[1]), own, gallery_index, settings)]
+            for gallery_index in gallery_indexes
+        ]
         return looks_at(*clip, own, settings), runs
 
-    names = [{person.name for person in roster.people} for roster in rosters]
+    names = [{person.name for person in gallery_index.people} for gallery_index in gallery_indexes]
     score, visits = Score(), []
     for looks, runs in on_all_cores(watch, clips):
         visits.append(looks)

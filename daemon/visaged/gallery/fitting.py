@@ -12,19 +12,19 @@ from visaged.gallery.entries import FeatureRow
 from visaged.gallery.store import Gallery, NotEnrolledError
 from visaged.parallel import on_all_cores
 from visaged.plugins import Detector, Progress, no_progress
-from visaged.recognition.gallery_index import Enrolled, Roster
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.records import Floats, Pixels, crop_of
 from visaged.settings.root import Settings
 
 _SAVED_AT_ONCE = 200  # pictures; an interrupted change of engine goes on where it stopped
 
 
-def load_roster(
+def load_gallery_index(
     gallery: Gallery, engine: Engine, settings: Settings, progress: Progress = no_progress
-) -> Roster:
+) -> GalleryIndex:
     version = gallery.version()  # read first: a change made meanwhile must leave the roster looking old
     enrolled = load_enrolled(gallery, engine, progress)
-    return Roster.fit(enrolled, engine.calibration, settings.recognition.false_name_rate, version)
+    return GalleryIndex.fit(enrolled, engine.calibration, settings.recognition.false_name_rate, version)
 
 
 def load_enrolled(gallery: Gallery, engine: Engine, progress: Progress = no_progress) -> list[Enrolled]:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from visaged.engine import Engine, load_engine
-from visaged.gallery.fitting import load_roster
+from visaged.gallery.fitting import load_gallery_index
 from visaged.gallery.store import Gallery
 from visaged.plugins import Progress
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.root import Settings
 from visaged.stills.checker import Checker
 
@@ -35,7 +35,7 @@ class _Derived(Generic[T]):
             self._lock.release()
 
 
-class Workshop:
+class JobContext:
     """Jobs on several threads share it. The roster and the checker are for the gallery as it is now."""
 
     def __init__(self, settings: Settings, progress: Progress, checkpoint: Callable[[], None]) -> None:
@@ -44,8 +44,8 @@ class Workshop:
         self.progress = progress
         self.gallery = Gallery(settings.data_dir)
         self._engine = _Derived(lambda: load_engine(self.settings, progress), checkpoint)
-        self._roster = _Derived(
-            lambda: load_roster(self.gallery, self.engine, self.settings, progress), checkpoint
+        self._gallery_index = _Derived(
+            lambda: load_gallery_index(self.gallery, self.engine, self.settings, progress), checkpoint
         )
         self._checker = _Derived(self._new_checker, checkpoint)
 
@@ -54,8 +54,8 @@ class Workshop:
         return self._engine.at(None)
 
     @property
-    def roster(self) -> Roster:
-        return self._roster.at(self._state)
+    def gallery_index(self) -> GalleryIndex:
+        return self._gallery_index.at(self._state)
 
     @property
     def checker(self) -> Checker:
@@ -67,5 +67,5 @@ class Workshop:
 
     def _new_checker(self) -> Checker:
         checker = Checker(self.gallery, self.engine, self.settings, self.progress)
-        checker.roster = self.roster
+        checker.gallery_index = self.gallery_index
         return checker

@@ -4,16 +4,16 @@ import pickle
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from visaged.processes.messages import Errand, FittedRoster, Lane
+from visaged.processes.messages import FittedIndex, Job, Lane
 
 if TYPE_CHECKING:
-    from visaged.jobs.context import Workshop
+    from visaged.jobs.context import JobContext
 
 
 @dataclass(frozen=True)
-class Job:
+class JobRequest:
     number: int
-    errand: Errand
+    errand: Job
     seconds: float  # for which it may run
 
 
@@ -29,16 +29,16 @@ class Overdue:
     seconds: dict[Lane, float]  # for which each lane's job has run on since it was told to stop
 
 
-def refit(workshop: "Workshop") -> FittedRoster:
-    roster = workshop.roster
-    return FittedRoster(roster.version, pickle.dumps(roster), roster.why_nameless)
+def refit(context: "JobContext") -> FittedIndex:
+    gallery_index = context.gallery_index
+    return FittedIndex(gallery_index.version, pickle.dumps(gallery_index), gallery_index.why_nameless)
 
 
-def prepare_checks(workshop: "Workshop") -> None:
-    workshop.checker.prepare()
+def prepare_checks(context: "JobContext") -> None:
+    context.checker.prepare()
 
 
-def check(image: bytes, method: Any, person: str | None, workshop: "Workshop") -> list[dict[str, Any]]:
+def check(image: bytes, method: Any, person: str | None, context: "JobContext") -> list[dict[str, Any]]:
     from visaged.gallery.photos import read_photo
 
-    return workshop.checker.check(read_photo(image), method, person)
+    return context.checker.check(read_photo(image), method, person)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import NoReturn, get_args
 
 from visaged.errors import InputError
-from visaged.jobs.context import Workshop
-from visaged.jobs.jobs import Cancel, Job, Overdue
-from visaged.processes.child import HEARTBEAT_SECONDS, Parent, Question, Unavailable, run_child
+from visaged.jobs.context import JobContext
+from visaged.jobs.jobs import Cancel, JobRequest, Overdue
+from visaged.processes.child import HEARTBEAT_SECONDS, BusyError, Parent, Question, run_child
 from visaged.processes.messages import Advance, Lane
 from visaged.settings.root import Settings
 
@@ -36,29 +36,29 @@ class _Task:
 
     def fail(self) -> NoReturn:
         if self.cancelled < math.inf:
-            raise Unavailable("the job was cancelled")
+            raise BusyError("the job was cancelled")
         if self.lane == "uploads":
             raise InputError(f"it took over {self.seconds:g} s: send a shorter clip, or fewer files")
-        raise Unavailable(f"one of the {self.lane} was not finished within {self.seconds:g} s")
+        raise BusyError(f"one of the {self.lane} was not finished within {self.seconds:g} s")
 
 
 _running: ContextVar[_Task] = ContextVar("running")
 
 
-class Side:
+class JobRunner:
     def __init__(self, parent: Parent) -> None:
         self._parent = parent
         self._lanes = {lane: ThreadPoolExecutor(1, lane) for lane in get_args(Lane)}
         self._tasks: dict[int, _Task] = {}  # by the job's number
-        self._workshop: Workshop | None = None
+        self._context: JobContext | None = None
 
     def receive(self, message: object) -> None:
         match message:
-            case Settings() if self._workshop:
-                self._workshop.settings = message
+            case Settings() if self._context:
+                self._context.settings = message
             case Settings():
-                self._workshop = Workshop(message, self._progress, _checkpoint)
-            case Question(asked, Job(number, errand, seconds)):
+                self._context = JobContext(message, self._progress, _checkpoint)
+            case Question(asked, JobRequest(number, errand, seconds)):
                 # The question is kept without its subject, so that only `pickled` holds an upload.
                 task = self._tasks[number] = _Task(
                     Question(asked, None), errand.lane, errand.pickled, seconds
@@ -76,7 +76,7 @@ class Side:
     def _run(self, task: _Task) -> None:
         def work() -> object:
             try:
-                return pickle.loads(task.pickled)(self._workshop)
+                return pickle.loads(task.pickled)(self._context)
             except CancelledError:
                 task.fail()
 
@@ -102,7 +102,7 @@ def _checkpoint() -> None:
 
 def main(parent: Parent) -> None:
     os.nice(5)  # when cores are short, the cameras come first
-    side = Side(parent)
+    side = JobRunner(parent)
     parent.listen(side.receive)
     while True:
         parent.send(side.heartbeat())

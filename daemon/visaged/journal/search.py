@@ -21,7 +21,7 @@ class Query:
 EVERYTHING = Query()
 
 
-class Visit(TypedDict):
+class VisitSummary(TypedDict):
     """The latest state of a visit."""
 
     visit: str
@@ -37,7 +37,7 @@ class Visit(TypedDict):
     snapshot: str | None
 
 
-class Sighting(NamedTuple):
+class LastSeen(NamedTuple):
     camera: str
     time: float
 

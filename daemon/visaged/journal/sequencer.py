@@ -29,7 +29,7 @@ class Replay(NamedTuple):
     through: int
 
 
-class Ledger:
+class Sequencer:
     """One process has it: the daemon. Any thread may call it."""
 
     def __init__(self, journal: Journal) -> None:

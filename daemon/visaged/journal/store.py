@@ -15,7 +15,7 @@ from visaged.errors import StorageError
 from visaged.events import WIRE_VERSION, Event, Outcome, Person
 from visaged.journal.highwater import HighWater
 from visaged.journal.schema import MIGRATIONS
-from visaged.journal.search import EVERYTHING, Query, Sighting, Visit, event_page, visit_page
+from visaged.journal.search import EVERYTHING, LastSeen, Query, VisitSummary, event_page, visit_page
 from visaged.storage import (
     BUSY_SECONDS,
     DamagedError,
@@ -227,12 +227,14 @@ class Journal:
                 json.dumps(seqs[start : start + _BATCH]),
             )
 
-    def visits(self, query: Query = EVERYTHING, limit: int = 50, after: int | None = None) -> list[Visit]:
+    def visits(
+        self, query: Query = EVERYTHING, limit: int = 50, after: int | None = None
+    ) -> list[VisitSummary]:
         """A page of visits, last begun first. For the next, pass the `seq` of its last one as `after`."""
         condition, values = visit_page(query, limit, after)
         return self._visits(f"visits.{condition}", *values)
 
-    def visit(self, visit_id: str) -> Visit | None:
+    def visit(self, visit_id: str) -> VisitSummary | None:
         return next(iter(self._visits("id = ?", visit_id)), None)
 
     def unfinished(self) -> list[Event]:
@@ -241,7 +243,7 @@ class Journal:
 
     def last_seen(
         self, people: Sequence[str] | None = None, cameras: Sequence[str] | None = None
-    ) -> dict[str, Sighting]:
+    ) -> dict[str, LastSeen]:
         """By id, each person's latest visit that still stands under their name. None means all."""
         ids = "SELECT id FROM people" if people is None else "SELECT value AS id FROM json_each(:people)"
         there = "true" if cameras is None else "camera IN (SELECT value FROM json_each(:cameras))"
@@ -253,9 +255,9 @@ class Journal:
             people=json.dumps(people),
             cameras=json.dumps(cameras),
         )
-        return {person: Sighting(camera, time) for person, camera, time in rows}
+        return {person: LastSeen(camera, time) for person, camera, time in rows}
 
-    def _visits(self, condition: str, *values: object) -> list[Visit]:
+    def _visits(self, condition: str, *values: object) -> list[VisitSummary]:
         rows = self._rows(
             f"""SELECT body, visits.seq, visits.camera, started, open, outcome
                 FROM visits JOIN events ON events.seq = latest
@@ -264,7 +266,7 @@ class Journal:
         )
         events = self._unpacked(rows)
         return [
-            Visit(
+            VisitSummary(
                 visit=event["visit"],
                 seq=seq,
                 camera=camera,

@@ -11,7 +11,7 @@ from visaged.capture.picture import VideoPicture
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.pipeline.drawing import annotated
 from visaged.records import Packet
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 
 _TICK = Fraction(1, 1000)
 
@@ -40,7 +40,7 @@ def annotating(
         for packet, twin in zip(packets, twins, strict=False):
             yield packet
             pipeline.look()  # keeps the marks up to date, where the gate would have slept
-            decoder = decoder or Decoder(twin.codec, Tally())
+            decoder = decoder or Decoder(twin.codec, PipelineStats())
             write(decoder.decode(twin))
         if decoder:
             write(decoder.drain())

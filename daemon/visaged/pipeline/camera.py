@@ -4,19 +4,19 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from visaged.capture.gate import Gate
+from visaged.capture.gate import DecodeGate
 from visaged.capture.picture import VideoPicture
 from visaged.capture.substream import SubstreamCheck
-from visaged.detection.face_finder import Lookout
+from visaged.detection.face_finder import FaceFinder
 from visaged.detection.mounting import Mounting
 from visaged.engine import Engine
 from visaged.events import Outcome
 from visaged.faults import CameraFault
 from visaged.recognition.emd import solver
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Box, Face, Flaw, Floats, Packet, Picture
 from visaged.settings.recognition import Polygon, RecognitionSettings
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 from visaged.tracking.tracker import Track, Tracker
 from visaged.visits.open_visits import OpenVisits, VisitRules
 from visaged.visits.verdict import Judge, judge
@@ -45,31 +45,33 @@ class Pipeline:
         self,
         camera_id: str,
         engine: Engine,
-        roster: Roster,
+        gallery_index: GalleryIndex,
         settings: RecognitionSettings,
         zones: Sequence[Polygon] = (),
         masks: Sequence[Polygon] = (),
-        tally: Tally | None = None,
+        stats: PipelineStats | None = None,
         rules: VisitRules | None = None,
         judge: Judge = judge,
         mounting: Mounting | None = None,
     ) -> None:
-        if roster.people:
+        if gallery_index.people:
             solver()  # now, and not while the first visitor waits
-        self.tally = tally or Tally()
+        self.stats = stats or PipelineStats()
         self.pace = 1.0  # above 1, it stretches the time between analysed pictures
         self._engine = engine
         self._settings = settings
         self._outlines = zones, masks
         self.mounting = mounting or Mounting()
-        self._lookout = Lookout(engine.detector, settings.min_face, zones, masks, self.mounting, self.tally)
-        self._gate = Gate(self._notices, self._search_interval, self.tally)
-        self._substream: tuple[object, Gate, Lookout] | None = None
+        self._face_finder = FaceFinder(
+            engine.detector, settings.min_face, zones, masks, self.mounting, self.stats
+        )
+        self._gate = DecodeGate(self._notices, self._search_interval, self.stats)
+        self._substream: tuple[object, DecodeGate, FaceFinder] | None = None
         self._substream_check = SubstreamCheck()
         self._tracker = Tracker()
         self._last_analysed = -math.inf
-        visits = OpenVisits(camera_id, roster, rules or VisitRules(settings.visit_gap))
-        self._visits = VisitTracker(visits, self._embed, self.tally, judge)
+        visits = OpenVisits(camera_id, gallery_index, rules or VisitRules(settings.visit_gap))
+        self._visits = VisitTracker(visits, self._embed, self.stats, judge)
         self._reports: list[Report] = []
 
     def feed(self, packet: Packet) -> list[Report]:
@@ -80,23 +82,29 @@ class Pipeline:
     def feed_substream(self, packet: Packet) -> list[Report]:
         """Lets a small second stream say whether the main one needs decoding."""
         if self._substream is None or self._substream[0] is not packet.codec:
-            lookout = Lookout(
-                self._engine.detector, self._settings.min_face, *self._outlines, self.mounting, Tally()
+            face_finder = FaceFinder(
+                self._engine.detector,
+                self._settings.min_face,
+                *self._outlines,
+                self.mounting,
+                PipelineStats(),
             )
-            gate = Gate(lambda picture: self._stirs(lookout, picture), _SUBSTREAM_INTERVAL, self.tally)
+            gate = DecodeGate(
+                lambda picture: self._has_motion(face_finder, picture), _SUBSTREAM_INTERVAL, self.stats
+            )
             if not packet.codec.is_open:
                 packet.codec.options["skip_loop_filter"] = "all"  # change shows without deblocking
-            self._substream, self._substream_check = (packet.codec, gate, lookout), SubstreamCheck()
+            self._substream, self._substream_check = (packet.codec, gate, face_finder), SubstreamCheck()
             self._analyse(self._gate.wake())  # it cannot speak for the time that it was away
-        _, gate, lookout = self._substream
+        _, gate, face_finder = self._substream
         for picture in gate.feed(packet):
-            if self._stirs(lookout, picture):
+            if self._has_motion(face_finder, picture):
                 gate.stay_awake()
                 self._analyse(self._gate.wake())
         return self._take_reports()
 
-    def adopt(self, roster: Roster) -> list[Report]:
-        self._reports += self._visits.adopt(roster)
+    def adopt(self, gallery_index: GalleryIndex) -> list[Report]:
+        self._reports += self._visits.adopt(gallery_index)
         self._analyse(self._gate.wake() if self._tracker.tracks else ())
         return self._take_reports()
 
@@ -138,7 +146,7 @@ class Pipeline:
 
     def _analyse(self, pictures: Iterable[VideoPicture]) -> None:
         for picture in pictures:
-            self.tally.counts["analysed"] += 1
+            self.stats.counts["analysed"] += 1
             time = picture.time
             if self._gate.unexamined > self._settings.visit_gap:  # a recording can pause
                 self._reports += self._visits.close()
@@ -149,40 +157,40 @@ class Pipeline:
                 for track in self._tracker.tracks
                 if track.missing_since is None or track.missing_since == self._last_analysed
             ]
-            self._tracker.update(self._lookout.faces(picture, expected, self._search_interval), time)
+            self._tracker.update(self._face_finder.faces(picture, expected, self._search_interval), time)
             self._last_analysed = time
             tracks = self._tracker.tracks
             self._reports += self._visits.observe(tracks, picture, time, picture.clock)
             lively = any(track.missing_since or self._visits.is_lively(track) for track in tracks)
-            if lively or self._lookout.stirring:
+            if lively or self._face_finder.has_motion:
                 self._gate.stay_awake()
             self._gate.interval = self._search_interval / (2 if lively else 1)
 
     def _notices(self, picture: VideoPicture) -> bool:
-        someone = self._lookout.notices(picture)
+        someone = self._face_finder.notices(picture)
         if not someone:
             self._visits.linger(picture.time, picture.clock)
         return someone
 
-    def _stirs(self, lookout: Lookout, picture: VideoPicture) -> bool:
+    def _has_motion(self, face_finder: FaceFinder, picture: VideoPicture) -> bool:
         main = self._gate.newest
         if main is None:
             return False
-        lookout.min_face = max(5, self._settings.min_face * picture.bounds.height / main.bounds.height)
+        face_finder.min_face = max(5, self._settings.min_face * picture.bounds.height / main.bounds.height)
         if picture.damaged:
             return False  # it says nothing either way
         self._substream_check.compare(main, picture)
         if self._substream_check.differs:
             return False
-        stirs = lookout.notices(picture, accepting=True)
-        lookout.tally.take()  # the faces in a substream are of the wrong size for the metrics
-        if not stirs and self._substream_check.agrees:
-            self._gate.vouch()
-        return stirs
+        has_motion = face_finder.notices(picture, accepting=True)
+        face_finder.stats.take()  # the faces in a substream are of the wrong size for the metrics
+        if not has_motion and self._substream_check.agrees:
+            self._gate.report_idle()
+        return has_motion
 
     def _embed(self, face: Face) -> Floats:
-        self.tally.counts["embedded"] += 1
-        with self.tally.timing("embed"):
+        self.stats.counts["embedded"] += 1
+        with self.stats.timing("embed"):
             return self._engine.extractor.extract(face.crop)
 
     def _mark(self, track: Track, time: float) -> Mark:

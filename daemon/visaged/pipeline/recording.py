@@ -10,7 +10,7 @@ from visaged.errors import InputError, SourceError
 from visaged.faults import EXPLANATIONS
 from visaged.pipeline.camera import Pipeline
 from visaged.plugins import Progress, no_progress
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Face, Packet
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
@@ -46,14 +46,18 @@ def played(packets: Iterable[Packet], pipeline: Pipeline) -> Iterator[Report]:
 
 
 def scan(
-    url: str, engine: Engine, roster: Roster, settings: RecognitionSettings, progress: Progress = no_progress
+    url: str,
+    engine: Engine,
+    gallery_index: GalleryIndex,
+    settings: RecognitionSettings,
+    progress: Progress = no_progress,
 ) -> Iterator[Report]:
-    return played(packets_of(url, progress), Pipeline(url, engine, roster, settings))
+    return played(packets_of(url, progress), Pipeline(url, engine, gallery_index, settings))
 
 
 def face_tracks(packets: Iterable[Packet], engine: Engine, settings: RecognitionSettings) -> list[list[Face]]:
     """The best usable views of each person in a clip."""
-    nobody = Roster.fit([], engine.calibration, settings.false_name_rate)
+    nobody = GalleryIndex.fit([], engine.calibration, settings.false_name_rate)
     closely = settings.model_copy(update={"rate": _ENROLMENT_RATE, "visit_gap": math.inf})
     pipeline = Pipeline("", engine, nobody, closely, rules=VisitRules(math.inf, _ENROLMENT_FACES))
     visits = [report for report in played(packets, pipeline) if report.event["type"] == "left"]

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 HEARTBEAT_SECONDS = 1.0
 
 
-class Unavailable(VisagedError):
+class BusyError(VisagedError):
     """The process that would answer is down or busy. It is worth asking again."""
 
 
@@ -87,7 +87,7 @@ class Child:
         answer.set_running_or_notify_cancel()
         with self._lock:
             if self._ending:
-                raise Unavailable("the process that would answer is being restarted")
+                raise BusyError("the process that would answer is being restarted")
             self.send(question)
             self._unanswered[question.number] = answer
         return answer
@@ -118,7 +118,7 @@ class Child:
                     else:
                         receive(message)
         finally:
-            receive(Ended(self._bury()))
+            receive(Ended(self._reap()))
 
     def _settle(self, answer: _Answer) -> None:
         with self._lock:
@@ -132,7 +132,7 @@ class Child:
         else:
             future.set_result(value)
 
-    def _bury(self) -> str:
+    def _reap(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         self._process.kill()
@@ -144,7 +144,7 @@ class Child:
         self._sender.join()
         self._connection.close()
         for future in self._unanswered.values():
-            future.set_exception(Unavailable(f"the process that would answer {ending}"))
+            future.set_exception(BusyError(f"the process that would answer {ending}"))
         return ending
 
 

@@ -7,7 +7,7 @@ from visaged.events import Event
 from visaged.faults import CameraFault
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 
 # To a worker.
 
@@ -19,7 +19,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class FittedRoster:
+class FittedIndex:
     version: int  # of the gallery
     pickled: bytes
     why_nameless: str | None
@@ -50,7 +50,7 @@ class Reported:
 
 
 @dataclass(frozen=True)
-class Connection:
+class ConnectionChange:
     camera: str
     failure: str | None  # None once packets flow
     substream: bool = False
@@ -58,7 +58,7 @@ class Connection:
 
 @dataclass(frozen=True)
 class CameraProgress:
-    tally: Tally  # since the last heartbeat
+    stats: PipelineStats  # since the last heartbeat
     newest: float | None  # when the last packet that was dealt with was captured, in Unix seconds
     faults: list[CameraFault]
 
@@ -76,7 +76,7 @@ Lane = Literal["refits", "checks", "uploads"]  # each runs its jobs one at a tim
 
 
 @dataclass(frozen=True)
-class Errand:
+class Job:
     lane: Lane
     pickled: bytes  # a function of a `Workshop`
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from visaged.processes.child import Child, Ended, Unavailable
+from visaged.processes.child import BusyError, Child, Ended
 
 log = logging.getLogger(__name__)
 
@@ -15,14 +15,14 @@ _LONGEST_PAUSE = 30.0
 _STEADY = 5.0  # seconds of work after which an end is no longer part of a crash loop
 
 
-class Post:
+class SupervisedProcess:
     """The supervisor's loop drives it. Other threads may read it, and `ask`."""
 
     def __init__(
         self,
         name: str,
         module: str,
-        enqueue: Callable[["Post", object], None],
+        enqueue: Callable[["SupervisedProcess", object], None],
         briefing: Callable[[], list[object]],
     ) -> None:
         """`briefing` gives what each new process is told first."""
@@ -64,4 +64,4 @@ class Post:
     def ask(self, subject: object) -> Future[Any]:
         if child := self.child:
             return child.ask(subject)
-        raise Unavailable(f"process {self.name} is being restarted")
+        raise BusyError(f"process {self.name} is being restarted")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from visaged.errors import StorageError, VisagedError
 from visaged.events import Event
-from visaged.journal.sequencer import Ledger
+from visaged.journal.sequencer import Sequencer
 from visaged.publishing.filters import Filters
 from visaged.settings.sinks import SinkSettings
 from visaged.sinks import Rejected, Sink, Unavailable
@@ -32,12 +32,14 @@ class SinkStatistics:
 class Delivery:
     """Delivers in order and at least once: a crash may repeat the event that was under way."""
 
-    def __init__(self, settings: SinkSettings, sink: Sink, ledger: Ledger, visit_gap: float) -> None:
+    def __init__(self, settings: SinkSettings, sink: Sink, sequencer: Sequencer, visit_gap: float) -> None:
         self._visit_gap = visit_gap
-        self._settings, self._sink, self._ledger = settings, sink, ledger
+        self._settings, self._sink, self._sequencer = settings, sink, sequencer
         self._filters = Filters(settings)
         self._mark = f"sink:{settings.name}"
-        self._position = ledger.journal.marks().get(self._mark, ledger.latest)  # a new sink starts from now
+        self._position = sequencer.journal.marks().get(
+            self._mark, sequencer.latest
+        )  # a new sink starts from now
         self._statistics = SinkStatistics()
         self._next_refresh = 0.0
         self._pause = FIRST_RETRY_SECONDS
@@ -47,7 +49,7 @@ class Delivery:
         self._thread.start()
 
     def statistics(self) -> SinkStatistics:
-        self._statistics.backlog = self._ledger.latest - self._position
+        self._statistics.backlog = self._sequencer.latest - self._position
         return self._statistics
 
     def wake(self) -> None:
@@ -86,15 +88,15 @@ class Delivery:
         if time.monotonic() >= self._next_refresh:
             self._sink.refresh()
             self._next_refresh = time.monotonic() + REFRESH_SECONDS
-        while self._position < self._ledger.latest and not self._abandoned.is_set():
+        while self._position < self._sequencer.latest and not self._abandoned.is_set():
             # One at a time, so that a slow sink is never handed a name that has been forgotten meanwhile.
-            replay = self._ledger.replay(self._position, limit=1)
+            replay = self._sequencer.replay(self._position, limit=1)
             delivered = any(self._offer(event) for event in replay.events)
             for gap in replay.gaps:
                 log.warning("sink %s: %s", self._settings.name, gap)
                 self._statistics.dropped += gap.last - gap.first + 1
             self._position = replay.through
-            if delivered or self._position == self._ledger.latest:
+            if delivered or self._position == self._sequencer.latest:
                 self._save()
 
     def _offer(self, event: Event) -> bool:
@@ -121,7 +123,7 @@ class Delivery:
     def _save(self) -> None:
         # On a full disk the position is kept in memory alone, and a restart repeats some events.
         with suppress(StorageError):
-            self._ledger.journal.raise_mark(self._mark, self._position)
+            self._sequencer.journal.raise_mark(self._mark, self._position)
 
     def _failed(self, error: Exception, retry_after: float) -> None:
         if retry_after == math.inf:

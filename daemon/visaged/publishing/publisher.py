@@ -18,7 +18,7 @@ from visaged.errors import StorageError
 from visaged.events import Event, Person, PersonField
 from visaged.journal.clock import ExpiryClock
 from visaged.journal.repair import repair
-from visaged.journal.sequencer import Ledger
+from visaged.journal.sequencer import Sequencer
 from visaged.journal.store import Journal, outcome_after
 from visaged.plugins import plugin_class, plugin_options
 from visaged.publishing.delivery import Delivery, SinkStatistics
@@ -40,7 +40,7 @@ _SINK_FAREWELL_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
-class OutletStatistics:
+class PublisherStatistics:
     seq: int
     journal_writable: bool
     journal_damaged: bool  # until it is repaired, and the file that was set aside is gone
@@ -59,7 +59,7 @@ class _SinkPlan(NamedTuple):
     visit_gap: float
 
 
-class Outlets:
+class Publisher:
     """A context manager. Any thread may call it."""
 
     def __init__(
@@ -84,8 +84,8 @@ class Outlets:
         self._clock = ExpiryClock(data_dir)
         with ExitStack() as stack:
             self.journal = stack.enter_context(_open_journal(data_dir))
-            self._ledger = Ledger(self.journal)
-            stack.callback(self._ledger.close)
+            self._sequencer = Sequencer(self.journal)
+            stack.callback(self._sequencer.close)
             self._open_sockets(stack)
             stack.callback(lambda: self._stop_sinks(list(self._sinks)))
             self.reload(self._settings)
@@ -107,7 +107,7 @@ class Outlets:
             event = {**event, "snapshot": f"/api/visits/{event['visit']}/snapshot"}
         with self._lock:
             self._follow(event)
-            event = self._ledger.record(event)
+            event = self._sequencer.record(event)
             self._publisher.send_multipart(frames_of(event))
             self._emitted[event["type"]] += 1
             for listener in tuple(self._listeners):
@@ -127,7 +127,7 @@ class Outlets:
     def forget(self, person_id: str) -> None:
         """Redacts a person and announces it. A repeat costs nothing and says nothing."""
         with self._lock:
-            if self._ledger.forget(person_id):
+            if self._sequencer.forget(person_id):
                 id_alone = cast(PersonField, {"id": person_id})
                 self.emit({"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone})
 
@@ -135,7 +135,7 @@ class Outlets:
         """For a caller that has met damage which the daemon's own connections may not have."""
         with suppress(DamagedError):
             self.journal.verify(every_page=True)
-        self._ledger.repair()
+        self._sequencer.repair()
         self._names_checked = False
 
     def listen(self, listener: Callable[[Event], None]) -> Callable[[], None]:
@@ -166,16 +166,16 @@ class Outlets:
         self._stop_sinks(self._sinks.keys() - kept)
         for name, sink in built.items():
             plan = plans[name]
-            self._sinks[name] = plan, Delivery(plan.settings, sink, self._ledger, plan.visit_gap)
+            self._sinks[name] = plan, Delivery(plan.settings, sink, self._sequencer, plan.visit_gap)
         self._requests.rate = settings.events.request_rate
         self._settings = settings
 
-    def statistics(self) -> OutletStatistics:
-        return OutletStatistics(
-            seq=self._ledger.latest,
-            journal_writable=self._ledger.failure is None,
+    def statistics(self) -> PublisherStatistics:
+        return PublisherStatistics(
+            seq=self._sequencer.latest,
+            journal_writable=self._sequencer.failure is None,
             journal_damaged=bool(self.journal.damage or self.journal.set_aside()),
-            not_durable=self._ledger.not_durable,
+            not_durable=self._sequencer.not_durable,
             events=dict(self._emitted),
             requests=dict(self._requests.answered),
             sinks={name: delivery.statistics() for name, (_, delivery) in tuple(self._sinks.items())},
@@ -206,7 +206,7 @@ class Outlets:
             "events": self._publisher.getsockopt_string(zmq.LAST_ENDPOINT),
             "requests": router.getsockopt_string(zmq.LAST_ENDPOINT),
         }
-        self._requests = RequestServer(router, self._ledger, self._check, events.request_rate)
+        self._requests = RequestServer(router, self._sequencer, self._check, events.request_rate)
         stack.callback(self._requests.close)
         signpost = runtime_dir / ENDPOINTS_FILE
         with storage_errors(signpost):
@@ -234,9 +234,9 @@ class Outlets:
                     log.warning("the journal's upkeep must wait: %s", error)
                 repairable = self.journal.damage and time.monotonic() >= self._next_repair
                 pause, trouble = 0 if repairable else UPKEEP_SECONDS, str(error)
-            self._ledger.catch_up()
+            self._sequencer.catch_up()
         with suppress(StorageError):
-            self._ledger.repair()  # or the events that wait for it would be lost
+            self._sequencer.repair()  # or the events that wait for it would be lost
 
     def _tend_journal(self) -> int:
         """Repairs it, keeps its names current, and expires a batch. Returns how many events expired."""
@@ -244,7 +244,7 @@ class Outlets:
         now = time.monotonic()
         if self.journal.damage and now >= self._next_repair:
             self._next_repair = now + _REPAIR_RETRY_SECONDS
-            self._ledger.repair()
+            self._sequencer.repair()
             self._names_checked = False
         if not self._names_checked:
             self.journal.update_names(self._people())

@@ -19,8 +19,8 @@ from pydantic import Field, StrictBytes, StrictStr, model_validator
 from visaged.client.wire import MAX_REPLAY_EVENTS, MAX_REQUEST_BYTES, refuse_oversized
 from visaged.errors import InputError, SettingsError, VisagedError
 from visaged.events import WIRE_VERSION
-from visaged.journal.sequencer import Ledger
-from visaged.processes.child import Unavailable
+from visaged.journal.sequencer import Sequencer
+from visaged.processes.child import BusyError
 from visaged.publishing.sockets import Socket
 from visaged.settings.section import Section, validated
 
@@ -68,11 +68,11 @@ class _PendingCheck(NamedTuple):
 class RequestServer:
     """One thread answers everything. Checks run elsewhere, so none holds up a replay."""
 
-    def __init__(self, router: Socket, ledger: Ledger, check: Check, rate: float) -> None:
+    def __init__(self, router: Socket, sequencer: Sequencer, check: Check, rate: float) -> None:
         self.rate = rate
         self.answered: Counter[str] = Counter()  # by "ok" or the error's code
-        self._router, self._ledger, self._check = router, ledger, check
-        self._run = {"v": WIRE_VERSION, "run": uuid.uuid4().hex, "started_after": ledger.latest}
+        self._router, self._sequencer, self._check = router, sequencer, check
+        self._run = {"v": WIRE_VERSION, "run": uuid.uuid4().hex, "started_after": sequencer.latest}
         self._started = time.monotonic()
         self._second = 0
         self._asked: Counter[bytes] = Counter()  # by client, in this second
@@ -134,12 +134,12 @@ class RequestServer:
             case "status":
                 return self._status(validated(StatusRequest, request))
             case "replay":
-                replay = self._ledger.replay(**dict(validated(ReplayRequest, request)))
+                replay = self._sequencer.replay(**dict(validated(ReplayRequest, request)))
                 return {
                     "events": [event | {"replayed": True} for event in replay.events],
                     "gaps": [asdict(gap) for gap in replay.gaps],
                     "through": replay.through,
-                    "latest": self._ledger.latest,
+                    "latest": self._sequencer.latest,
                 }
             case "check":
                 self._start_check(envelope, validated(CheckRequest, request))
@@ -147,11 +147,11 @@ class RequestServer:
         raise InputError("`op` must be status, replay or check")
 
     def _status(self, request: StatusRequest) -> Message:
-        latest = self._ledger.latest
+        latest = self._sequencer.latest
         status = self._run | {"latest": latest, "uptime": time.monotonic() - self._started}
         if request.ago is None:
             return status
-        first = self._ledger.journal.first_since(time.time() - request.ago)
+        first = self._sequencer.journal.first_since(time.time() - request.ago)
         return status | {"latest_then": latest if first is None else first - 1}
 
     def _count(self, client: bytes) -> None:
@@ -159,11 +159,11 @@ class RequestServer:
             self._second, self._asked = second, Counter()
         self._asked[client] += 1
         if self._asked[client] > self.rate:
-            raise Unavailable(f"too many requests: the limit is {self.rate:g} a second")
+            raise BusyError(f"too many requests: the limit is {self.rate:g} a second")
 
     def _start_check(self, envelope: list[bytes], request: CheckRequest) -> None:
         if len(self._pending) >= MAX_PENDING_CHECKS:
-            raise Unavailable(f"too many checks: {MAX_PENDING_CHECKS} are waiting already")
+            raise BusyError(f"too many checks: {MAX_PENDING_CHECKS} are waiting already")
         faces = self._check(request.model_dump(exclude_none=True))
         self._pending.append(_PendingCheck(envelope, faces, time.monotonic() + CHECK_SECONDS))
         faces.add_done_callback(self._ring)
@@ -177,12 +177,12 @@ class RequestServer:
 
 def _result(faces: Future[list[Message]]) -> Message:
     if faces.cancel() or not faces.done():
-        raise Unavailable("the check was not finished in time")
+        raise BusyError("the check was not finished in time")
     return {"faces": faces.result()}
 
 
 def _code(error: Exception) -> str:
-    if isinstance(error, Unavailable):
+    if isinstance(error, BusyError):
         return "busy"
     return "invalid" if isinstance(error, InputError | SettingsError) else "failed"
 

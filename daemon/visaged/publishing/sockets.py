@@ -10,7 +10,7 @@ from typing import Any
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
-from visaged.client.curve import GuestList, key_pair
+from visaged.client.curve import Allowlist, key_pair
 from visaged.errors import SettingsError
 from visaged.settings.events import EventSettings
 
@@ -29,7 +29,7 @@ def guarded_context(settings: EventSettings) -> Iterator[zmq.Context[Socket]]:
         stack.callback(context.term)
         if settings.client_keys:
             authenticator = ThreadAuthenticator(context)
-            authenticator.configure_curve_callback(credentials_provider=GuestList(settings.client_keys))
+            authenticator.configure_curve_callback(credentials_provider=Allowlist(settings.client_keys))
             authenticator.start()
             stack.callback(authenticator.stop)
         yield context

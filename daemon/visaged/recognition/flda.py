@@ -12,7 +12,7 @@ Labels = NDArray[np.intp]  # (samples,): each sample's class, numbered from 0 wi
 
 
 @dataclass(frozen=True, eq=False)
-class Projection:
+class FisherProjection:
     origin: Floats  # (features,)
     axes: Floats  # (features, axes), the most discriminating first
 

@@ -28,7 +28,7 @@ class Enrolled:
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class Projection:
     """Where signatures are compared: FLDA with every axis kept, then unit length."""
 
     axes: Floats | None  # None where no one has two pictures, since FLDA then changes no distance
@@ -42,14 +42,14 @@ class Space:
 
 
 @dataclass(frozen=True, eq=False)
-class Roster:
+class GalleryIndex:
     """Projection, signatures and thresholds, which change together as one version."""
 
     version: int
     people: tuple[Person, ...]
     calibration: Calibration | None
     false_name_rate: float
-    space: Space
+    space: Projection
     index: SignatureIndex
     impostors: dict[int, list[Signature]]  # by place in `people`
     photographed: frozenset[Person]  # those with too few pictures for more than one cluster
@@ -70,7 +70,7 @@ class Roster:
             # A few samples put all their scatter in a few directions, which must not be erased.
             shrinkage = max(calibration.shrinkage, 1 - freedom / samples.shape[1] / 4)
             axes = fisher_axes(samples, np.repeat(np.arange(len(sizes)), sizes), shrinkage)
-        space = Space(axes, calibration.faint if calibration else 0)
+        space = Projection(axes, calibration.faint if calibration else 0)
         impostors = {
             place: [space.signature(feature[None]) for feature in each.impostors]
             for place, each in enumerate(enrolled)

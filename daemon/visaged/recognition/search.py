@@ -80,9 +80,9 @@ class SignatureIndex:
         demand, supply = self._weights[:, indices], probe.weights[:, None]
         moved = np.minimum(self._masses[indices], supply.sum())
 
-        def paid(weights: Floats, tolls: Floats) -> Floats:
-            unmoved = (weights.sum(axis=0) - moved) * tolls.max(axis=0)
-            return np.asarray((weights * tolls).sum(axis=0) - unmoved)
+        def paid(weights: Floats, potentials: Floats) -> Floats:
+            unmoved = (weights.sum(axis=0) - moved) * potentials.max(axis=0)
+            return np.asarray((weights * potentials).sum(axis=0) - unmoved)
 
         def work(leaving: Floats) -> Floats:
             arriving = (ground - leaving).min(axis=1)

@@ -7,13 +7,13 @@ from visaged.detection.photo_faces import faces_in
 from visaged.engine import Engine, load_detector, load_engine
 from visaged.errors import InputError
 from visaged.events import Person, PersonField
-from visaged.gallery.fitting import features_of, load_roster
+from visaged.gallery.fitting import features_of, load_gallery_index
 from visaged.gallery.store import Gallery
 from visaged.plugins import Detector, Progress, no_progress
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Face, Pixels
 from visaged.settings.root import Settings
-from visaged.stills.twodpca_index import Lineup, Match, prepare
+from visaged.stills.twodpca_index import Match, TwoDPcaIndex, prepare
 from visaged.visits.verdict import judge
 
 METHODS = ("embedding", "2dpca")
@@ -40,32 +40,34 @@ class Checker:
             settings,
             progress,
         )
-        self._lineups: dict[str, Lineup | None] = {}
+        self._twodpca_indexes: dict[str, TwoDPcaIndex | None] = {}
 
     def prepare(self, method: str | None = None) -> None:
         method = self._known(method)
-        self._lineup(self._detector(method))
+        self._twodpca_index(self._detector(method))
         if method == "embedding":
-            _ = self.roster
+            _ = self.gallery_index
 
     def check(self, image: Pixels, method: str | None = None, person: str | None = None) -> list[Answer]:
         """An answer for each face, from left to right. With `person`, each says whether it is `verified`."""
         method = self._known(method)
         claimed = None if person is None else self._gallery.named(person)
         detector = self._detector(method)
-        answers = [self._answer(face, method, self._lineup(detector)) for face in faces_in(image, detector)]
+        answers = [
+            self._answer(face, method, self._twodpca_index(detector)) for face in faces_in(image, detector)
+        ]
         if claimed:
             for answer in answers:
                 answer["verified"] = bool(answer["person"]) and answer["person"]["id"] == claimed.id
         return answers
 
     @cached_property
-    def roster(self) -> Roster:
+    def gallery_index(self) -> GalleryIndex:
         """May be assigned, by a caller that has fitted one already."""
-        return load_roster(self._gallery, self._engine, self._settings, self._progress)
+        return load_gallery_index(self._gallery, self._engine, self._settings, self._progress)
 
-    def _answer(self, face: Face, method: str, lineup: Lineup | None) -> Answer:
-        match = lineup.match(face.portrait) if lineup else None
+    def _answer(self, face: Face, method: str, twodpca_index: TwoDPcaIndex | None) -> Answer:
+        match = twodpca_index.match(face.portrait) if twodpca_index else None
         candidate, distance, reason = self._decide(face, method, match)
         return {
             "box": face.box.rounded(),
@@ -77,7 +79,7 @@ class Checker:
             "2dpca": {
                 "candidate": _field(match.person if match else None),
                 "distance": round(match.distance, 4) if match else None,
-                "threshold": round(lineup.threshold, 4) if lineup else None,
+                "threshold": round(twodpca_index.threshold, 4) if twodpca_index else None,
             },
         }
 
@@ -91,7 +93,7 @@ class Checker:
             return None, None, face.flaw
         if method == "2dpca":
             return match.person, match.distance, None if match.person else "no_match"
-        verdict = judge(self.roster, features_of(face.portrait, self._engine)[None])
+        verdict = judge(self.gallery_index, features_of(face.portrait, self._engine)[None])
         reasons = {"known": None, "unclear": "unclear", "stranger": "no_match"}
         return verdict.candidate, verdict.distance, reasons[verdict.outcome]
 
@@ -100,12 +102,12 @@ class Checker:
             raise InputError(f"there is no method {method!r}: use {' or '.join(METHODS)}")
         return method or default_method(self._settings)
 
-    def _lineup(self, detector: Detector) -> Lineup | None:
-        if detector.name not in self._lineups:
+    def _twodpca_index(self, detector: Detector) -> TwoDPcaIndex | None:
+        if detector.name not in self._twodpca_indexes:
             rows = prepare(self._gallery, detector, self._progress)
             rate = self._settings.recognition.false_name_rate
-            self._lineups[detector.name] = Lineup(rows, rate) if rows else None
-        return self._lineups[detector.name]
+            self._twodpca_indexes[detector.name] = TwoDPcaIndex(rows, rate) if rows else None
+        return self._twodpca_indexes[detector.name]
 
     def _detector(self, method: str) -> Detector:
         return self._cascade if method == "2dpca" else self._engine.detector

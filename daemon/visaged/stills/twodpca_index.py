@@ -25,7 +25,7 @@ class Match:
     distance: float
 
 
-class Lineup:
+class TwoDPcaIndex:
     """Needs at least one picture."""
 
     def __init__(self, rows: Sequence[FeatureRow], false_name_rate: float) -> None:

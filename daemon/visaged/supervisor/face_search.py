@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from visaged.errors import InputError
 
 if TYPE_CHECKING:
-    from visaged.jobs.context import Workshop
+    from visaged.jobs.context import JobContext
 
 # The share of other people's visits that may be taken for theirs. It is far more than naming allows,
 # since erasing a stranger's face costs little, and the person's own poor views must go too.
@@ -15,7 +15,7 @@ _FALSE_MATCH_RATE = 0.001
 _SECOND_LOOK_RATE = 0.2  # the share of strangers whose best view is near enough to read the others
 
 
-def visits_showing(person_id: str, visits: Mapping[str, Sequence[bytes]], workshop: "Workshop") -> list[str]:
+def visits_showing(person_id: str, visits: Mapping[str, Sequence[bytes]], context: "JobContext") -> list[str]:
     """`visits` gives each one's JPEG portraits, best first. numpy is imported only where the job runs."""
     import numpy as np
 
@@ -23,10 +23,10 @@ def visits_showing(person_id: str, visits: Mapping[str, Sequence[bytes]], worksh
     from visaged.gallery.photos import read_photo
     from visaged.recognition.vectors import direction
 
-    engine = workshop.engine
+    engine = context.engine
     if engine.calibration is None:
         return list(visits)  # no face can be told from theirs
-    enrolled = {each.person.id: each.features for each in load_enrolled(workshop.gallery, engine)}
+    enrolled = {each.person.id: each.features for each in load_enrolled(context.gallery, engine)}
     if (theirs := enrolled.get(person_id)) is None:
         return []
     everyone = np.stack([direction(features) for features in enrolled.values()])

@@ -27,8 +27,8 @@ from visaged.supervisor.host import is_daemon_running, sole_daemon
 from visaged.supervisor.snapshots import Portraits, Snapshots, erase_kept, kept_visits
 
 if TYPE_CHECKING:
-    from visaged.jobs.context import Workshop
-    from visaged.supervisor.job_client import Sideline
+    from visaged.jobs.context import JobContext
+    from visaged.supervisor.job_client import JobClient
 
 log = logging.getLogger(__name__)
 
@@ -63,9 +63,13 @@ class Forgetter:
     """The daemon's side: a context manager whose thread serves the command line. Any thread may `forget`."""
 
     def __init__(
-        self, gallery: Gallery, snapshots: Snapshots, sideline: "Sideline", repair_journal: Callable[[], None]
+        self,
+        gallery: Gallery,
+        snapshots: Snapshots,
+        job_client: "JobClient",
+        repair_journal: Callable[[], None],
     ) -> None:
-        self._gallery, self._snapshots, self._sideline = gallery, snapshots, sideline
+        self._gallery, self._snapshots, self._job_client = gallery, snapshots, job_client
         self._repair_journal = repair_journal
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="forgetting", daemon=True)
@@ -82,7 +86,9 @@ class Forgetter:
         """The supervisor then finds the id in `Gallery.forgotten`, and tells subscribers and sinks."""
         for visits in _batches(self._snapshots.unattributed(person.id)):
             # Not among the uploads, where it could wait for minutes.
-            for visit in self._sideline.submit(partial(visits_showing, person.id, visits), "refits").result():
+            for visit in self._job_client.submit(
+                partial(visits_showing, person.id, visits), "refits"
+            ).result():
                 self._snapshots.attribute(visit, person.id)
         _erase(self._gallery, person, self._repair_journal)
         self._snapshots.forget({person.id})
@@ -124,14 +130,14 @@ def _erase_kept_faces(settings: Settings, person: Person) -> None:
     """Loads the engine only if there are faces to search."""
 
     @cache
-    def workshop() -> "Workshop":
-        from visaged.jobs.context import Workshop
+    def context() -> "JobContext":
+        from visaged.jobs.context import JobContext
 
-        return Workshop(settings, no_progress, checkpoint=lambda: None)
+        return JobContext(settings, no_progress, checkpoint=lambda: None)
 
     try:
         for visits in _batches(kept_visits(settings.data_dir, without=person.id)):
-            for visit in visits_showing(person.id, visits, workshop()):
+            for visit in visits_showing(person.id, visits, context()):
                 erase_kept(settings.data_dir, visit)
     except ModelError as error:
         raise ModelError(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from visaged.events import Event
 from visaged.faults import EXPLANATIONS, CameraFault
-from visaged.processes.messages import Connection, Heartbeat
+from visaged.processes.messages import ConnectionChange, Heartbeat
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class Health:
         with self._lock:
             self._cameras = {name: self._cameras.get(name) or CameraHealth(name) for name in cameras}
 
-    def connected(self, change: Connection) -> Event | None:
+    def connected(self, change: ConnectionChange) -> Event | None:
         """Returns the event that a change deserves: one for each outage, however many attempts fail."""
         with self._lock:
             camera = self._cameras.get(change.camera) or CameraHealth(change.camera, up=True)
@@ -103,17 +103,17 @@ class Health:
     def beat(self, heartbeat: Heartbeat) -> None:
         with self._lock:
             for name in heartbeat.cameras.keys() & self._cameras.keys():
-                camera, tally = self._cameras[name], heartbeat.cameras[name].tally
+                camera, stats = self._cameras[name], heartbeat.cameras[name].stats
                 camera.newest = heartbeat.cameras[name].newest or camera.newest
                 camera.pace, camera.lag = heartbeat.pace, heartbeat.lag
                 _note_faults(camera, heartbeat.cameras[name].faults)
-                camera.counts.update(tally.counts)
-                camera.rejected.update(tally.rejected)
-                for stage, seconds in tally.stage_seconds.items():
+                camera.counts.update(stats.counts)
+                camera.rejected.update(stats.rejected)
+                for stage, seconds in stats.stage_seconds.items():
                     camera.stage_seconds[stage] += seconds
-                camera.face_sizes.extend(tally.face_sizes)
-                camera.times_to_name.extend(tally.times_to_name)
-                camera.deciding_frames.extend(tally.deciding_frames)
+                camera.face_sizes.extend(stats.face_sizes)
+                camera.times_to_name.extend(stats.times_to_name)
+                camera.deciding_frames.extend(stats.deciding_frames)
 
     def published(self, event: Event) -> None:
         with self._lock:

@@ -12,7 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 
 from visaged.events import EventType, Outcome
 from visaged.faults import CameraFault
-from visaged.publishing.publisher import OutletStatistics
+from visaged.publishing.publisher import PublisherStatistics
 from visaged.supervisor.health import CameraHealth, Distribution
 from visaged.supervisor.supervisor import Supervisor
 
@@ -34,7 +34,7 @@ class _Scrape:
         yield from _daemon(self._supervisor)
         yield from _processes(self._supervisor)
         yield from _cameras(self._supervisor.health.cameras())
-        yield from _outlets(self._supervisor.outlets.statistics())
+        yield from _publisher(self._supervisor.publisher.statistics())
 
 
 def _family(name: str, meaning: str, rows: Rows, *labels: str) -> Metric:
@@ -152,7 +152,7 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
     yield spread("deciding_frames", "Frames in each window that gave a name.", lambda c: c.deciding_frames)
 
 
-def _outlets(statistics: OutletStatistics) -> Iterator[Metric]:
+def _publisher(statistics: PublisherStatistics) -> Iterator[Metric]:
     def by(counts: Mapping[str, float]) -> Rows:
         return (((key,), count) for key, count in counts.items())
 

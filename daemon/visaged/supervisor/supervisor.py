@@ -15,10 +15,10 @@ from visaged.events import Person
 from visaged.gallery.store import Gallery
 from visaged.jobs import jobs
 from visaged.plugins import Progress, no_progress
-from visaged.processes.child import Ended, Unavailable
-from visaged.processes.messages import Advance, Connection, Heartbeat, Look, Reported, Stop
-from visaged.processes.supervised import Post
-from visaged.publishing.publisher import Outlets
+from visaged.processes.child import BusyError, Ended
+from visaged.processes.messages import Advance, ConnectionChange, Heartbeat, Look, Reported, Stop
+from visaged.processes.supervised import SupervisedProcess
+from visaged.publishing.publisher import Publisher
 from visaged.settings.camera import CameraSettings, Regions
 from visaged.settings.folders import make_runtime_dir
 from visaged.settings.root import Settings
@@ -27,11 +27,11 @@ from visaged.supervisor.forgetting import Forgetter
 from visaged.supervisor.futures import chained
 from visaged.supervisor.health import Health
 from visaged.supervisor.host import forbid_core_dumps, notify, sole_daemon
-from visaged.supervisor.job_client import Sideline
+from visaged.supervisor.job_client import JobClient
 from visaged.supervisor.regions import DrawnRegions
 from visaged.supervisor.reloading import check_passwords, reloaded
 from visaged.supervisor.snapshots import Snapshots
-from visaged.supervisor.worker_pool import Crew
+from visaged.supervisor.worker_pool import WorkerPool
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +48,8 @@ class Supervisor:
         self.health = Health()
         self.people: list[Person] = []  # the gallery's, at most a tick old
         self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
-        self.sideline = Sideline(settings, self._enqueue, wake=lambda: self._tasks.put(self._tick))
-        self.crew = Crew(self._enqueue)
+        self.job_client = JobClient(settings, self._enqueue, wake=lambda: self._tasks.put(self._tick))
+        self.workers = WorkerPool(self._enqueue)
         self._progress: Progress = no_progress
         self._gallery_version: int | None = None
         self._trouble: str | None = None
@@ -71,11 +71,11 @@ class Supervisor:
             self.people = self.gallery.people()
             self.regions = DrawnRegions(settings.data_dir)
             self.snapshots = Snapshots(settings.data_dir, settings.snapshots)
-            self.outlets = Outlets(settings, self.check, self.snapshots.best, lambda: self.people)
-            stack.enter_context(self.outlets).listen(self.health.published)
+            self.publisher = Publisher(settings, self.check, self.snapshots.best, lambda: self.people)
+            stack.enter_context(self.publisher).listen(self.health.published)
             stack.callback(self._dismiss)
             self.forgetter = Forgetter(
-                self.gallery, self.snapshots, self.sideline, self.outlets.repair_journal
+                self.gallery, self.snapshots, self.job_client, self.publisher.repair_journal
             )
             stack.enter_context(self.forgetter)
             self._assign()
@@ -96,10 +96,10 @@ class Supervisor:
         self._progress = progress
         while not self.stopping and self.faults():
             self._step()
-            if self.crew.roster is None and (failure := self.sideline.refit_failure):
+            if self.workers.gallery_index is None and (failure := self.job_client.refit_failure):
                 raise failure
             if crashing := [post.name for post in self.posts if post.restarts > 2]:
-                raise Unavailable(f"process {crashing[0]} cannot start: the log says why")
+                raise BusyError(f"process {crashing[0]} cannot start: the log says why")
         self._progress = no_progress
         if not self.stopping:
             notify("READY=1")
@@ -114,18 +114,21 @@ class Supervisor:
         self._tasks.put(lambda: None)
 
     @property
-    def posts(self) -> tuple[Post, ...]:
-        return self.sideline.post, *self.crew.posts
+    def posts(self) -> tuple[SupervisedProcess, ...]:
+        return self.job_client.post, *self.workers.posts
 
     @property
     def gallery_current(self) -> bool:
-        return self.crew.roster is not None and self.crew.roster.version == self._gallery_version
+        return (
+            self.workers.gallery_index is not None
+            and self.workers.gallery_index.version == self._gallery_version
+        )
 
     def faults(self) -> list[str]:
         """What keeps the daemon from its work. A camera that is down is no fault of the daemon's."""
         faults = [f"process {post.name} is not working" for post in self.posts if not post.working]
-        faults += self.sideline.faults()
-        if self.crew.roster is None:
+        faults += self.job_client.faults()
+        if self.workers.gallery_index is None:
             faults.append("the gallery is not loaded yet")
         if time.monotonic() - self._ticked > self.settings.service.hang_timeout:
             faults.append("the supervisor is not working")
@@ -147,9 +150,9 @@ class Supervisor:
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
-        post = self.crew.post_of(self.camera(camera).id)
+        post = self.workers.post_of(self.camera(camera).id)
         if post is None or not post.working:
-            raise Unavailable(f"camera {camera} is starting")
+            raise BusyError(f"camera {camera} is starting")
         return post.ask(Look(camera, annotated, max_width, quality))
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
@@ -157,7 +160,7 @@ class Supervisor:
 
         def check_image(image: bytes) -> Future[list[dict[str, Any]]]:
             job = partial(jobs.check, image, request.get("method"), request.get("person"))
-            return self.sideline.submit(job, "checks")
+            return self.job_client.submit(job, "checks")
 
         if request.get("camera") is None:
             return check_image(request["image"])
@@ -176,17 +179,17 @@ class Supervisor:
         if self.stopping:
             return
         self._ticked = time.monotonic()
-        self.sideline.post.keep_filled(self.settings.service.hang_timeout)
-        for post in self.crew.posts:
+        self.job_client.post.keep_filled(self.settings.service.hang_timeout)
+        for post in self.workers.posts:
             # A worker is silent until it has a roster, and the first may wait for a download.
-            if self.crew.roster or post.child is None:
+            if self.workers.gallery_index or post.child is None:
                 post.keep_filled(self.settings.service.hang_timeout)
         try:
             self._follow_gallery()
-            trouble = self.sideline.refit_failure
+            trouble = self.job_client.refit_failure
         except StorageError as error:
             trouble = error
-        if trouble and self.crew.roster and str(trouble) != self._trouble:
+        if trouble and self.workers.gallery_index and str(trouble) != self._trouble:
             log.error("the cameras keep the gallery that they have: %s", trouble)
         self._trouble = str(trouble) if trouble else None
         self.snapshots.expire()
@@ -198,53 +201,53 @@ class Supervisor:
             self.people, forgotten = self._followed.people(), self._followed.forgotten()
             self.snapshots.forget(set(forgotten))
             for person_id in forgotten:
-                self.outlets.forget(person_id)
+                self.publisher.forget(person_id)
             self._gallery_version = version
-        if roster := self.sideline.fresh_roster(version):
-            self.crew.adopt(roster)
+        if gallery_index := self.job_client.fresh_gallery_index(version):
+            self.workers.adopt(gallery_index)
 
-    def _enqueue(self, post: Post, message: object) -> None:
+    def _enqueue(self, post: SupervisedProcess, message: object) -> None:
         self._tasks.put(lambda: self._receive(post, message))
 
-    def _receive(self, post: Post, message: object) -> None:
+    def _receive(self, post: SupervisedProcess, message: object) -> None:
         if not self.stopping:
             post.heard(message)
         match message:
             case Reported(event, portraits):
                 self.snapshots.add(event, portraits)
-                self.outlets.emit(event)
-            case Connection():
+                self.publisher.emit(event)
+            case ConnectionChange():
                 self._connected(message)
             case Heartbeat():
                 self.health.beat(message)
             case Advance(task, done, total):
                 self._progress(task, done, total)
             case Ended(how) if not self.stopping:
-                for camera in self.crew.cameras_of(post):
-                    self._connected(Connection(camera, f"its capture worker {how}"))
+                for camera in self.workers.cameras_of(post):
+                    self._connected(ConnectionChange(camera, f"its capture worker {how}"))
 
-    def _connected(self, change: Connection) -> None:
+    def _connected(self, change: ConnectionChange) -> None:
         if event := self.health.connected(change):
             if change.failure:
-                self.outlets.close_visits(change.camera)
-            self.outlets.emit(event)
+                self.publisher.close_visits(change.camera)
+            self.publisher.emit(event)
 
     def _assign(self) -> None:
         cameras = [self.regions.applied_to(camera) for camera in self.settings.cameras]
         self.health.keep(camera.id for camera in cameras)
-        self.crew.assign(self.settings, cameras)
+        self.workers.assign(self.settings, cameras)
 
     def _reload(self) -> None:
         try:
             settings = reloaded(self.settings)
-            self.outlets.reload(settings)
+            self.publisher.reload(settings)
         except Exception as error:
             foreseen = isinstance(error, VisagedError)
             log.error("the old settings stay in force: %s", error, exc_info=not foreseen)
             self.settings_current = False
             return
         self.settings, self.snapshots.settings, self.settings_current = settings, settings.snapshots, True
-        self.sideline.configure(settings)
+        self.job_client.configure(settings)
         self._assign()
         log.info("the settings were reloaded")
 
@@ -252,7 +255,7 @@ class Supervisor:
         self.stopping = True
         deadline = time.monotonic() + _FAREWELL
         for post in self.posts:
-            if post.child and post in self.crew.posts and post.working:
+            if post.child and post in self.workers.posts and post.working:
                 post.child.send(Stop())
             elif post.child:
                 post.child.kill()
@@ -261,4 +264,4 @@ class Supervisor:
                 post.child.join(deadline)
         while not self._tasks.empty():
             self._tasks.get()()
-        self.outlets.close_visits()
+        self.publisher.close_visits()

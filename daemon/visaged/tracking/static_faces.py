@@ -29,7 +29,7 @@ class _Pose:
         return bool(_pattern_at(picture, self.box) @ self.pattern > least_likeness)
 
 
-class Fixtures:
+class StaticFaces:
     """A poster gives one visit. When it shows again after dark, or from behind someone, it gives no other."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from visaged.events import Person
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recognition.vectors import mean_distance
 from visaged.records import Floats
 from visaged.visits.verdict import Verdict
@@ -25,8 +25,8 @@ class VisitRules(NamedTuple):
 
 
 class OpenVisits:
-    def __init__(self, camera: str, roster: Roster, rules: VisitRules) -> None:
-        self.roster = roster
+    def __init__(self, camera: str, gallery_index: GalleryIndex, rules: VisitRules) -> None:
+        self.gallery_index = gallery_index
         self._camera = camera
         self._rules = rules
         self._open: list[Visit] = []
@@ -39,7 +39,7 @@ class OpenVisits:
         return next((other for other in self._continuable(beside) if other.person == person), None)
 
     def resembling(self, features: Floats, beside: Visit, rate: float = _REJOINS) -> Visit | None:
-        calibration = self.roster.calibration
+        calibration = self.gallery_index.calibration
         alike = {
             other: mean_distance(features, other.features)
             for other in self._continuable(beside)
@@ -74,11 +74,11 @@ class OpenVisits:
         for visit in sorted(self._open, key=lambda visit: visit.decided):  # glimpses first, to be absorbed
             yield from self._end(visit)
 
-    def adopt(self, roster: Roster) -> Iterator[Report]:
+    def adopt(self, gallery_index: GalleryIndex) -> Iterator[Report]:
         """Follows renames, and withdraws the name of whoever was forgotten."""
-        self.roster = roster
+        self.gallery_index = gallery_index
         named = [(visit, visit.person.id) for visit in self._open if visit.person]
-        people = {person.id: person for person in roster.people} if named else {}
+        people = {person.id: person for person in gallery_index.people} if named else {}
         for visit, person_id in named:
             if person_id in people:
                 visit.rename(people[person_id])

@@ -9,7 +9,7 @@ import numpy as np
 from visaged.events import Outcome, Person
 from visaged.recognition.calibration import Calibration
 from visaged.recognition.emd import similarity
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Floats
 
 # The share of other people who would pass for a track's own face.
@@ -32,26 +32,28 @@ class Verdict:
 
 
 UNCLEAR = Verdict("unclear")
-Judge = Callable[[Roster, Floats, int], Verdict]
+Judge = Callable[[GalleryIndex, Floats, int], Verdict]
 
 
-def judge(roster: Roster, features: Floats, look: int = 1) -> Verdict:
+def judge(gallery_index: GalleryIndex, features: Floats, look: int = 1) -> Verdict:
     """The verdict on (frames, features), as a visit's `look`-th chance at a name."""
-    calibration = roster.calibration
+    calibration = gallery_index.calibration
     strength = np.linalg.norm(features, axis=1).max()
     if calibration is None or not calibration.faint <= strength < math.inf:
         return UNCLEAR
     unmatched: Outcome = "stranger" if strength >= calibration.clear else "unclear"
-    candidates = roster.candidates(features)
+    candidates = gallery_index.candidates(features)
     distance, nearest = next(candidates, (math.inf, None))
     if nearest is None:
         return Verdict(unmatched)
-    threshold = calibration.threshold(roster.false_name_rate, len(roster.people), len(features), look)
-    if distance < threshold - roster.handicap(nearest):
+    threshold = calibration.threshold(
+        gallery_index.false_name_rate, len(gallery_index.people), len(features), look
+    )
+    if distance < threshold - gallery_index.handicap(nearest):
         runner_up, _ = next(candidates, (math.inf, None))
         stands_out = runner_up - distance > calibration.tail(len(features)).spread
         return Verdict("known" if stands_out else "unclear", nearest, distance)
-    far = distance > calibration.stranger_distance(len(roster.people))
+    far = distance > calibration.stranger_distance(len(gallery_index.people))
     return Verdict(unmatched if far else "unclear", nearest, distance)
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from visaged.recognition.calibration import Calibration
-from visaged.recognition.gallery_index import Roster
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Face, Floats, Picture
-from visaged.stats import Tally
-from visaged.tracking.static_faces import Fixtures
+from visaged.stats import PipelineStats
+from visaged.tracking.static_faces import StaticFaces
 from visaged.tracking.tracker import Track
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState, Trust
@@ -20,10 +20,10 @@ _PASSING_STRANGER_VIEWS = 2  # once the face has gone, there is no better view t
 
 class VisitTracker:
     def __init__(
-        self, visits: OpenVisits, embed: Callable[[Face], Floats], tally: Tally, judge: Judge = judge
+        self, visits: OpenVisits, embed: Callable[[Face], Floats], stats: PipelineStats, judge: Judge = judge
     ) -> None:
-        self._visits, self._embed, self._tally, self._judge = visits, embed, tally, judge
-        self._fixtures = Fixtures()
+        self._visits, self._embed, self._stats, self._judge = visits, embed, stats, judge
+        self._static_faces = StaticFaces()
         self._states: dict[Track, TrackState] = {}
 
     def of(self, track: Track) -> Visit | None:
@@ -32,7 +32,7 @@ class VisitTracker:
 
     def is_lively(self, track: Track) -> bool:
         """Whether a track needs watching even though nothing moves."""
-        return track in self._states and track not in self._fixtures.tracks
+        return track in self._states and track not in self._static_faces.tracks
 
     def observe(
         self, tracks: Sequence[Track], picture: Picture, time: float, clock: float
@@ -40,7 +40,7 @@ class VisitTracker:
         """Takes all the current tracks, after each analysed picture."""
         for track in [track for track in self._states if track not in tracks]:
             yield from self._finish(track)
-        self._fixtures.update(tracks, picture, time)
+        self._static_faces.update(tracks, picture, time)
         for track in tracks:
             if track.missing_since is None:
                 yield from self._see(track, Sighting(time, clock, track.box))
@@ -60,31 +60,33 @@ class VisitTracker:
             yield from self._finish(track)
         yield from self._visits.close()
 
-    def adopt(self, roster: Roster) -> Iterator[Report]:
-        yield from self._visits.adopt(roster)
+    def adopt(self, gallery_index: GalleryIndex) -> Iterator[Report]:
+        yield from self._visits.adopt(gallery_index)
         for state in [each for each in self._states.values() if not each.is_named]:
             state.gave_name = False
             # A visit gets fresh chances at a name only if it now matches someone new.
-            person = self._judge(roster, state.window.features, 1).person if state.window else None
+            person = self._judge(gallery_index, state.window.features, 1).person if state.window else None
             if person not in (None, state.verdict.candidate):
                 state.visit.looks = 0
             state.window.hurry()
 
     @property
     def _calibration(self) -> Calibration | None:
-        return self._visits.roster.calibration
+        return self._visits.gallery_index.calibration
 
     def _begin(self, track: Track, sighting: Sighting) -> TrackState:
         self._states[track] = TrackState(self._visits.begin(sighting), sighting, sighting)
         return self._states[track]
 
     def _see(self, track: Track, sighting: Sighting) -> Iterator[Report]:
-        if track not in self._states and track in self._fixtures.tracks:
+        if track not in self._states and track in self._static_faces.tracks:
             return
         state = self._states.get(track) or self._begin(track, sighting)
-        state.see(sighting, track.may_have_jumped and not self._fixtures.is_unchanged(track), track.was_lost)
+        state.see(
+            sighting, track.may_have_jumped and not self._static_faces.is_unchanged(track), track.was_lost
+        )
         if not state.is_doubted:
-            state.visit.note_stillness(self._fixtures.is_lifeless(track))
+            state.visit.note_stillness(self._static_faces.is_lifeless(track))
         elif state.is_overdue:
             yield from self._split(track)
         self._add_view(track.face, self._states[track])
@@ -113,7 +115,7 @@ class VisitTracker:
         if not (views := state.take_views()):
             return
         if not is_legible(self._calibration, feature := self._embed(views[0])):
-            self._tally.rejected["doubtful"] += 1
+            self._stats.rejected["doubtful"] += 1
             return
         if is_someone_else(
             self._calibration, feature, state.window.features, state.is_doubted or state.gave_name
@@ -123,7 +125,7 @@ class VisitTracker:
             state.window.add(views[0], track.seen)
             views = state.take_views()
         state.confirm(feature)
-        with self._tally.timing("match"):
+        with self._stats.timing("match"):
             reports = self._decide(state, views)
         yield from reports
 
@@ -138,7 +140,7 @@ class VisitTracker:
         features, visits = state.window.features, self._visits
         same = None if state.visit.decided else visits.resembling(features, state.visit)
         look = 1 + max(state.visit.looks, same.looks if same else 0)
-        state.verdict = verdict = self._judge(visits.roster, features, look)
+        state.verdict = verdict = self._judge(visits.gallery_index, features, look)
         person = verdict.person
         if person and person != state.visit.person:
             if state.is_named and not state.gave_name:  # it only resembled that visit
@@ -153,8 +155,8 @@ class VisitTracker:
         if state.gave_name or not state.is_named:
             visit.features = features
         if person and person != visit.person:
-            self._tally.times_to_name.append(visit.last.time - visit.first.time)
-            self._tally.deciding_frames.append(len(features))
+            self._stats.times_to_name.append(visit.last.time - visit.first.time)
+            self._stats.deciding_frames.append(len(features))
             reports += visit.take(Step.NAME, verdict)
         visit.note_nearest(verdict)
         if state.is_named:

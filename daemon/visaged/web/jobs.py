@@ -10,34 +10,40 @@ from visaged.events import Person
 if TYPE_CHECKING:
     from visaged.enrolment.enrolment import Enrolment
     from visaged.enrolment.results import Receipt
-    from visaged.jobs.context import Workshop
+    from visaged.jobs.context import JobContext
 
 Record = dict[str, Any]
 _PREVIEW_SIDE = 1280
 
 
 def enrol_files(
-    who: str | Person, files: Sequence[tuple[str, bytes]], face: int | None, force: bool, workshop: "Workshop"
+    who: str | Person,
+    files: Sequence[tuple[str, bytes]],
+    face: int | None,
+    force: bool,
+    context: "JobContext",
 ) -> list[Record]:
     from visaged.enrolment.inputs import Source
 
     sources = [Source(name, content) for name, content in files]
-    return [_record(each) for each in _enrolment(workshop).enrol(who, sources, face, force)]
+    return [_record(each) for each in _enrolment(context).enrol(who, sources, face, force)]
 
 
-def enrol_visit(who: str | Person, jpegs: Sequence[bytes], force: bool, workshop: "Workshop") -> list[Record]:
+def enrol_visit(
+    who: str | Person, jpegs: Sequence[bytes], force: bool, context: "JobContext"
+) -> list[Record]:
     from visaged.enrolment.inputs import Source
 
     source = Source("visit", tuple(jpegs))
-    return [_record(each) for each in _enrolment(workshop).enrol(who, [source], force=force)]
+    return [_record(each) for each in _enrolment(context).enrol(who, [source], force=force)]
 
 
-def disown(person: Person, jpegs: Sequence[bytes], workshop: "Workshop") -> None:
-    _enrolment(workshop).disown(person, jpegs)
+def disown(person: Person, jpegs: Sequence[bytes], context: "JobContext") -> None:
+    _enrolment(context).disown(person, jpegs)
 
 
 def check(
-    image: bytes, method: str | None, person: str | None, preview: bool, workshop: "Workshop"
+    image: bytes, method: str | None, person: str | None, preview: bool, context: "JobContext"
 ) -> Record:
     """The preview is for browsers, which cannot show every format that can be checked."""
     import cv2
@@ -46,7 +52,7 @@ def check(
 
     pixels = read_photo(image)
     height, width, _ = pixels.shape
-    record = {"width": width, "height": height, "faces": workshop.checker.check(pixels, method, person)}
+    record = {"width": width, "height": height, "faces": context.checker.check(pixels, method, person)}
     if not preview:
         return record
     scale = min(1, _PREVIEW_SIDE / max(width, height))
@@ -55,10 +61,10 @@ def check(
     return record | {"preview": _data_url("image/jpeg", jpeg.tobytes())}
 
 
-def _enrolment(workshop: "Workshop") -> "Enrolment":
+def _enrolment(context: "JobContext") -> "Enrolment":
     from visaged.enrolment.enrolment import Enrolment
 
-    return Enrolment(workshop.gallery, workshop.engine, workshop.settings, workshop.progress)
+    return Enrolment(context.gallery, context.engine, context.settings, context.progress)
 
 
 def _record(receipt: "Receipt") -> Record:

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from visaged.errors import InputError, VisagedError
 from visaged.gallery.store import NotEnrolledError
-from visaged.processes.child import Unavailable
+from visaged.processes.child import BusyError
 
 RETRY_SOON = {"Retry-After": "1"}
 _FAULTS_TOLD = 5
@@ -42,7 +42,7 @@ def response_to(error: Exception) -> JSONResponse:
             return problem(404, str(error))
         case InputError():
             return problem(422, str(error))
-        case Unavailable():
+        case BusyError():
             return problem(503, str(error), RETRY_SOON)
         case VisagedError():
             return problem(500, str(error))

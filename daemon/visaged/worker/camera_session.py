@@ -12,12 +12,12 @@ from visaged.capture.reader import RECORDING_ENDED, Arrival, Failure, Reader
 from visaged.detection.mounting import Mounting
 from visaged.engine import Engine
 from visaged.pipeline.camera import Pipeline, Scene
-from visaged.processes.messages import CameraProgress, Connection, Reported
-from visaged.recognition.gallery_index import Roster
+from visaged.processes.messages import CameraProgress, ConnectionChange, Reported
+from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Face, Pixels
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
-from visaged.stats import Tally
+from visaged.stats import PipelineStats
 from visaged.visits.visit import Report
 
 log = logging.getLogger(__name__)
@@ -37,20 +37,20 @@ def portrait_jpeg(face: Face) -> bytes:
     return jpeg.getvalue()
 
 
-class Watch:
+class CameraSession:
     def __init__(
         self,
         camera: CameraSettings,
         recognition: RecognitionSettings,
         engine: Engine,
-        roster: Roster,
+        gallery_index: GalleryIndex,
         deliver: Callable[[Arrival | Failure], None],
-        tell: Callable[[Reported | Connection], None],
+        tell: Callable[[Reported | ConnectionChange], None],
     ) -> None:
         self.camera = camera
-        self._recognition, self._engine, self._roster = recognition, engine, roster
+        self._recognition, self._engine, self._gallery_index = recognition, engine, gallery_index
         self._deliver, self._tell = deliver, tell
-        self._tally = Tally()
+        self._stats = PipelineStats()
         self._mounting = Mounting()
         self._pipeline: Pipeline | None = None
         self._newest: float | None = None
@@ -65,8 +65,8 @@ class Watch:
         reader.took(packet)
         if reader not in self._flowing:
             self._flowing.add(reader)
-            self._tell(Connection(self.camera.id, None, reader.substream))
-        self._tally.counts["substream_packets" if reader.substream else "packets"] += 1 + dropped
+            self._tell(ConnectionChange(self.camera.id, None, reader.substream))
+        self._stats.counts["substream_packets" if reader.substream else "packets"] += 1 + dropped
         with self._contained():
             if (dropped or too_late) and reader not in self._gapped:
                 self._gapped[reader] = packet.time
@@ -76,7 +76,7 @@ class Watch:
             if not too_late and (packet.data.is_keyframe or waited > _KEYFRAME_WAIT):
                 self._gapped.pop(reader, None)
             if shed := dropped + (reader in self._gapped):
-                self._tally.counts["shed_packets"] += shed
+                self._stats.counts["shed_packets"] += shed
             if reader not in self._gapped:
                 self._analyse(arrival, pace)
 
@@ -88,13 +88,13 @@ class Watch:
             if not reader.substream:
                 self._end_visits()
             if not (reason == RECORDING_ENDED and self.camera.loop):
-                self._tell(Connection(self.camera.id, reason, reader.substream))
+                self._tell(ConnectionChange(self.camera.id, reason, reader.substream))
 
-    def adopt(self, roster: Roster) -> None:
-        self._roster = roster
+    def adopt(self, gallery_index: GalleryIndex) -> None:
+        self._gallery_index = gallery_index
         if self._pipeline:
             with self._contained():
-                self._report(self._pipeline.adopt(roster))
+                self._report(self._pipeline.adopt(gallery_index))
 
     def adjust(self, camera: CameraSettings, recognition: RecognitionSettings) -> None:
         """Takes settings that need no new connection."""
@@ -117,14 +117,14 @@ class Watch:
 
     def progress(self) -> CameraProgress:
         faults = (self._pipeline or self._mounting).faults
-        return CameraProgress(self._tally.take(), self._newest, faults)
+        return CameraProgress(self._stats.take(), self._newest, faults)
 
     def close(self, reason: str | None) -> None:
         self._end_visits()
         for reader in self._readers:
             reader.stop()
         if reason:
-            self._tell(Connection(self.camera.id, reason))
+            self._tell(ConnectionChange(self.camera.id, reason))
 
     def _connect(self, delay: float) -> None:
         streams = (False, True) if self.camera.substream else (False,)
@@ -141,11 +141,11 @@ class Watch:
         self._pipeline = self._pipeline or Pipeline(
             camera.id,
             self._engine,
-            self._roster,
+            self._gallery_index,
             self._recognition,
             camera.zones,
             camera.masks,
-            self._tally,
+            self._stats,
             mounting=self._mounting,
         )
         self._pipeline.pace = pace

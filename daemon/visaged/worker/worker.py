@@ -17,20 +17,22 @@ from visaged.errors import InputError
 from visaged.pipeline.camera import Scene
 from visaged.pipeline.drawing import annotated
 from visaged.processes.child import HEARTBEAT_SECONDS, Parent, Question, run_child
-from visaged.processes.messages import Assignment, FittedRoster, Heartbeat, Look, Stop
+from visaged.processes.messages import Assignment, FittedIndex, Heartbeat, Look, Stop
 from visaged.recognition.emd import solver
-from visaged.recognition.gallery_index import Roster
-from visaged.worker.camera_session import Watch, as_jpeg
+from visaged.recognition.gallery_index import GalleryIndex
+from visaged.worker.camera_session import CameraSession, as_jpeg
 from visaged.worker.pacing import SHED_LAG, Pacer
 
 _NAP = 0.2  # seconds; waking for each packet of a still scene would cost more than the packet
 
 
 class Worker:
-    def __init__(self, parent: Parent, inbox: SimpleQueue[object], roster: Roster, first: Assignment) -> None:
-        self._parent, self._inbox, self._roster = parent, inbox, roster
+    def __init__(
+        self, parent: Parent, inbox: SimpleQueue[object], gallery_index: GalleryIndex, first: Assignment
+    ) -> None:
+        self._parent, self._inbox, self._gallery_index = parent, inbox, gallery_index
         self._engine = load_engine(first.settings)
-        self._watches: dict[str, Watch] = {}
+        self._watches: dict[str, CameraSession] = {}
         self._pacer = Pacer(time.monotonic())
         self._worst_lag = 0.0
         self._painter = ThreadPoolExecutor(1, "painter")
@@ -60,8 +62,8 @@ class Worker:
                 watch.receive(message, self._pacer.pace, too_late=lag > SHED_LAG)
             case Failure() if watch := self._watches.get(message.reader.camera.id):
                 watch.fail(message)
-            case Roster():
-                self._roster = message
+            case GalleryIndex():
+                self._gallery_index = message
                 for watch in self._watches.values():
                     watch.adopt(message)
             case Assignment():
@@ -79,8 +81,13 @@ class Worker:
             else:
                 watch.adjust(cameras[name], recognition)
         for name in cameras.keys() - self._watches.keys():
-            self._watches[name] = Watch(
-                cameras[name], recognition, self._engine, self._roster, self._inbox.put, self._parent.send
+            self._watches[name] = CameraSession(
+                cameras[name],
+                recognition,
+                self._engine,
+                self._gallery_index,
+                self._inbox.put,
+                self._parent.send,
             )
 
     def _look(self, question: Question, look: Look) -> None:
@@ -105,10 +112,12 @@ def main(parent: Parent) -> None:
     inbox: SimpleQueue[object] = SimpleQueue()
     # A large roster is unpacked on the listening thread, beside the analysis.
     parent.listen(
-        lambda each: inbox.put(pickle.loads(each.pickled) if isinstance(each, FittedRoster) else each)
+        lambda each: inbox.put(pickle.loads(each.pickled) if isinstance(each, FittedIndex) else each)
     )
-    if isinstance(roster := inbox.get(), Roster) and isinstance(assignment := inbox.get(), Assignment):
-        Worker(parent, inbox, roster, assignment).run()
+    if isinstance(gallery_index := inbox.get(), GalleryIndex) and isinstance(
+        assignment := inbox.get(), Assignment
+    ):
+        Worker(parent, inbox, gallery_index, assignment).run()
 
 
 if __name__ == "__main__":

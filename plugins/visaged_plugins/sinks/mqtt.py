@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from visaged.events import Event, Person
-from visaged.journal.search import Query, Sighting
+from visaged.journal.search import LastSeen, Query
 from visaged.sinks import Sink, SinkContext, Unavailable
 from visaged_plugins.sinks.broker import BrokerOptions, Connection, Message
 from visaged_plugins.sinks.earlier_prefixes import erasures
@@ -201,7 +201,7 @@ class MqttSink(Sink):
         return {self._topics.last_seen(each): _sighting(sightings.get(each)) for each in enrolled}
 
 
-def _sighting(sighting: Sighting | None) -> bytes:
+def _sighting(sighting: LastSeen | None) -> bytes:
     return _json({"camera": sighting and sighting.camera, "time": sighting and _iso(sighting.time)})
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.errors import InputError
 from visaged.faults import EXPLANATIONS, CameraFault
-from visaged.processes.child import Unavailable
+from visaged.processes.child import BusyError
 from visaged.settings import camera as camera_settings
 from visaged.supervisor.health import CameraHealth
 from visaged.supervisor.supervisor import Supervisor
@@ -80,7 +80,7 @@ async def picture_of(
     try:
         return await asyncio.wrap_future(daemon.picture(camera, annotated, width, quality))
     except InputError as error:
-        raise Unavailable(str(error)) from None
+        raise BusyError(str(error)) from None
 
 
 @router.get("")
@@ -93,7 +93,7 @@ def get_camera(daemon: Daemon, camera_id: CameraId) -> Camera:
     for health in daemon.health.cameras():
         if health.id == camera_id:
             return _described(daemon, health)
-    raise Unavailable(f"camera {camera_id} is starting")
+    raise BusyError(f"camera {camera_id} is starting")
 
 
 @router.get("/{camera}/picture", response_class=Jpeg)

@@ -46,7 +46,7 @@ class Png(Response):
 
 async def in_side_process(daemon: Supervisor, job: Callable[[Any], T], lane: Lane = "uploads") -> T:
     # Handing over a job pickles it, which for a long clip would hold up every other request.
-    submitting = asyncio.create_task(asyncio.to_thread(daemon.sideline.submit, job, lane))
+    submitting = asyncio.create_task(asyncio.to_thread(daemon.job_client.submit, job, lane))
     try:
         return await asyncio.wrap_future(await asyncio.shield(submitting))
     except asyncio.CancelledError:

@@ -63,7 +63,7 @@ class EventStream(StreamingResponse):
 @router.get("", response_model_exclude_unset=True)
 def list_events(daemon: Daemon, wanted: Annotated[EventFilter, Query()]) -> EventPage:
     """Newest first."""
-    found = daemon.outlets.journal.search(wanted.query(), wanted.limit + 1, wanted.after)
+    found = daemon.publisher.journal.search(wanted.query(), wanted.limit + 1, wanted.after)
     page = [PastEvent.model_validate(event) for event in found[: wanted.limit]]
     return EventPage(events=page, next=page[-1].seq if len(found) > len(page) else None)
 
@@ -94,17 +94,19 @@ async def _live(daemon: Supervisor, after: int | None) -> AsyncIterator[str]:
         with suppress(RuntimeError):  # the server has just stopped
             loop.call_soon_threadsafe(enqueue, event)
 
-    stop = daemon.outlets.listen(listener)
+    stop = daemon.publisher.listen(listener)
     try:
         # Read once listening has begun, so that each event is either replayed or heard.
-        latest = daemon.outlets.statistics().seq
+        latest = daemon.publisher.statistics().seq
         position = latest if after is None else min(after, latest)
         # The id lets a reader resume even if it is cut off before its first event.
         message = f"retry: 1000\nid: {position}\n\n"
         while not overflowed and token.read() == admitted_under:
             yield message
             if position < latest:
-                page = await asyncio.to_thread(daemon.outlets.journal.between, position, latest, _REPLAY_PAGE)
+                page = await asyncio.to_thread(
+                    daemon.publisher.journal.between, position, latest, _REPLAY_PAGE
+                )
                 position = page[-1]["seq"] if page else latest
                 message = "".join(_message({**event, "replayed": True}) for event in page)
             else:

@@ -97,4 +97,6 @@ def remove_picture(daemon: Daemon, picture: int) -> None:
 
 
 def _sightings(daemon: Daemon, people: list[str]) -> dict[str, Sighting]:
-    return {id_: Sighting(**each._asdict()) for id_, each in daemon.outlets.journal.last_seen(people).items()}
+    return {
+        id_: Sighting(**each._asdict()) for id_, each in daemon.publisher.journal.last_seen(people).items()
+    }

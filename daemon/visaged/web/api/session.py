@@ -25,14 +25,14 @@ class Status(BaseModel):
 
 @router.get("/status")
 def get_status(daemon: Daemon) -> Status:
-    settings, roster = daemon.settings, daemon.crew.roster
+    settings, gallery_index = daemon.settings, daemon.workers.gallery_index
     return Status(
         version=_VERSION,
         engine=settings.engine,
         people=daemon.gallery.count(),
         cameras=[camera.id for camera in settings.cameras],
         faults=daemon.faults(),
-        gallery_current=roster is not None and roster.version == daemon.gallery.version(),
+        gallery_current=gallery_index is not None and gallery_index.version == daemon.gallery.version(),
         max_upload_mb=settings.http.max_upload_mb,
     )
 

@@ -49,7 +49,7 @@ class VisitPage(BaseModel):
     next: Next
 
 
-def _described(daemon: Supervisor, visit: search.Visit) -> Visit:
+def _described(daemon: Supervisor, visit: search.VisitSummary) -> Visit:
     is_held = daemon.snapshots.best(visit["visit"]) is not None
     return Visit.model_validate({**visit, "snapshot": visit["snapshot"] if is_held else None})
 
@@ -63,7 +63,7 @@ def portraits_of(daemon: Supervisor, visit: str) -> tuple[bytes, ...]:
 @router.get("")
 def list_visits(daemon: Daemon, wanted: Annotated[VisitFilter, Query()]) -> VisitPage:
     """Newest first. `since` and `until` apply to a visit's start."""
-    found = daemon.outlets.journal.visits(wanted.query(), wanted.limit + 1, wanted.after)
+    found = daemon.publisher.journal.visits(wanted.query(), wanted.limit + 1, wanted.after)
     page = found[: wanted.limit]
     return VisitPage(
         visits=[_described(daemon, visit) for visit in page],
@@ -73,7 +73,7 @@ def list_visits(daemon: Daemon, wanted: Annotated[VisitFilter, Query()]) -> Visi
 
 @router.get("/{visit}")
 def get_visit(daemon: Daemon, visit: str) -> Visit:
-    if found := daemon.outlets.journal.visit(visit):
+    if found := daemon.publisher.journal.visit(visit):
         return _described(daemon, found)
     raise HTTPException(404, "the journal has no such visit")
 
