@@ -9,7 +9,6 @@ It needs ffmpeg to make the scenes, and gives the yardstick a virtual environmen
 import argparse
 import csv
 import json
-import os
 import subprocess
 import sys
 import time
@@ -19,18 +18,15 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-for _pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-    os.environ.setdefault(_pool, "1")  # as the command line does
-
-from benchmarks.targets import WORK, Result, report  # noqa: E402
-from visaged.capture.stream import open_url  # noqa: E402
-from visaged.configuration import configure  # noqa: E402
-from visaged.engine import load_engine  # noqa: E402
-from visaged.gallery.fitting import load_gallery_index  # noqa: E402
-from visaged.gallery.store import Gallery  # noqa: E402
-from visaged.pipeline.camera import Pipeline  # noqa: E402
-from visaged.pipeline.recording import packets_of, played  # noqa: E402
-from visaged.recognition.emd import solver  # noqa: E402
+from benchmarks.targets import WORK, Result, report
+from visaged.capture.stream import open_url
+from visaged.configuration import configure
+from visaged.engine import load_engine
+from visaged.gallery.fitting import load_gallery_index
+from visaged.gallery.store import Gallery
+from visaged.pipeline.camera import Pipeline
+from visaged.pipeline.recording import packets_of, played
+from visaged.recognition.emd import solver
 
 TARGETS = {"crowd": 4, "rush": 4, "door": 5, "empty": 8, "street": 2.5}
 WALKER = "0024"  # who is nearest the camera from 22.8 to 24 s of the crowd

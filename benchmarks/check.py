@@ -15,20 +15,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-    os.environ[pool] = "1"
+import cv2
+import numpy as np
 
-import cv2  # noqa: E402
-import numpy as np  # noqa: E402
-
-import visaged  # noqa: E402
-from visaged.engine import load_detector  # noqa: E402
-from visaged.evaluation.folders import pictures_in  # noqa: E402
-from visaged.gallery.store import Gallery  # noqa: E402
-from visaged.recognition.distances import weighted_p  # noqa: E402
-from visaged.recognition.twodpca import fit_basis  # noqa: E402
-from visaged.settings.root import Settings  # noqa: E402
-from visaged.stills.twodpca_index import TwoDPcaIndex, prepare  # noqa: E402
+import visaged
+from visaged.engine import load_detector
+from visaged.evaluation.folders import pictures_in
+from visaged.gallery.store import Gallery
+from visaged.recognition.distances import weighted_p
+from visaged.recognition.twodpca import fit_basis
+from visaged.settings.root import Settings
+from visaged.stills.twodpca_index import TwoDPcaIndex, prepare
 
 COMMAND = [sys.executable, "-m", "visaged"]
 

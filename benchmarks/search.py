@@ -15,22 +15,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-    os.environ[pool] = "1"
+import numpy as np
+from scipy.spatial.distance import cdist
 
-import numpy as np  # noqa: E402
-from scipy.spatial.distance import cdist  # noqa: E402
-
-from visaged.engine import Engine, load_engine  # noqa: E402
-from visaged.events import Person  # noqa: E402
-from visaged.gallery.entries import NewPicture  # noqa: E402
-from visaged.gallery.fitting import feature_space, load_gallery_index  # noqa: E402
-from visaged.gallery.store import Gallery  # noqa: E402
-from visaged.recognition.emd import emd  # noqa: E402
-from visaged.recognition.gallery_index import Enrolled, GalleryIndex  # noqa: E402
-from visaged.recognition.vectors import unit  # noqa: E402
-from visaged.records import Floats  # noqa: E402
-from visaged.settings.root import Settings  # noqa: E402
+from visaged.engine import Engine, load_engine
+from visaged.events import Person
+from visaged.gallery.entries import NewPicture
+from visaged.gallery.fitting import feature_space, load_gallery_index
+from visaged.gallery.store import Gallery
+from visaged.recognition.emd import emd
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex
+from visaged.recognition.vectors import unit
+from visaged.records import Floats
+from visaged.settings.root import Settings
 from visaged.visits.verdict import judge
 
 AXES = 128

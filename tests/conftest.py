@@ -8,13 +8,13 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from tests.commands import Visaged
+from visaged.parallel import disable_thread_pools
 
 pytest_plugins = ["tests.clips", "tests.galleries"]
 
 CACHE = Path(__file__).parent.parent / ".cache"
 
-for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-    os.environ[pool] = "1"
+disable_thread_pools()
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None
 )

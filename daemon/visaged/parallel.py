@@ -7,14 +7,21 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from visaged.plugins import Progress
+if TYPE_CHECKING:
+    from visaged.plugins import Progress
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _AHEAD = 4  # jobs a thread, so that one slow job idles no one and results do not pile up
+
+
+def disable_thread_pools() -> None:
+    """Call it before numpy or OpenCV is imported. Cores are shared by process, so their pools only spin."""
+    for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(pool, "1")
 
 
 def on_all_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
@@ -34,7 +41,7 @@ def on_all_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator
 
 
 @contextmanager
-def abandonable(progress: Progress) -> Iterator[Progress]:
+def abandonable(progress: "Progress") -> Iterator["Progress"]:
     """Ends the jobs that report to it when the block ends, or Ctrl-C would wait for a long clip's end."""
     abandoned = threading.Event()
 

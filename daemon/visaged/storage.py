@@ -165,11 +165,3 @@ def scrub(connection: sqlite3.Connection, lock: AbstractContextManager[object], 
         if time.monotonic() >= deadline:
             raise StorageError("another program is reading the database, so erased data is still in its log")
         time.sleep(0.05)
-
-
-def sync_folder(path: Path) -> None:
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

@@ -1,6 +1,5 @@
 """The `visaged` command."""
 
-import os
 import sys
 from typing import Annotated, NoReturn
 
@@ -16,6 +15,7 @@ from visaged.cli import scan as scanning
 from visaged.cli.options import command_first, refuse_long_numbers
 from visaged.cli.output import remarks
 from visaged.errors import VisagedError
+from visaged.parallel import disable_thread_pools
 
 app = Typer(
     help="Watches cameras and tells subscribers which enrolled person has arrived.",
@@ -45,9 +45,7 @@ def _own_options(
 
 
 def main() -> None:
-    # Cores are shared out between processes, so a pool of threads in each would only spin.
-    for pool in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
-        os.environ.setdefault(pool, "1")
+    disable_thread_pools()
     try:
         refuse_long_numbers(sys.argv[1:])
         app(command_first(sys.argv[1:]))

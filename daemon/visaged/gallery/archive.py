@@ -2,9 +2,7 @@
 
 import hashlib
 import io
-import os
 import struct
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, FailFast, Field, ValidationError
 
 from visaged.errors import InputError
 from visaged.events import Person
+from visaged.files import atomic_write
 from visaged.gallery.entries import NewPicture
 from visaged.gallery.identities import Identities, Portrait, portrait_file
 from visaged.gallery.names import ERASED_SOURCE, mentions, tidy_name
@@ -86,17 +85,10 @@ def export_gallery(gallery: Gallery, path: Path, progress: Progress = no_progres
         raise InputError(f"{path} exists and is not an earlier export: choose another name")
     if not path.parent.is_dir():
         raise InputError(f"{path.parent} is not a folder")
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-        draft = Path(folder, path.name)
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                people = list(_written(gallery, archive, progress))
-                manifest = _Manifest(format="visaged-gallery", version=VERSION, people=people)
-                archive.writestr(_MANIFEST, manifest.model_dump_json(), zipfile.ZIP_DEFLATED)
-            file.flush()
-            os.fsync(file)
-        draft.replace(path)
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        people = list(_written(gallery, archive, progress))
+        manifest = _Manifest(format="visaged-gallery", version=VERSION, people=people)
+        archive.writestr(_MANIFEST, manifest.model_dump_json(), zipfile.ZIP_DEFLATED)
     return len(people)
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from visaged.storage import sync_folder
+from visaged.files import sync_folder
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,12 @@ from typing import Any
 import msgpack
 
 from visaged.events import Event
+from visaged.files import sync_folder
 from visaged.journal.highwater import HighWater
 from visaged.journal.pages import Pages
 from visaged.journal.schema import MIGRATIONS
 from visaged.journal.store import DRAFT_FOLDER, SET_ASIDE_PREFIX, Journal
-from visaged.storage import connect, storage_errors, sync_folder, transaction
+from visaged.storage import connect, storage_errors, transaction
 
 log = logging.getLogger(__name__)
 

@@ -1,12 +1,12 @@
 """Zones and masks that were drawn in the console. They outlast restarts, and win over the settings'."""
 
-import os
 import threading
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from visaged.errors import StorageError
+from visaged.files import atomic_write
 from visaged.settings.camera import CameraSettings, Regions
 from visaged.storage import storage_errors
 
@@ -32,11 +32,6 @@ class DrawnRegions:
         """None goes back to the settings'."""
         with self._lock, storage_errors(self._file):
             drawn = {name: each for name, each in (self._drawn | {camera: regions}).items() if each}
-            draft = self._file.with_suffix(".new")
-            draft.touch(0o600)
-            with draft.open("wb") as output:
-                output.write(_BY_CAMERA.dump_json(drawn))
-                output.flush()
-                os.fsync(output)
-            draft.replace(self._file)
+            with atomic_write(self._file) as file:
+                file.write(_BY_CAMERA.dump_json(drawn))
             self._drawn = drawn

@@ -1,15 +1,13 @@
 """The token, the browser sessions that are derived from it, and the link that signs in."""
 
 import hmac
-import os
 import secrets
 import socket
-import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from visaged.errors import StorageError
+from visaged.files import atomic_write
 from visaged.settings.http import HttpSettings
 from visaged.settings.listener import host_and_port
 from visaged.storage import storage_errors
@@ -29,7 +27,8 @@ class Token:
         """The first call makes it."""
         with storage_errors(self._file):
             if not self._file.exists():
-                self._create()
+                with atomic_write(self._file, shared=True) as file:
+                    file.write(f"{secrets.token_hex(24)}\n".encode())
             token = self._file.read_text(errors="replace").strip()
         if len(token) < _SHORTEST_TOKEN or not token.isascii():
             raise StorageError(f"{self._file} is damaged: run `visaged console --new-token`")
@@ -53,18 +52,6 @@ class Token:
         except ValueError:
             return False
         return expires > time.time() and hmac.compare_digest(offered.encode(), self.session(expires).encode())
-
-    def _create(self) -> None:
-        """The file appears whole, and of two processes that try at once, the first wins."""
-        self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=self._file.parent) as draft:
-            print(secrets.token_hex(24), file=draft, flush=True)
-            os.fsync(draft.fileno())
-            owner = self._file.parent.stat()
-            if os.geteuid() == 0:  # the service must be able to read it from the first moment
-                os.fchown(draft.fileno(), owner.st_uid, owner.st_gid)
-            with suppress(FileExistsError):
-                self._file.hardlink_to(draft.name)
 
 
 def console_address(http: HttpSettings, bound_port: int | None = None) -> str:

@@ -2,13 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from visaged.errors import ModelError
+from visaged.files import atomic_write
 from visaged.plugins import ModelContext, Progress
 
 _HUB = "https://huggingface.co"
@@ -47,8 +45,8 @@ class ModelFile:
             raise self._unavailable(str(error)) from None
         if hashlib.sha256(content).hexdigest() != self.sha256:
             raise self._unavailable("the download is damaged (its SHA-256 is not the published one)")
-        with appearing_whole(path) as draft:
-            draft.write_bytes(content)
+        with atomic_write(path) as file:
+            file.write(content)
 
     def _unavailable(self, cause: str) -> ModelError:
         urls = " and ".join(dict.fromkeys([YUNET.url, SFACE.url, self.url]))
@@ -68,13 +66,3 @@ SFACE = ModelFile(
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
     10_667_852,
 )
-
-
-@contextmanager
-def appearing_whole(path: Path) -> Iterator[Path]:
-    """A draft that becomes `path` once written, so that other processes never see half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        draft.replace(path)

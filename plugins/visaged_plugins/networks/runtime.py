@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable
 
 from visaged.errors import ModelError, SettingsError
+from visaged.files import atomic_write
 from visaged.plugins import ModelContext
 from visaged.records import Floats
-from visaged_plugins.networks.files import appearing_whole
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
 import onnxruntime
@@ -42,8 +42,8 @@ def prepared(name: str, prepare: Callable[[], bytes], context: ModelContext) -> 
         if path.name == _file_name(name, graph):
             return Network(graph, context.provider)
     graph = prepare()
-    with appearing_whole(context.cache / "graphs" / _file_name(name, graph)) as draft:
-        draft.write_bytes(graph)
+    with atomic_write(context.cache / "graphs" / _file_name(name, graph)) as file:
+        file.write(graph)
     return Network(graph, context.provider)
 
 

@@ -5,17 +5,16 @@ camera's often does.
 """
 
 import hashlib
-import os
 import select
 import socket
 import ssl
-import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from visaged.errors import SourceError
+from visaged.files import atomic_write
 from visaged.plugins import OPEN_TIMEOUT, SourceContext
 from visaged.settings.section import Location, Section
 from visaged.storage import storage_errors
@@ -89,7 +88,9 @@ def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
 def _check_pin(certificate: bytes, pin: Path) -> None:
     with storage_errors(pin):
         if not pin.exists():
-            _create(pin, ssl.DER_cert_to_PEM_cert(certificate))
+            pin.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with atomic_write(pin, shared=True) as file:  # a stream and its substream may both try
+                file.write(ssl.DER_cert_to_PEM_cert(certificate).encode())
         trusted = pin.read_text(errors="replace")
     if "".join(ssl.DER_cert_to_PEM_cert(certificate).split()) not in "".join(trusted.split()):
         fingerprint = hashlib.sha256(certificate).digest().hex(":").upper()
@@ -97,17 +98,6 @@ def _check_pin(certificate: bytes, pin: Path) -> None:
             f"its certificate has changed, so nothing was sent to it. The new one has SHA-256 {fingerprint}. "
             f"If that is the camera's, accept it by deleting {pin}"
         )
-
-
-def _create(pin: Path, text: str) -> None:
-    """Whole or not at all. If a stream and its substream both try, the first wins."""
-    for folder in (pin.parent.parent, pin.parent):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=pin.parent) as draft, suppress(FileExistsError):
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-        os.link(draft.name, pin)
 
 
 def _tunnel(listener: socket.socket, camera: socket.socket) -> None:
