@@ -1,1 +1,1 @@
-"""From a camera's packets to the few pictures that are worth a look."""
+"""From a camera's packets to the few pictures that need analysing."""

@@ -13,10 +13,10 @@ from visaged.capture.picture import VideoPicture
 from visaged.records import Packet
 from visaged.stats import PipelineStats
 
-LONGEST_BLINK = 1.1  # whatever is in view for a second must be seen; the rest allows for jitter
+LONGEST_BLINK = 1.1  # seconds unexamined: whatever is in view for a second must be seen
 MAX_HELD_BYTES = 24_000_000
 MAX_HELD_PACKETS = 2000
-_VOUCHER_LASTS = 1.35  # without word from the substream for this long, the main stream is decoded
+_IDLE_REPORT_LASTS = 1.35  # seconds; with no newer report from the substream, the main stream is decoded
 _STREAM_SKEW = 1.0  # how far a substream may lag its main stream
 _CALM_BEFORE_SLEEP = 0.9
 
@@ -36,7 +36,7 @@ class DecodeGate:
         self._held_bytes = 0
         self._started = False
         self.asleep = False
-        self._now = self._keyframe = self._active = self._vouched = -math.inf
+        self._now = self._keyframe = self._active = self._reported_idle = -math.inf
         self._keyframe_gap = 0.0
 
     def feed(self, packet: Packet) -> Iterator[VideoPicture]:
@@ -67,8 +67,8 @@ class DecodeGate:
         self._active = self._now
 
     def report_idle(self) -> None:
-        """Word from a substream that the scene is still."""
-        self._vouched = self._now
+        """Takes a substream's report that the scene is still."""
+        self._reported_idle = self._now
         if self.asleep:
             self._settle(self._now - _STREAM_SKEW)
 
@@ -105,8 +105,8 @@ class DecodeGate:
 
     def _is_due(self, time: float) -> bool:
         # Keeping step with the keyframes leaves the most packets undecoded before each.
-        patience = 0.5 if time == self._keyframe and self._keyframe_gap > self.interval else 0.95
-        return time - self.examined >= self.interval * patience
+        share = 0.5 if time == self._keyframe and self._keyframe_gap > self.interval else 0.95
+        return time - self.examined >= self.interval * share
 
     def _decode_held(self) -> Iterator[VideoPicture]:
         for packet in self._release_all():
@@ -119,11 +119,11 @@ class DecodeGate:
                 self.unexamined, self.examined = picture.time - self.examined, picture.time
                 yield picture
 
-    def _is_vouched_for(self) -> bool:
-        return self._now - self._vouched <= _VOUCHER_LASTS
+    def _is_reported_idle(self) -> bool:
+        return self._now - self._reported_idle <= _IDLE_REPORT_LASTS
 
     def _may_sleep(self) -> bool:
-        watched = self._keyframe_gap <= LONGEST_BLINK or self._is_vouched_for()
+        watched = self._keyframe_gap <= LONGEST_BLINK or self._is_reported_idle()
         return watched and not self._decoder.gradual and self._now - self._active >= _CALM_BEFORE_SLEEP
 
     def _check_keyframe(self, packet: Packet) -> Iterator[VideoPicture]:
@@ -133,12 +133,12 @@ class DecodeGate:
 
     def _must_wake(self, packet: Packet) -> bool:
         unwatched = packet.time - self.examined
-        vouched = self._is_vouched_for()
-        if (unwatched > LONGEST_BLINK and not vouched) or self._is_full():
+        idle = self._is_reported_idle()
+        if (unwatched > LONGEST_BLINK and not idle) or self._is_full():
             return True
         # Where keyframes are frequent, as in MJPEG, the last one that comes in time will do.
         due = packet.data.is_keyframe and unwatched + self._keyframe_gap > 1
-        return due and not vouched and self._differs(packet)
+        return due and not idle and self._differs(packet)
 
     def _differs(self, keyframe: Packet) -> bool:
         pictures = self._decoder.decode(keyframe)

@@ -125,10 +125,10 @@ class FaceFinder:
         )
 
     def _sought_face(self, picture: VideoPicture, change: Change, search_interval: float) -> float:
-        """Small faces are dear to find, but far away and slow: in a large region, every other search does."""
-        dear = sum(region.area for region in change.regions) > _CHEAP_SEARCH * self.min_face**2
+        """Small faces cost most and move slowly, so a large region is searched for them half as often."""
+        costly = sum(region.area for region in change.regions) > _CHEAP_SEARCH * self.min_face**2
         overdue = picture.time - self._searched_finely > min(1 - search_interval, 1.5 * search_interval)
-        return 2 * self.min_face if dear and not overdue else self.min_face
+        return 2 * self.min_face if costly and not overdue else self.min_face
 
     def _motion_for(self, picture: VideoPicture) -> Motion:
         if self._motion is None or self._motion.bounds != picture.bounds:

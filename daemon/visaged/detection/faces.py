@@ -57,7 +57,7 @@ def follow(picture: Picture, expected: Box, detector: Detector, roll: float) -> 
 
 
 def refined(picture: Picture, rough: Box, detector: Detector, roll: float = 0) -> Detection | None:
-    """A second look from close by, which steadies the landmarks and which few false alarms survive."""
+    """Detects again at a larger scale, which steadies the landmarks and rejects most false alarms."""
     return _around(picture, rough, _CLOSE_SIDE, detector, roll)
 
 

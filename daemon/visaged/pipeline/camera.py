@@ -95,7 +95,7 @@ class Pipeline:
             if not packet.codec.is_open:
                 packet.codec.options["skip_loop_filter"] = "all"  # change shows without deblocking
             self._substream, self._substream_check = (packet.codec, gate, face_finder), SubstreamCheck()
-            self._analyse(self._gate.wake())  # it cannot speak for the time that it was away
+            self._analyse(self._gate.wake())  # the main stream must cover the time without a substream
         _, gate, face_finder = self._substream
         for picture in gate.feed(packet):
             if self._has_motion(face_finder, picture):
@@ -178,7 +178,7 @@ class Pipeline:
             return False
         face_finder.min_face = max(5, self._settings.min_face * picture.bounds.height / main.bounds.height)
         if picture.damaged:
-            return False  # it says nothing either way
+            return False  # a damaged picture shows neither motion nor stillness
         self._substream_check.compare(main, picture)
         if self._substream_check.differs:
             return False

@@ -86,7 +86,7 @@ class VisitTracker:
             sighting, track.may_have_jumped and not self._static_faces.is_unchanged(track), track.was_lost
         )
         if not state.is_doubted:
-            state.visit.note_stillness(self._static_faces.is_lifeless(track))
+            state.visit.note_stillness(self._static_faces.is_still(track))
         elif state.is_overdue:
             yield from self._split(track)
         self._add_view(track.face, self._states[track])
