@@ -1,4 +1,4 @@
-"""Outlets in a process that can be killed, or kept from writing."""
+"""A publisher in a process that can be killed, or kept from writing."""
 
 import json
 import resource
@@ -10,10 +10,10 @@ from pathlib import Path
 EMITTER = """
 import json, sys
 from dataclasses import asdict
-from tests.events.support import ONE, outlets_in
+from tests.events.support import ONE, publisher_in
 
-with outlets_in(sys.argv[1], **json.loads(sys.argv[2])) as outlets:
-    print(json.dumps(outlets.endpoints), flush=True)
+with publisher_in(sys.argv[1], **json.loads(sys.argv[2])) as publisher:
+    print(json.dumps(publisher.endpoints), flush=True)
     for line in sys.stdin:
         print(json.dumps(eval(line), default=asdict), flush=True)
 """
@@ -35,7 +35,7 @@ class Emitter:
         return self.read()
 
     def emit(self, event):
-        return self(f"outlets.emit({event})")
+        return self(f"publisher.emit({event})")
 
     def limit_files_to(self, size):
         resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))

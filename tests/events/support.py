@@ -1,4 +1,4 @@
-"""Invented events, and the daemon's outlets without its cameras."""
+"""Invented events, and the daemon's publisher without its cameras."""
 
 import sqlite3
 import subprocess

@@ -31,7 +31,7 @@ def test_kill_9_in_mid_write_loses_nothing_that_was_acknowledged(tmp_path):
     chance, acknowledged = random.Random(3), []
     for life in range(4):
         with killed_afterwards(tmp_path) as emitter:
-            emitter.send(*(f"outlets.emit({camera_event(reason=f'{life}/{n}')})" for n in range(300)))
+            emitter.send(*(f"publisher.emit({camera_event(reason=f'{life}/{n}')})" for n in range(300)))
             acknowledged += [emitter.read() for _ in range(chance.randint(1, 60))]
     with Journal(tmp_path) as journal:
         written = journal.between(0, 9999, 9999)
@@ -81,7 +81,7 @@ def test_no_seq_is_used_twice_after_a_full_disk_and_a_crash(tmp_path, room):
             emitter.emit(camera_event())
         with subscriber:
             assert [each.get("durable") for each in take(subscriber, 4)] == [None, False, False, False]
-        statistics = emitter("outlets.statistics()")
+        statistics = emitter("publisher.statistics()")
     assert (statistics["journal_writable"], statistics["not_durable"]) == (False, 3)
     assert emitter.log.count("cannot write the journal") == 1
     assert "is the disk full" in emitter.log
@@ -101,13 +101,13 @@ def test_events_of_a_full_disk_are_replayed_and_then_written_without_a_forgotten
         emitter.emit(event())
         emitter.limit_files_to(4096)
         emitter.emit(event(visit="v2"))
-        emitter("outlets.forget(ONE.id)")
+        emitter("publisher.forget(ONE.id)")
         with Subscriber(**emitter.endpoints, since=0) as late:
             heard = [(each["person"].get("name"), each.get("durable")) for each in take(late, 3)]
         assert heard == [(None, None), (None, False), (None, False)]
         emitter.limit_files_to(resource.RLIM_INFINITY)
         assert "durable" not in emitter.emit(camera_event())
-        assert emitter("outlets.statistics()")["journal_writable"]
+        assert emitter("publisher.statistics()")["journal_writable"]
         wait_for(lambda: files_holding(tmp_path, ONE.name) == [], "the redaction to be tried again")
     with Journal(tmp_path) as journal:
         assert seqs(journal.between(0, 9, 9)) == [1, 2, 3, 4]
@@ -116,12 +116,12 @@ def test_events_of_a_full_disk_are_replayed_and_then_written_without_a_forgotten
 def test_what_waits_for_the_disk_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(sequencer, "MAX_WAITING", 3)
     with Journal(tmp_path) as journal:
-        book = sequencer.Sequencer(journal)
-        book.record(camera_event())
+        numbering = sequencer.Sequencer(journal)
+        numbering.record(camera_event())
         journal._writer.execute("PRAGMA query_only = true")
         for _ in range(5):
-            book.record(camera_event())
-        replay = book.replay(0)
+            numbering.record(camera_event())
+        replay = numbering.replay(0)
     assert (seqs(replay.events), replay.gaps) == ([1, 4, 5, 6], [Gap(2, 3, "lost")])
 
 

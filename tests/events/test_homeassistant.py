@@ -61,7 +61,7 @@ class HomeAssistant:
 
     @contextmanager
     def watching(self, data_dir, **options):
-        """Outlets whose entities are all available. A visit's picture is its id."""
+        """A publisher whose entities are all available. A visit's picture is its id."""
         sinks = [self.broker.sink(picture=True)]
         with publisher_in(data_dir, snapshot=str.encode, sinks=sinks, **options) as publisher:
             wait_for(lambda: self.state("event.door_visit") and not self.shows('"state": "unavailable"'))
