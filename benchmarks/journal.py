@@ -16,8 +16,7 @@ from pathlib import Path
 
 from rich.progress import track
 
-from visaged.events import Event, Person
-from visaged.journal.search import Query
+from visaged.events import Event, Person, Query
 from visaged.journal.store import Journal
 
 MONTH = 30 * 86400

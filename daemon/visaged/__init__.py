@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from visaged import errors
+from visaged.events import Gap
 
 if TYPE_CHECKING:
     from visaged.client.requests import Keys, check
     from visaged.client.subscriber import Subscriber
-    from visaged.client.wire import Gap
 
 __all__ = ["Gap", "Keys", "Subscriber", "check", "errors"]
 
-_HOMES = {"Gap": "wire", "Keys": "requests", "Subscriber": "subscriber", "check": "requests"}
+_HOMES = {"Keys": "requests", "Subscriber": "subscriber", "check": "requests"}
 
 
 def __getattr__(name: str) -> Any:

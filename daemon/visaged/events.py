@@ -1,7 +1,7 @@
-"""What subscribers are told. docs/events.md specifies the wire format."""
+"""The records of events, live and in the journal. docs/events.md specifies the wire format."""
 
 from dataclasses import dataclass
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 WIRE_VERSION = 1
 
@@ -45,3 +45,52 @@ class Person:
 
     def as_field(self) -> PersonField:
         return {"id": self.id, "name": self.name}
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Events that will never arrive: those numbered `first` to `last`, both included."""
+
+    first: int
+    last: int
+    reason: Literal["expired", "lost", "missed", "reset"]
+
+    def __str__(self) -> str:
+        fate = {
+            "expired": "have expired",
+            "lost": "were lost, to a full disk or a restored backup",
+            "missed": "were missed, and no request endpoint is known to fetch them from",
+            "reset": "are not in the daemon's journal, which was replaced: those numbers will come again",
+        }
+        return f"events {self.first} to {self.last} {fate[self.reason]}"
+
+
+@dataclass(frozen=True)
+class Query:
+    person: str | None = None  # an id
+    camera: str | None = None
+    types: tuple[EventType, ...] = ()  # narrows events only
+    outcome: Outcome | None = None  # narrows visits only
+    since: float | None = None  # Unix seconds, included; a visit counts from its start
+    until: float | None = None  # excluded
+
+
+class VisitSummary(TypedDict):
+    """The latest state of a visit."""
+
+    visit: str
+    seq: int  # of its first event
+    camera: str
+    started: float
+    time: float  # of its latest event
+    open: bool
+    outcome: Outcome
+    person: PersonField | None
+    distance: float | None
+    similarity: float | None
+    snapshot: str | None
+
+
+class LastSeen(NamedTuple):
+    camera: str
+    time: float

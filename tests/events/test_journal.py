@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from tests.events.support import ONE, TWO, camera_event, event, files_holding, seqs
 from visaged.errors import StorageError
-from visaged.events import Person
-from visaged.journal.search import Query
+from visaged.events import Person, Query
 from visaged.journal.store import Journal
 from visaged.storage import connect
 

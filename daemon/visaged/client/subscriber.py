@@ -21,9 +21,9 @@ from visaged.client.requests import (
     local_settings,
     requests_beside,
 )
-from visaged.client.wire import Gap, topic_of
+from visaged.client.wire import topic_of
 from visaged.errors import SettingsError
-from visaged.events import Event
+from visaged.events import Event, Gap
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings

@@ -1,45 +1,11 @@
-"""Questions to the journal, and the SQL that answers each from one index."""
+"""The SQL that answers each query from one index."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypedDict
+from typing import Any
 
-from visaged.events import EventType, Outcome, PersonField
+from visaged.events import Query
 
 Statement = tuple[str, list[Any]]
-
-
-@dataclass(frozen=True)
-class Query:
-    person: str | None = None  # an id
-    camera: str | None = None
-    types: tuple[EventType, ...] = ()  # narrows events only
-    outcome: Outcome | None = None  # narrows visits only
-    since: float | None = None  # Unix seconds, included; a visit counts from its start
-    until: float | None = None  # excluded
-
-
 EVERYTHING = Query()
-
-
-class VisitSummary(TypedDict):
-    """The latest state of a visit."""
-
-    visit: str
-    seq: int  # of its first event
-    camera: str
-    started: float
-    time: float  # of its latest event
-    open: bool
-    outcome: Outcome
-    person: PersonField | None
-    distance: float | None
-    similarity: float | None
-    snapshot: str | None
-
-
-class LastSeen(NamedTuple):
-    camera: str
-    time: float
 
 
 def event_page(query: Query, limit: int, after: int | None = None) -> Statement:

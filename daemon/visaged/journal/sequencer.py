@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import msgpack
 
-from visaged.client.wire import MAX_REPLAY_EVENTS, Gap
 from visaged.errors import StorageError
-from visaged.events import Event
+from visaged.events import Event, Gap
 from visaged.journal.repair import repair
 from visaged.journal.store import Journal, numbered, with_names
 
 log = logging.getLogger(__name__)
 
+MAX_REPLAY_EVENTS = 1000
 MAX_WAITING = 50_000  # beyond it, the oldest events that the journal could not take are lost
 _WRITE_BATCH = 100
 _PATIENCE_SECONDS = 2  # with a program that has locked the journal; after that, events go on without it

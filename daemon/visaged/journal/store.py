@@ -12,10 +12,10 @@ from typing import Any, Literal, Self
 import msgpack
 
 from visaged.errors import StorageError
-from visaged.events import WIRE_VERSION, Event, Outcome, Person
+from visaged.events import WIRE_VERSION, Event, LastSeen, Outcome, Person, Query, VisitSummary
 from visaged.journal.highwater import HighWater
 from visaged.journal.schema import MIGRATIONS
-from visaged.journal.search import EVERYTHING, LastSeen, Query, VisitSummary, event_page, visit_page
+from visaged.journal.search import EVERYTHING, event_page, visit_page
 from visaged.storage import (
     BUSY_SECONDS,
     DamagedError,

@@ -16,10 +16,10 @@ import msgpack
 import zmq
 from pydantic import Field, StrictBytes, StrictStr, model_validator
 
-from visaged.client.wire import MAX_REPLAY_EVENTS, MAX_REQUEST_BYTES, refuse_oversized
+from visaged.client.wire import MAX_REQUEST_BYTES, refuse_oversized
 from visaged.errors import InputError, SettingsError, VisagedError
 from visaged.events import WIRE_VERSION
-from visaged.journal.sequencer import Sequencer
+from visaged.journal.sequencer import MAX_REPLAY_EVENTS, Sequencer
 from visaged.processes.child import BusyError
 from visaged.publishing.sockets import Socket
 from visaged.settings.section import Section, validated

@@ -9,8 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from visaged.events import Event, Person
-from visaged.journal.search import LastSeen, Query
+from visaged.events import Event, LastSeen, Person, Query
 from visaged.sinks import Sink, SinkContext, Unavailable
 from visaged_plugins.sinks.broker import BrokerOptions, Connection, Message
 from visaged_plugins.sinks.earlier_prefixes import erasures
