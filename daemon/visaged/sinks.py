@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from visaged.errors import VisagedError
-from visaged.events import Event, Person
-from visaged.journal.store import Journal
+from visaged.events import Event, LastSeen, Person, Query, VisitSummary
 
 
 class Unavailable(VisagedError):
@@ -21,6 +20,18 @@ class Rejected(VisagedError):
     """The receiver will never take this event: it is logged, counted and passed over."""
 
 
+class ReadOnlyJournal(Protocol):
+    """Pages are newest first. For the next page, pass the `seq` of the last item as `after`."""
+
+    def search(self, query: Query = ..., limit: int = ..., after: int | None = ...) -> list[Event]: ...
+    def visits(self, query: Query = ..., limit: int = ..., after: int | None = ...) -> list[VisitSummary]: ...
+    def visit(self, visit_id: str) -> VisitSummary | None: ...
+    def last_seen(
+        self, people: Sequence[str] | None, cameras: Sequence[str] | None
+    ) -> dict[str, LastSeen]: ...
+    def last_written(self) -> int: ...
+
+
 @dataclass(frozen=True)
 class SinkContext:
     name: str
@@ -28,7 +39,7 @@ class SinkContext:
     is_up: Callable[[str], bool]  # whether a camera is up now
     people: Callable[[], Sequence[Person]]  # everyone who is enrolled now
     snapshot: Callable[[str], bytes | None]  # a visit's best face as a JPEG, while it is kept
-    journal: Journal  # to search, never to write
+    journal: ReadOnlyJournal
     max_age: float  # its setting, for a sink that holds events back
 
 

@@ -91,7 +91,7 @@ def test_events_that_a_crash_left_in_the_log_are_saved(tmp_path):
     overwrite(tmp_path, 0, bytes(PAGE))
     repair(tmp_path)
     with Journal(tmp_path) as journal:
-        assert (journal.search(limit=1), journal.mark("written")) == ([last], EVENTS + 1)
+        assert (journal.search(limit=1), journal.last_written()) == ([last], EVENTS + 1)
 
 
 def test_no_seq_is_used_twice_when_nothing_can_be_read(tmp_path):

@@ -34,7 +34,7 @@ def repair(data_dir: Path, swapping: Callable[[], AbstractContextManager[None]] 
         with storage_errors(path):
             with path.open("rb") as file, Journal(folder) as draft:
                 marks, count, oldest = _salvage(Pages(file, Path(f"{path}-wal")), draft)
-                written = draft.mark("written")
+                written = draft.last_written()
             high_water = HighWater(data_dir / "journal.seq")
             if "written" in marks:
                 high_water.record(max(written, high_water.read()))

@@ -34,7 +34,7 @@ class Sequencer:
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        self.latest = max(journal.mark("written"), journal.high_water.read())
+        self.latest = max(journal.last_written(), journal.high_water.read())
         self.failure: str | None = None  # why the journal cannot be written
         self.not_durable = 0
         self._waiting: deque[Event] = deque(maxlen=MAX_WAITING)
@@ -105,7 +105,8 @@ class Sequencer:
         events += [{**event, "durable": False} for event in waiting[: limit - len(events)]]
         if len(events) == limit:
             through = events[-1]["seq"]
-        gaps = _gaps([since, *(event["seq"] for event in events), through + 1], self.journal.mark("expired"))
+        expired = self.journal.marks().get("expired", 0)
+        gaps = _gaps([since, *(event["seq"] for event in events), through + 1], expired)
         return Replay([self._censored(event) for event in events], gaps, through)
 
     def _redact(self) -> StorageError | None:

@@ -182,8 +182,9 @@ class Journal:
                 )
             return len(gone)
 
-    def mark(self, name: str) -> int:
-        return self.marks().get(name, 0)
+    def last_written(self) -> int:
+        """The highest `seq` that is on the disk, or was before it expired."""
+        return self.marks().get("written", 0)
 
     def marks(self) -> dict[str, int]:
         return dict(self._rows("SELECT name, seq FROM marks"))

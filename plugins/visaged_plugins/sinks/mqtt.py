@@ -50,7 +50,7 @@ class MqttSink(Sink):
     def refresh(self) -> None:
         """Brings all retained topics in step, clearing those of people and cameras that are gone."""
         self._follow_home_assistant()
-        if 0 < self._unwritten <= self._context.journal.mark("written"):
+        if 0 < self._unwritten <= self._context.journal.last_written():
             self._unwritten, self._in_step = 0, False
         people = {each.id: each for each in self._context.people() if each.id not in self._forgotten}
         if self._in_step and people == self._people:
