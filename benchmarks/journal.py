@@ -84,7 +84,7 @@ def report(journal: Journal, people: list[Person]) -> None:
         "visits: a page halfway down": lambda: journal.visits(after=deep),
         "last seen: 100 people": lambda: journal.last_seen([each.id for each in people[:100]]),
         "last seen: everyone": journal.last_seen,
-        "open visits": journal.unfinished,
+        "open visits": journal.open_visits,
         "write one event": lambda: journal.append(
             {"type": "camera_up", "time": time.time(), "camera": "cam0"}
         ),

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from unittest.mock import patch
 
 import pytest
 
@@ -23,6 +24,7 @@ from tests.events.support import (
 )
 from tests.servers import wait_for
 from visaged import Gap, Subscriber
+from visaged.errors import StorageError
 from visaged.journal import sequencer
 from visaged.journal.store import Journal
 
@@ -68,6 +70,19 @@ def test_one_cameras_visits_can_be_closed_while_the_disk_is_full(tmp_path):
         publisher.close_visits("door")
         publisher.close_visits("door")
     assert [(each["type"], each["visit"]) for each in heard] == [("left", "open")]
+
+
+def test_visits_are_closed_once_an_unreadable_journal_can_be_read_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("visaged.publishing.publisher.UPKEEP_SECONDS", 0.02)
+    heard = []
+    with publisher_in(tmp_path) as publisher:
+        publisher.emit(event(visit="interrupted"))
+        with patch.object(publisher.journal, "open_visits", side_effect=StorageError("damaged")):
+            publisher.close_visits("door")
+            publisher.emit(event(visit="begun since"))
+            publisher.listen(heard.append)
+        wait_for(lambda: heard)
+    assert [(each["type"], each["visit"]) for each in heard] == [("left", "interrupted")]
 
 
 @pytest.mark.parametrize("room", [4096, 0], ids=["overwriting works", "no write works"])

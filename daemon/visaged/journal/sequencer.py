@@ -109,6 +109,13 @@ class Sequencer:
         gaps = _gaps([since, *(event["seq"] for event in events), through + 1], expired)
         return Replay([self._censored(event) for event in events], gaps, through)
 
+    def open_visits(self) -> list[Event]:
+        """The latest event of each open visit, counting the events that the journal has yet to take."""
+        with self._lock:
+            events = [*self.journal.open_visits(), *self._waiting]
+        latest = {event["visit"]: event for event in events if "visit" in event}
+        return [event for event in latest.values() if event["type"] != "left"]
+
     def _redact(self) -> StorageError | None:
         """Waits for no reader, since publishing would wait too. `catch_up` tries again."""
         for person_id in list(self._unredacted):

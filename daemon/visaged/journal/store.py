@@ -238,7 +238,7 @@ class Journal:
     def visit(self, visit_id: str) -> VisitSummary | None:
         return next(iter(self._visits("id = ?", visit_id)), None)
 
-    def unfinished(self) -> list[Event]:
+    def open_visits(self) -> list[Event]:
         """The latest event of each open visit."""
         return self._events("SELECT body FROM visits JOIN events ON events.seq = latest WHERE open")
 

@@ -28,7 +28,7 @@ from visaged.settings.folders import make_runtime_dir
 from visaged.settings.root import Settings
 from visaged.settings.section import Section
 from visaged.settings.sinks import SinkSettings
-from visaged.sinks import SinkContext
+from visaged.sinks import Sink, SinkContext
 from visaged.storage import DamagedError, storage_errors
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,8 @@ class Publisher:
         self._listeners: list[Callable[[Event], None]] = []
         self._sinks: dict[str, tuple[_SinkPlan, Delivery]] = {}
         self._emitted: Counter[str] = Counter()
-        self._camera_states: dict[str | None, str] = {}
+        self._up: set[str | None] = set()  # cameras
+        self._interrupted: list[tuple[str | None, int]] = []  # visits to close: a camera, and up to which seq
         self._closing = threading.Event()
         self._names_checked = False  # against the gallery, at the start and after a repair
         self._next_full_check = self._next_repair = 0.0
@@ -89,7 +90,6 @@ class Publisher:
             self._open_sockets(stack)
             stack.callback(lambda: self._stop_sinks(list(self._sinks)))
             self.reload(self._settings)
-            self._open_visits = {event["visit"]: event for event in self.journal.unfinished()}
             self.close_visits()
             upkeep = threading.Thread(target=self._keep_up, name="journal upkeep", daemon=True)
             upkeep.start()
@@ -106,7 +106,10 @@ class Publisher:
         if "visit" in event:
             event = {**event, "snapshot": f"/api/visits/{event['visit']}/snapshot"}
         with self._lock:
-            self._follow(event)
+            if event["type"] == "camera_up":
+                self._up.add(event["camera"])
+            elif event["type"] == "camera_down":
+                self._up.discard(event["camera"])
             event = self._sequencer.record(event)
             self._publisher.send_multipart(frames_of(event))
             self._emitted[event["type"]] += 1
@@ -117,12 +120,10 @@ class Publisher:
         return event
 
     def close_visits(self, camera: str | None = None) -> None:
-        """Gives their `left` to the open visits of one camera, or of all, after a crash."""
+        """Emits `left` for the open visits of one camera, or of all, after a crash."""
         with self._lock:
-            for event in [each for each in self._open_visits.values() if camera in (None, each["camera"])]:
-                known = {key: value for key, value in event.items() if key not in ("seq", "previous")}
-                ending = {"type": "left", "outcome": outcome_after(event), "reason": "interrupted"}
-                self.emit(cast(Event, known | ending))
+            self._interrupted.append((camera, self._sequencer.latest))
+            self._close_interrupted()
 
     def forget(self, person_id: str) -> None:
         """Redacts a person and announces it. A repeat costs nothing and says nothing."""
@@ -147,22 +148,7 @@ class Publisher:
         """Restarts the sinks that changed. If one's settings are wrong, it raises and changes nothing."""
         plans = {sink.name: _plan(sink, settings) for sink in settings.sinks}
         kept = {name for name, (plan, _) in self._sinks.items() if plans.get(name) == plan}
-        built = {
-            name: plugin_class("sinks", plan.settings.type)(
-                plan.options,
-                SinkContext(
-                    name,
-                    plan.cameras,
-                    self._is_up,
-                    self._people,
-                    self._snapshot,
-                    self.journal,
-                    plan.settings.max_age,
-                ),
-            )
-            for name, plan in plans.items()
-            if name not in kept
-        }
+        built = {name: self._build_sink(plan) for name, plan in plans.items() if name not in kept}
         self._stop_sinks(self._sinks.keys() - kept)
         for name, sink in built.items():
             plan = plans[name]
@@ -181,16 +167,17 @@ class Publisher:
             sinks={name: delivery.statistics() for name, (_, delivery) in tuple(self._sinks.items())},
         )
 
-    def _follow(self, event: Event) -> None:
-        if event["type"] in ("camera_up", "camera_down"):
-            self._camera_states[event["camera"]] = event["type"]
-        elif event["type"] == "left":
-            self._open_visits.pop(event["visit"], None)
-        elif "visit" in event:
-            self._open_visits[event["visit"]] = event
-
-    def _is_up(self, camera: str) -> bool:
-        return self._camera_states.get(camera) == "camera_up"
+    def _close_interrupted(self) -> None:
+        """If the journal cannot be read, the upkeep calls this again after the repair."""
+        with self._lock, suppress(StorageError):
+            while self._interrupted:
+                camera, through = self._interrupted[0]
+                for event in self._sequencer.open_visits():
+                    if camera in (None, event["camera"]) and event["seq"] <= through:
+                        kept = {key: value for key, value in event.items() if key not in ("seq", "previous")}
+                        ending = {"type": "left", "outcome": outcome_after(event), "reason": "interrupted"}
+                        self.emit(cast(Event, kept | ending))
+                del self._interrupted[0]
 
     def _open_sockets(self, stack: ExitStack) -> None:
         events, runtime_dir = self._settings.events, self._settings.runtime_dir
@@ -214,6 +201,11 @@ class Publisher:
             signpost.write_text(json.dumps(self.endpoints))
         stack.callback(signpost.unlink, missing_ok=True)
 
+    def _build_sink(self, plan: _SinkPlan) -> Sink:
+        name, max_age, is_up = plan.settings.name, plan.settings.max_age, self._up.__contains__
+        context = SinkContext(name, plan.cameras, is_up, self._people, self._snapshot, self.journal, max_age)
+        return cast(Sink, plugin_class("sinks", plan.settings.type)(plan.options, context))
+
     def _stop_sinks(self, names: Iterable[str]) -> None:
         deliveries = [self._sinks.pop(name)[1] for name in names]
         for delivery in deliveries:
@@ -235,6 +227,7 @@ class Publisher:
                 repairable = self.journal.damage and time.monotonic() >= self._next_repair
                 pause, trouble = 0 if repairable else UPKEEP_SECONDS, str(error)
             self._sequencer.catch_up()
+            self._close_interrupted()
         with suppress(StorageError):
             self._sequencer.repair()  # or the events that wait for it would be lost
 
@@ -260,7 +253,7 @@ def _open_journal(data_dir: Path) -> Journal:
     """Repairs it first if the daemon could not start on it. The upkeep finds any other damage."""
     with suppress(DamagedError), ExitStack() as stack:
         journal = stack.enter_context(Journal(data_dir))
-        for read in (journal.marks, journal.announced, journal.unfinished):
+        for read in (journal.marks, journal.announced, journal.open_visits):
             read()
         stack.pop_all()
         return journal
