@@ -6,19 +6,17 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import msgpack
 import zmq
 
 from visaged.client.curve import key_pair, public_key
-from visaged.client.wire import ENDPOINTS_FILE, refuse_oversized
+from visaged.client.wire import ENDPOINTS_FILE, Message, refuse_oversized
 from visaged.errors import InputError, SettingsError, VisagedError
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
-
-Message = dict[str, Any]
 
 _BUSY_PAUSE_SECONDS = 0.1
 

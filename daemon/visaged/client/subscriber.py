@@ -14,14 +14,13 @@ import zmq
 from visaged.client.requests import (
     Client,
     Keys,
-    Message,
     NoAnswerError,
     connected,
     local_endpoints,
     local_settings,
     requests_beside,
 )
-from visaged.client.wire import topic_of
+from visaged.client.wire import Message, topic_of
 from visaged.errors import SettingsError
 from visaged.events import Event, Gap
 

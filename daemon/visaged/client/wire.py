@@ -1,9 +1,13 @@
 """What the daemon and its clients agree on. docs/events.md specifies it."""
 
+from typing import Any
+
 import msgpack
 
 from visaged.errors import InputError
 from visaged.events import Event
+
+Message = dict[str, Any]  # a request or a reply
 
 MAX_REQUEST_BYTES = 32 * 2**20
 ENDPOINTS_FILE = "endpoints.json"  # in the runtime directory, while the daemon runs

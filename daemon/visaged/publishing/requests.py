@@ -1,22 +1,22 @@
 """The request socket: status, replays and checks. docs/events.md specifies the protocol."""
 
+import asyncio
 import logging
-import os
 import threading
 import time
 import uuid
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Self
 
 import msgpack
-import zmq
+import zmq.asyncio
 from pydantic import Field, StrictBytes, StrictStr, model_validator
 
-from visaged.client.wire import MAX_REQUEST_BYTES, refuse_oversized
+from visaged.client.wire import MAX_REQUEST_BYTES, Message, refuse_oversized
 from visaged.errors import InputError, SettingsError, VisagedError
 from visaged.events import WIRE_VERSION
 from visaged.journal.sequencer import MAX_REPLAY_EVENTS, Sequencer
@@ -26,7 +26,6 @@ from visaged.settings.section import Section, validated
 
 log = logging.getLogger(__name__)
 
-Message = dict[str, Any]
 Check = Callable[[Message], Future[list[Message]]]
 Seq = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 
@@ -59,77 +58,55 @@ class CheckRequest(Section):
         return self
 
 
-class _PendingCheck(NamedTuple):
-    envelope: list[bytes]
-    faces: Future[list[Message]]
-    deadline: float
-
-
 class RequestServer:
     """One thread answers everything. Checks run elsewhere, so none holds up a replay."""
 
     def __init__(self, router: Socket, sequencer: Sequencer, check: Check, rate: float) -> None:
         self.rate = rate
         self.answered: Counter[str] = Counter()  # by "ok" or the error's code
-        self._router, self._sequencer, self._check = router, sequencer, check
+        self._sequencer, self._check = sequencer, check
         self._run = {"v": WIRE_VERSION, "run": uuid.uuid4().hex, "started_after": sequencer.latest}
         self._started = time.monotonic()
         self._second = 0
         self._asked: Counter[bytes] = Counter()  # by client, in this second
-        self._pending: list[_PendingCheck] = []
-        self._bell, self._bell_lock = os.eventfd(0), threading.RLock()
-        self._closed = False
-        self._thread = threading.Thread(target=self._serve, name="requests", daemon=True)
+        self._pending_checks = 0
+        self._loop = asyncio.new_event_loop()
+        self._router = zmq.asyncio.Socket.from_socket(router, self._loop)
+        self._serving = self._loop.create_task(self._serve())
+        self._thread = threading.Thread(target=self._run_loop, name="requests", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        with self._bell_lock:
-            self._closed = True
-            os.eventfd_write(self._bell, 1)
+        self._loop.call_soon_threadsafe(self._serving.cancel)
         self._thread.join()
-        os.close(self._bell)
+        self._loop.close()
 
-    def _ring(self, _: object) -> None:
-        with self._bell_lock:
-            if not self._closed:
-                os.eventfd_write(self._bell, 1)
+    def _run_loop(self) -> None:
+        with suppress(asyncio.CancelledError):
+            self._loop.run_until_complete(self._serving)
 
-    def _serve(self) -> None:
-        poller = zmq.Poller()
-        poller.register(self._router, zmq.POLLIN)
-        poller.register(self._bell, zmq.POLLIN)
-        while not self._closed:
-            ready = dict(poller.poll(1000 if self._pending else None))
-            if self._bell in ready:
-                os.eventfd_read(self._bell)
-            if self._router in ready:
-                self._receive()
-            self._finish_checks()
+    async def _serve(self) -> None:
+        async with asyncio.TaskGroup() as answers:
+            while True:
+                answers.create_task(self._answer(*await self._router.recv_multipart()))
+                await asyncio.sleep(0)  # receiving does not yield while requests are queued
 
-    def _receive(self) -> None:
-        client, *frames = self._router.recv_multipart()
+    async def _answer(self, client: bytes, *frames: bytes) -> None:
         # A REQ socket ends its envelope with an empty frame; a DEALER may send the request alone.
         split = frames.index(b"") + 1 if b"" in frames[:-1][:2] else 0
-        envelope = [client, *frames[:split]]
-        self._answer(envelope, lambda: self._handle(envelope, frames[split:]))
-
-    def _answer(self, envelope: list[bytes], work: Callable[[], Message | None]) -> None:
         try:
-            if (reply := work()) is None:
-                return
-            packed, code = msgpack.packb(reply), "ok"
-        except Exception as error:
+            self._limit_rate(client)
+            packed, code = msgpack.packb(await self._reply(_decode(frames[split:]))), "ok"
+        except VisagedError as error:
             code = _code(error)
-            if not isinstance(error, VisagedError):
-                log.exception("a request failed")
-            message = str(error) if isinstance(error, VisagedError) else "the daemon's log says why"
-            packed = msgpack.packb({"error": message, "code": code})
+            packed = msgpack.packb({"error": str(error), "code": code})
+        except Exception:
+            log.exception("a request failed")
+            packed, code = msgpack.packb({"error": "the daemon's log says why", "code": "failed"}), "failed"
         self.answered[code] += 1
-        self._router.send_multipart([*envelope, packed])
+        await self._router.send_multipart([client, *frames[:split], packed])
 
-    def _handle(self, envelope: list[bytes], frames: list[bytes]) -> Message | None:
-        self._count(envelope[0])
-        request = _decode(frames)
+    async def _reply(self, request: Message) -> Message:
         match request.pop("op", None):
             case "status":
                 return self._status(validated(StatusRequest, request))
@@ -142,8 +119,7 @@ class RequestServer:
                     "latest": self._sequencer.latest,
                 }
             case "check":
-                self._start_check(envelope, validated(CheckRequest, request))
-                return None
+                return {"faces": await self._faces(validated(CheckRequest, request))}
         raise InputError("`op` must be status, replay or check")
 
     def _status(self, request: StatusRequest) -> Message:
@@ -154,31 +130,26 @@ class RequestServer:
         first = self._sequencer.journal.first_since(time.time() - request.ago)
         return status | {"latest_then": latest if first is None else first - 1}
 
-    def _count(self, client: bytes) -> None:
+    def _limit_rate(self, client: bytes) -> None:
         if (second := int(time.monotonic())) != self._second:
             self._second, self._asked = second, Counter()
         self._asked[client] += 1
         if self._asked[client] > self.rate:
             raise BusyError(f"too many requests: the limit is {self.rate:g} a second")
 
-    def _start_check(self, envelope: list[bytes], request: CheckRequest) -> None:
-        if len(self._pending) >= MAX_PENDING_CHECKS:
+    async def _faces(self, request: CheckRequest) -> list[Message]:
+        if self._pending_checks >= MAX_PENDING_CHECKS:
             raise BusyError(f"too many checks: {MAX_PENDING_CHECKS} are waiting already")
-        faces = self._check(request.model_dump(exclude_none=True))
-        self._pending.append(_PendingCheck(envelope, faces, time.monotonic() + CHECK_SECONDS))
-        faces.add_done_callback(self._ring)
-
-    def _finish_checks(self) -> None:
-        now = time.monotonic()
-        for check in [each for each in self._pending if each.faces.done() or now > each.deadline]:
-            self._pending.remove(check)
-            self._answer(check.envelope, partial(_result, check.faces))
-
-
-def _result(faces: Future[list[Message]]) -> Message:
-    if faces.cancel() or not faces.done():
-        raise BusyError("the check was not finished in time")
-    return {"faces": faces.result()}
+        faces = asyncio.wrap_future(self._check(request.model_dump(exclude_none=True)))
+        self._pending_checks += 1
+        try:
+            await asyncio.wait([faces], timeout=CHECK_SECONDS)
+        finally:
+            self._pending_checks -= 1
+            faces.cancel()  # stops the job, unless it is done
+        if faces.cancelled():
+            raise BusyError("the check was not finished in time")
+        return faces.result()
 
 
 def _code(error: Exception) -> str:
@@ -187,7 +158,7 @@ def _code(error: Exception) -> str:
     return "invalid" if isinstance(error, InputError | SettingsError) else "failed"
 
 
-def _decode(frames: list[bytes]) -> Message:
+def _decode(frames: tuple[bytes, ...]) -> Message:
     refuse_oversized(sum(map(len, frames)))
     try:
         (frame,) = frames
