@@ -34,7 +34,7 @@ def configure(config: Path | None, **overrides: Any) -> Settings:
     if os.geteuid() == 0:
         for folder in (settings.data_dir, settings.cache_dir):
             atexit.register(hand_back, folder)
-    elif _is_anothers(settings.data_dir):
+    elif settings.data_dir == SERVICE_DATA and not os.access(SERVICE_DATA, os.R_OK | os.X_OK):
         raise not_permitted(settings.data_dir)
     return settings
 
@@ -43,10 +43,6 @@ def reconfigure(settings: Settings, **overrides: Any) -> Settings:
     """Reads the same file again, under the same overrides and then these."""
     wanted = load_settings(settings.origin.file, **settings.origin.overrides | overrides)
     return _with_plugins_checked(wanted, settings.data_dir)  # only a restart changes the folder in use
-
-
-def _is_anothers(data_dir: Path) -> bool:
-    return data_dir == SERVICE_DATA and not os.access(data_dir, os.R_OK | os.X_OK)
 
 
 def _with_plugins_checked(settings: Settings, data_dir: Path) -> Settings:

@@ -78,16 +78,15 @@ class Decoder:
         whole = []
         for frame in frames:
             self._observe(frame)
-            if not self._joining:
-                whole.append(frame)
+            if not self._joining and frame.pts is not None:
+                whole.append((frame, frame.pts / _TICKS))
         self._stats.counts["damaged"] += self._damaged
-        times = ((frame, frame.pts / _TICKS) for frame in whole if frame.pts is not None)
         # A container's pixel aspect wins, as in a player. The codec knows its own once it has decoded.
         declared = self._framing.pixel_aspect or float(self._codec.sample_aspect_ratio or 1)
         framing = self._framing._replace(pixel_aspect=declared if 0.2 < declared < 5 else 1)
         return [
             VideoPicture(frame, time, time + self._clock_offset, self._damaged, framing)
-            for frame, time in times
+            for frame, time in whole
         ]
 
     def _observe(self, frame: av.VideoFrame) -> None:

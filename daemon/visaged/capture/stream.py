@@ -55,6 +55,7 @@ class Stream:
         self._container = container
         self._address = address
         self._video = container.streams.video[0]
+        self._tick = float(self._video.time_base or 0)  # seconds
         self._demuxed = cast("Generator[av.Packet[av.VideoStream]]", container.demux(self._video))
         self._video.codec_context.options.update(DECODER_LIMIT)
         self._video.codec_context.thread_count = 1
@@ -113,7 +114,7 @@ class Stream:
         raise SourceError(FROZEN if frozen else _REASONS[errno.EPIPE])
 
     def _stamped(self) -> Iterator[tuple["av.Packet[av.VideoStream]", float | None]]:
-        tick, size = self._tick, SizeCheck(self._video.codec_context)
+        size = SizeCheck(self._video.codec_context)
         # Video4Linux's packets point into the driver's buffers, which closing the container unmaps.
         borrowed = "v4l2" in self._container.format.name
         for index, data in enumerate(map(_copied, self._demuxed) if borrowed else self._demuxed):
@@ -121,27 +122,19 @@ class Stream:
                 if data.is_keyframe or not index:
                     size.check(data)
                 stamp = data.dts if data.pts is None else data.pts
-                yield data, None if stamp is None else stamp * tick
+                yield data, None if stamp is None else stamp * self._tick
 
     def close(self) -> None:
         """Lets go of the demuxer's last packet, which must not outlive the container."""
         self._demuxed.close()
-
-    @property
-    def _tick(self) -> float:
-        return float(self._video.time_base or 0)
 
 
 def _copied(data: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
     copy = cast("av.Packet[av.VideoStream]", av.Packet(data.size))  # with the padding that decoders need
     if data.size:
         copy.update(bytes(data))
-    copy.pts, copy.dts, copy.is_keyframe, copy.is_corrupt = (
-        data.pts,
-        data.dts,
-        data.is_keyframe,
-        data.is_corrupt,
-    )
+    copy.pts, copy.dts = data.pts, data.dts
+    copy.is_keyframe, copy.is_corrupt = data.is_keyframe, data.is_corrupt
     return copy
 
 

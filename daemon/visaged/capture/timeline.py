@@ -17,18 +17,19 @@ T = TypeVar("T")
 class Timeline:
     def __init__(self, origin: float | None = None) -> None:
         """`origin` is the timestamp of time zero; by default, the first."""
-        self._stamp = origin
+        self._stamp = self._origin = origin
         self._time = 0.0
         self._started = False
-        self._origin = origin
 
     def advance(self, stamp: float | None, usual_step: float, waited: float | None = None) -> float:
         """The time of the next packet. `waited` is how long a live one came after the last."""
         step = None if stamp is None or self._stamp is None else stamp - self._stamp
         longest = LONGEST_PAUSE if waited is None else waited + JITTER
-        if self._origin is None and stamp is not None:
-            self._origin = stamp - self._time
-        if not step or not -REORDERING <= step <= longest or (step > JITTER and self._has_returned(stamp)):
+        returned = False  # whether the timestamps are where they would be had they never jumped
+        if stamp is not None:
+            self._origin = stamp - self._time if self._origin is None else self._origin
+            returned = abs(stamp - self._origin - self._time) <= JITTER
+        if not step or not -REORDERING <= step <= longest or (step > JITTER and returned):
             # Packets come in bursts, so a short wait says little.
             step = (usual_step if waited is None else max(waited, 0.001)) if self._started else 0
         self._started = True
@@ -38,14 +39,6 @@ class Timeline:
         elif self._stamp is not None:
             self._stamp += step
         return self._time
-
-    def _has_returned(self, stamp: float | None) -> bool:
-        """Whether the timestamps are where they would be had they never strayed."""
-        return (
-            stamp is not None
-            and self._origin is not None
-            and abs(stamp - self._origin - self._time) <= JITTER
-        )
 
 
 def without_strays(stamped: Iterator[tuple[T, float | None]]) -> Iterator[tuple[T, float | None]]:

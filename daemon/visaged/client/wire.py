@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import msgpack
-
 from visaged.errors import InputError
 from visaged.events import Event
 
@@ -20,7 +18,3 @@ def refuse_oversized(request_bytes: int) -> None:
 
 def topic_of(event: Event) -> str:
     return f"{event['type']}/{event['camera'] or ''}/"
-
-
-def frames_of(event: Event) -> list[bytes]:
-    return [topic_of(event).encode(), msgpack.packb(event)]

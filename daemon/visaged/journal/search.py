@@ -14,7 +14,9 @@ def event_page(query: Query, limit: int, after: int | None = None) -> Statement:
         _selection("events", {role: query.person, "camera": query.camera, "type": query.types}, query)
         for role in (["person"] if query.person is None else ["person", "previous"])
     ]
-    resume = "" if after is None else f"AND (time, seq) < ({_place(after)})"
+    resume = ""
+    if after is not None:
+        resume = f"AND (time, seq) < ((SELECT time FROM events WHERE seq = {after:d}), {after:d})"
     matches = " UNION ".join(f"SELECT time, seq FROM {sql} {resume}" for sql, _ in branches)
     parameters = [value for _, values in branches for value in values]
     return f"{matches} ORDER BY time DESC, seq DESC LIMIT {limit:d}", parameters
@@ -25,10 +27,6 @@ def visit_page(query: Query, limit: int, after: int | None) -> Statement:
     sql, values = _selection("visits", wanted, query)
     resume = "" if after is None else f"AND seq < {after:d}"
     return f"seq IN (SELECT seq FROM {sql} {resume} ORDER BY seq DESC LIMIT {limit:d})", values
-
-
-def _place(seq: int) -> str:
-    return f"(SELECT time FROM events WHERE seq = {seq:d}), {seq:d}"
 
 
 def _selection(table: str, wanted: dict[str, Any], query: Query) -> Statement:

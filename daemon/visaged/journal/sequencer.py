@@ -136,7 +136,10 @@ class Sequencer:
                     self._waiting.popleft()
                 newest = batch[-1]
         except StorageError as error:
-            self._failed(error)
+            if self.failure is None:
+                log.error("cannot write the journal, so events are marked `durable: false`: %s", error)
+                self.journal.set_patience(0)
+            self.failure = str(error)
             return None
         if self.failure:
             log.info("the journal can be written again")
@@ -144,12 +147,6 @@ class Sequencer:
             self.journal.set_patience(_PATIENCE_SECONDS)
             self.journal.high_water.record(self.latest)
         return newest
-
-    def _failed(self, error: StorageError) -> None:
-        if self.failure is None:
-            log.error("cannot write the journal, so events are marked `durable: false`: %s", error)
-            self.journal.set_patience(0)
-        self.failure = str(error)
 
     def _censored(self, event: Event) -> Event:
         return with_names(event, lambda person_id, name: None if person_id in self._forgotten else name)

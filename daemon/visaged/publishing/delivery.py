@@ -37,9 +37,8 @@ class Delivery:
         self._settings, self._sink, self._sequencer = settings, sink, sequencer
         self._filters = Filters(settings)
         self._mark = f"sink:{settings.name}"
-        self._position = sequencer.journal.marks().get(
-            self._mark, sequencer.latest
-        )  # a new sink starts from now
+        # A new sink starts from now.
+        self._position = sequencer.journal.marks().get(self._mark, sequencer.latest)
         self._statistics = SinkStatistics()
         self._next_refresh = 0.0
         self._pause = FIRST_RETRY_SECONDS

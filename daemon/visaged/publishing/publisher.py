@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
+import msgpack
 import zmq
 
-from visaged.client.wire import ENDPOINTS_FILE, frames_of
+from visaged.client.wire import ENDPOINTS_FILE, topic_of
 from visaged.errors import StorageError
 from visaged.events import Event, Person, PersonField
 from visaged.journal.clock import ExpiryClock
@@ -111,7 +112,7 @@ class Publisher:
             elif event["type"] == "camera_down":
                 self._up.discard(event["camera"])
             event = self._sequencer.record(event)
-            self._publisher.send_multipart(frames_of(event))
+            self._publisher.send_multipart([topic_of(event).encode(), msgpack.packb(event)])
             self._emitted[event["type"]] += 1
             for listener in tuple(self._listeners):
                 listener(event)

@@ -1,6 +1,5 @@
 """Binds the daemon's ZeroMQ sockets so that only those who are meant to can connect."""
 
-import ipaddress
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from zmq.auth.thread import ThreadAuthenticator
 from visaged.client.curve import Allowlist, key_pair
 from visaged.errors import SettingsError
 from visaged.settings.events import EventSettings
+from visaged.settings.http import is_loopback
 
 Socket = zmq.Socket[bytes]
 
@@ -68,20 +68,13 @@ def _bind_port(listener: Socket, address: str, settings: EventSettings) -> None:
     if settings.server_key:
         listener.curve_publickey, listener.curve_secretkey = key_pair(settings.server_key)
         listener.curve_server = True
-    elif not _is_loopback(host):
+    elif not is_loopback(host):
         raise SettingsError(
             f"tcp://{address} reaches beyond this machine, so it needs CURVE: "
             "make keys with `visaged keygen`, and set events.server_key and events.client_keys"
         )
     listener.ipv6 = host.startswith("[")
     listener.bind(f"tcp://{host}:{port}")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False
 
 
 def _bind_path(listener: Socket, path: Path) -> None:

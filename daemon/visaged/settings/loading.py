@@ -22,7 +22,7 @@ _TOO_LARGE = "it holds a number of over 64 bits"
 
 def load_settings(config: Path | None = None, **overrides: Any) -> Settings:
     """The defaults, then the file, then each override that is not None. A dict overrides within its table."""
-    file = as_typed(config) if config else _default_file()
+    file = as_typed(config) if config else next(filter(_is_present, (system_config(), user_config())), None)
     values = _read(file) if file else {}
     try:
         settings = validated(Settings, _overridden(values, overrides), folder=file and file.parent)
@@ -46,10 +46,6 @@ def blamed(error: SettingsError, origin: Origin) -> SettingsError:
 def not_permitted(path: Path) -> SettingsError:
     arguments = ("URL" if "@" in argument or "://" in argument else argument for argument in sys.argv[1:])
     return SettingsError(f"{path} belongs to the system service. Run: sudo visaged {shlex.join(arguments)}")
-
-
-def _default_file() -> Path | None:
-    return next((file for file in (system_config(), user_config()) if _is_present(file)), None)
 
 
 def _is_present(file: Path) -> bool:

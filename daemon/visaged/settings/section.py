@@ -63,12 +63,8 @@ def validated(
     try:
         return model.model_validate(values, context=folder)
     except ValidationError as error:
-        faults = [_described(fault, model, where, other_keys) for fault in _causes(error)]
-    raise SettingsError("; ".join(faults))
-
-
-def _causes(error: ValidationError) -> list[ErrorDetails]:
-    return [fault for fault in error.errors() if fault["type"] != "default_factory_not_called"]
+        faults = [fault for fault in error.errors() if fault["type"] != "default_factory_not_called"]
+    raise SettingsError("; ".join(_described(fault, model, where, other_keys) for fault in faults))
 
 
 def _described(fault: ErrorDetails, model: type[Section], where: str, other_keys: Iterable[str]) -> str:

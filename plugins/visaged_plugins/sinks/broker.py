@@ -56,9 +56,9 @@ class Connection:
         self._where, self._will = f"{options.host}:{port}", will
         self._heard: list[Message] = []  # published while it was subscribed
         self._listed: dict[str, bytes] = {}  # retained, and sent because it subscribed
-        self._verdict: ReasonCode | None = None
+        self._connack: ReasonCode | None = None
         self._answered: set[int] = set()  # ids of messages
-        self._ended = False
+        self.alive = True
         self._news = threading.Condition()  # paho's own thread tells of each packet
         # Under a steady id the broker ends a dead connection, and sends its will, before this one speaks.
         client = self._client = Client(CallbackAPIVersion.VERSION2, will.topic, reconnect_on_failure=False)
@@ -75,15 +75,11 @@ class Connection:
             raise Unavailable(f"cannot reach the broker at {self._where}: {error}") from None
         self._set_tcp_option(socket.TCP_NODELAY)
         client.loop_start()
-        self._wait_for(lambda: self._verdict is not None)
-        if self._verdict is None or self._verdict.is_failure:
+        self._wait_for(lambda: self._connack is not None)
+        if self._connack is None or self._connack.is_failure:
             self.drop()
-            reason = self._verdict or "no MQTT reply (is `tls` set as the broker expects?)"
+            reason = self._connack or "no MQTT reply (is `tls` set as the broker expects?)"
             raise Unavailable(f"the broker at {self._where} did not let us in: {reason}")
-
-    @property
-    def alive(self) -> bool:
-        return not self._ended
 
     def subscribe(self, topic: str) -> None:
         self._client.subscribe(topic)
@@ -121,7 +117,7 @@ class Connection:
         self.drop()
 
     def drop(self) -> None:
-        self._ended = True
+        self.alive = False
         client = self._client
         client.disconnect()
         client.loop_stop()
@@ -138,7 +134,7 @@ class Connection:
     def _wait_for(self, condition: Callable[[], bool], silence: float = _SILENCE_SECONDS) -> bool:
         """Gives up only on silence, since a large gallery's retained messages take long to arrive."""
         with self._news:
-            while not condition() and not self._ended and self._news.wait(silence):
+            while not condition() and self.alive and self._news.wait(silence):
                 pass
             return condition()
 
@@ -147,16 +143,14 @@ class Connection:
             with suppress(OSError):
                 connection.setsockopt(socket.IPPROTO_TCP, option, 1)
 
-    def _on_connect(
-        self, _client: Client, _data: None, _flags: object, verdict: ReasonCode, *_: object
-    ) -> None:
+    def _on_connect(self, _client: Client, _data: None, _flags: object, code: ReasonCode, *_: object) -> None:
         with self._news:
-            self._verdict = verdict
+            self._connack = code
             self._news.notify()
 
     def _on_disconnect(self, *_: object) -> None:
         with self._news:
-            self._ended = True
+            self.alive = False
             self._news.notify()
 
     def _on_answer(self, _client: Client, _data: None, message_id: int, *_: object) -> None:

@@ -66,12 +66,7 @@ def camera_entities(topics: Topics, camera: str, with_face: bool) -> dict[str, b
             json_attributes_topic=last_person,
             icon="mdi:face-recognition",
         ),
-        device.entity(
-            "event",
-            "Visit",
-            state_topic=topics.camera(camera, "event"),
-            event_types=EVENT_TYPES,
-        ),
+        device.entity("event", "Visit", state_topic=topics.camera(camera, "event"), event_types=EVENT_TYPES),
     ]
     for leaf, name in FACES.items() if with_face else ():
         face = topics.camera(camera, leaf)

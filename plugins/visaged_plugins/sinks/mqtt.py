@@ -187,10 +187,9 @@ class MqttSink(Sink):
         for visit in self._context.journal.visits(Query(camera=camera, outcome="known"), limit=1):
             if visit["person"] and (person := self._people.get(visit["person"]["id"])):
                 last = {"id": person.id, "name": person.name, "time": _iso(visit["time"])}
+        availability = b"online" if self._context.is_up(camera) else b"offline"
         return {
-            self._topics.camera(camera, "availability"): b"online"
-            if self._context.is_up(camera)
-            else b"offline",
+            self._topics.camera(camera, "availability"): availability,
             self._topics.camera(camera, "last_person"): _json(last),
         }
 

@@ -65,9 +65,7 @@ class HttpClient:
 
     def _send(self) -> HTTPResponse:
         if self._connection and self._connection.sock:
-            with suppress(
-                OSError, HTTPException
-            ):  # it may have closed a connection that it said it would keep
+            with suppress(OSError, HTTPException):  # the camera may have closed a keep-alive connection
                 return self._request(self._connection)
         self.close()
         self._connection = HTTPConnection(self._url.host, self._url.port or 80)

@@ -1,6 +1,7 @@
 """An IP camera's RTSP stream."""
 
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
@@ -53,14 +54,12 @@ class RtspSource:
         parts = urlsplit(self._context.url)
         target = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         answer = b""
-        try:
-            with connect(target, self._options, self._context) as connection:
-                connection.settimeout(READ_TIMEOUT)
-                connection.sendall(f"DESCRIBE {target} RTSP/1.0\r\nCSeq: 1\r\n\r\n".encode())
-                while b"\r\n\r\n" not in answer and len(answer) < 8192 and (data := connection.recv(8192)):
-                    answer += data
-        except OSError:
-            pass  # FFmpeg's own error then stands
+        # If this fails too, FFmpeg's own error is reported.
+        with suppress(OSError), connect(target, self._options, self._context) as connection:
+            connection.settimeout(READ_TIMEOUT)
+            connection.sendall(f"DESCRIBE {target} RTSP/1.0\r\nCSeq: 1\r\n\r\n".encode())
+            while b"\r\n\r\n" not in answer and len(answer) < 8192 and (data := connection.recv(8192)):
+                answer += data
         return answer.decode("latin-1")
 
 
