@@ -5,6 +5,7 @@ python -m benchmarks.journal [--events 1000000] [--people 10000]
 
 import argparse
 import functools
+import itertools
 import random
 import sqlite3
 import statistics
@@ -17,6 +18,7 @@ from pathlib import Path
 from rich.progress import track
 
 from visaged.events import Event, Person, Query
+from visaged.journal.sequencer import numbered
 from visaged.journal.store import Journal
 
 MONTH = 30 * 86400
@@ -49,11 +51,17 @@ def visit(number: int, when: float, people: list[Person], chance: random.Random)
     }
 
 
+def write(journal: Journal, events: Iterator[Event]) -> None:
+    journal.write([numbered(each, seq) for seq, each in enumerate(events, journal.last_written() + 1)])
+
+
 def fill(journal: Journal, events: int, people: list[Person]) -> None:
     chance, visits, start = random.Random(0), events // 3, time.time() - MONTH
     for first in track(range(0, visits, 10_000), "Filling the journal", transient=True):
         numbers = range(first, min(first + 10_000, visits))
-        journal.extend(each for n in numbers for each in visit(n, start + n * MONTH / visits, people, chance))
+        write(
+            journal, (each for n in numbers for each in visit(n, start + n * MONTH / visits, people, chance))
+        )
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -67,6 +75,7 @@ def milliseconds(work: Callable[[], object]) -> float:
 
 def report(journal: Journal, people: list[Person]) -> None:
     regular, rare, midway = people[0].id, people[-1].id, time.time() - MONTH / 2
+    seqs = itertools.count(journal.last_written() + 1)
     deep = journal.visits(Query(until=midway), 1)[0]["seq"]
     queries = {
         "newest": Query(),
@@ -85,8 +94,8 @@ def report(journal: Journal, people: list[Person]) -> None:
         "last seen: 100 people": lambda: journal.last_seen([each.id for each in people[:100]]),
         "last seen: everyone": journal.last_seen,
         "open visits": journal.open_visits,
-        "write one event": lambda: journal.append(
-            {"type": "camera_up", "time": time.time(), "camera": "cam0"}
+        "write one event": lambda: journal.write(
+            [numbered({"type": "camera_up", "time": time.time(), "camera": "cam0"}, next(seqs))]
         ),
         "forget one person": lambda: journal.redact(next(forgettable).id),
         "expire one batch": lambda: journal.expire(midway),

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager
 
 from visaged.events import Person
+from visaged.journal.sequencer import numbered
 from visaged.publishing.publisher import Publisher
 from visaged.settings.root import Settings
 
@@ -30,6 +31,16 @@ def event(kind="identified", person=ONE, camera="door", visit="v1", **fields):
 
 def camera_event(kind="camera_up", camera="door", **fields):
     return {"type": kind, "time": time.time(), "camera": camera, **fields}
+
+
+def extend(journal, events):
+    """Numbers and writes events with no daemon, in one transaction."""
+    batch = [numbered(each, seq) for seq, each in enumerate(events, journal.last_written() + 1)]
+    return batch and journal.write(batch)
+
+
+def append(journal, event):
+    return extend(journal, [event])[0]
 
 
 def answer_with_request(request):

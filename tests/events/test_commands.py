@@ -9,7 +9,7 @@ from datetime import datetime
 import pytest
 
 from tests.commands import Visaged
-from tests.events.support import ONE, TWO, camera_event, event, publisher_in, seqs
+from tests.events.support import ONE, TWO, append, camera_event, event, extend, publisher_in, seqs
 from tests.servers import free_port
 from visaged.cli.times import parse_time
 from visaged.errors import InputError
@@ -90,12 +90,12 @@ def test_an_ambiguous_date_is_not_guessed():
 def history(tmp_path_factory, models):
     visaged = Visaged(tmp_path_factory.mktemp("data"), models)
     with Journal(visaged.data_dir) as journal:
-        journal.extend(camera_event(time=1_700_000_000 + n) for n in range(1100))
-        journal.append(event(time=time.time() - 7200))
-        journal.append(event(camera="yard", visit="v2"))
-        journal.append(event("corrected", TWO, "yard", "v2", previous=ONE.as_field()))
-        journal.append(event(person=FORMULA, visit="v3"))
-        journal.append(camera_event("camera_down", reason="@refused\x1b[2J"))
+        extend(journal, (camera_event(time=1_700_000_000 + n) for n in range(1100)))
+        append(journal, event(time=time.time() - 7200))
+        append(journal, event(camera="yard", visit="v2"))
+        append(journal, event("corrected", TWO, "yard", "v2", previous=ONE.as_field()))
+        append(journal, event(person=FORMULA, visit="v3"))
+        append(journal, camera_event("camera_down", reason="@refused\x1b[2J"))
     return lambda *arguments, **options: visaged("history", *arguments, **options)
 
 
@@ -135,7 +135,7 @@ def test_history_names_what_is_wrong(history):
 
 def test_events_finds_the_daemon_and_reports_a_gap(visaged):
     with Journal(visaged.data_dir) as journal:
-        journal.extend([camera_event(time=1), camera_event(), camera_event(camera="yard")])
+        extend(journal, [camera_event(time=1), camera_event(), camera_event(camera="yard")])
     anywhere = {"endpoint": "tcp://127.0.0.1:*", "requests": "tcp://127.0.0.1:*"}
     command = visaged.command("events", "--since", 0, "--camera", "door", "--count", 2, "--json")
     with publisher_in(visaged.data_dir, events=anywhere) as publisher:

@@ -7,7 +7,17 @@ import time
 import pytest
 
 from tests.events.emitter import killed_afterwards
-from tests.events.support import ONE, TWO, Clocks, camera_event, event, files_holding, publisher_in, seqs
+from tests.events.support import (
+    ONE,
+    TWO,
+    Clocks,
+    camera_event,
+    event,
+    extend,
+    files_holding,
+    publisher_in,
+    seqs,
+)
 from tests.servers import wait_for
 from visaged.gallery.entries import NewPicture
 from visaged.gallery.store import Gallery
@@ -29,7 +39,7 @@ def fill(data_dir, person=ONE, age=0):
         journal.redact(TWO.id)
         events = [event("left", person, visit=f"v{n}", outcome="known") for n in range(EVENTS - 1)]
         events.append(camera_event("forgotten", None, person={"id": TWO.id}))
-        written = journal.extend(each | {"time": time.time() - age} for each in events)
+        written = extend(journal, (each | {"time": time.time() - age} for each in events))
         journal.raise_mark("sink:webhook", EVENTS - 3)
     return written
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.events.support import ONE, TWO, camera_event, event, files_holding, seqs
+from tests.events.support import ONE, TWO, append, camera_event, event, extend, files_holding, seqs
 from visaged.errors import StorageError
 from visaged.events import Person, Query
 from visaged.journal.store import Journal
@@ -38,7 +38,7 @@ def history(tmp_path_factory):
         outcome = "known" if last else "unclear" if first else "stranger"
         events.append(event("left", last, time=start + 2, outcome=outcome, **common))
     with Journal(tmp_path_factory.mktemp("history")) as journal:
-        journal.extend(events)
+        extend(journal, events)
         yield journal, [{"v": 1, "seq": seq, **each} for seq, each in enumerate(events, 1)]
 
 
@@ -98,34 +98,34 @@ def test_paged_visits_agree_with_a_plain_filter(history, query):
 
 
 def test_a_withdrawn_name_is_no_sighting(journal):
-    journal.append(event(camera="door", visit="early", time=100))
-    journal.append(event(camera="yard", visit="late", time=200))
+    append(journal, event(camera="door", visit="early", time=100))
+    append(journal, event(camera="yard", visit="late", time=200))
     assert journal.last_seen() == {ONE.id: ("yard", 200)}
     assert journal.last_seen([ONE.id, TWO.id], ["door"]) == {ONE.id: ("door", 100)}
-    journal.append(event("corrected", TWO, "yard", "late", time=201, previous=ONE.as_field()))
+    append(journal, event("corrected", TWO, "yard", "late", time=201, previous=ONE.as_field()))
     assert journal.last_seen() == {ONE.id: ("door", 100), TWO.id: ("yard", 201)}
     assert journal.visit("late")["open"] is True
 
 
 def test_history_follows_a_new_name(journal):
-    journal.append(event())
+    append(journal, event())
     journal.rename(Person(ONE.id, "Renamed"))
     assert journal.search()[0]["person"] == {"id": ONE.id, "name": "Renamed"}
 
 
 @pytest.mark.parametrize("events_before", [0, 1])
 def test_an_event_with_the_old_name_does_not_undo_a_rename(journal, events_before):
-    journal.extend([event()] * events_before)
+    extend(journal, [event()] * events_before)
     journal.rename(Person(ONE.id, "Renamed"))
-    assert journal.append(event("left", outcome="known"))["person"]["name"] == "Renamed"
+    assert append(journal, event("left", outcome="known"))["person"]["name"] == "Renamed"
     assert {each["person"]["name"] for each in journal.search()} == {"Renamed"}
 
 
 def test_the_last_visit_is_the_last_to_begin_though_the_clock_stepped_back(journal):
-    journal.append(event(camera="yard", visit="first", time=5000))
-    journal.append(event(visit="second", time=5001))
-    journal.append(event(camera="yard", visit="third", time=1400))
-    journal.append(event(person=TWO, visit="fourth", time=1401))
+    append(journal, event(camera="yard", visit="first", time=5000))
+    append(journal, event(visit="second", time=5001))
+    append(journal, event(camera="yard", visit="third", time=1400))
+    append(journal, event(person=TWO, visit="fourth", time=1401))
     (last,) = journal.visits(Query(camera="door", outcome="known"), limit=1)
     assert (last["visit"], last["person"]) == ("fourth", TWO.as_field())
     assert journal.last_seen() == {ONE.id: ("yard", 1400), TWO.id: ("door", 1401)}
@@ -138,18 +138,18 @@ def test_a_slow_search_holds_up_neither_a_write_nor_another_read(journal):
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(journal._rows, "SELECT stall()")
         assert started.wait(30)
-        journal.append(event())
+        append(journal, event())
         assert (seqs(journal.search()), slow.done()) == ([1], False)
         finish.set()
 
 
 def test_redaction_keeps_the_events_and_refuses_the_name_from_then_on(journal):
-    journal.append(event())
-    journal.append(event(person=TWO, visit="v2"))
+    append(journal, event())
+    append(journal, event(person=TWO, visit="v2"))
     assert files_holding(journal.path.parent, ONE.name)
     with Journal(journal.path.parent) as another_command:
         another_command.redact(ONE.id)
-    late = journal.append(event("corrected", TWO, previous=ONE.as_field()))
+    late = append(journal, event("corrected", TWO, previous=ONE.as_field()))
     journal.rename(ONE)
 
     assert late["previous"] == {"id": ONE.id, "name": None}
@@ -175,9 +175,9 @@ def test_no_copy_of_a_name_survives_in_pages_that_were_split_and_merged(journal)
 
 
 def test_expiry_takes_old_events_visits_and_names_but_never_lowers_seq(journal):
-    journal.extend(event(visit=f"old{n}", time=100) for n in range(1500))
-    journal.append(event("appeared", None, visit="long", time=100))
-    journal.append(event(person=TWO, visit="long", time=300))
+    extend(journal, (event(visit=f"old{n}", time=100) for n in range(1500)))
+    append(journal, event("appeared", None, visit="long", time=100))
+    append(journal, event(person=TWO, visit="long", time=300))
     while journal.expire(before=200):
         pass
     assert seqs(journal.search()) == [1502]
@@ -185,11 +185,11 @@ def test_expiry_takes_old_events_visits_and_names_but_never_lowers_seq(journal):
     assert journal.people() == [TWO]
     journal.expire(before=400)
     assert journal.visits() == []
-    assert journal.append(camera_event())["seq"] == 1503
+    assert append(journal, camera_event())["seq"] == 1503
 
 
 def test_files_are_private(journal):
-    journal.append(event())
+    append(journal, event())
     folder = journal.path.parent
     modes = {each.name: stat.S_IMODE(each.stat().st_mode) for each in [folder, *folder.iterdir()]}
     assert modes.pop("data") == 0o700

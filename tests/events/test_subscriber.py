@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.events.support import camera_event, event, publisher_in, seqs, settings_in, take
+from tests.events.support import append, camera_event, event, extend, publisher_in, seqs, settings_in, take
 from tests.servers import free_port, wait_for
 from visaged import Gap, Subscriber
 from visaged.errors import SettingsError
@@ -42,7 +42,7 @@ def test_a_new_subscriber_starts_from_now(publisher):
 
 def test_past_events_come_first_and_are_marked(tmp_path):
     with Journal(tmp_path) as journal:
-        journal.extend(camera_event() for _ in range(2500))
+        extend(journal, (camera_event() for _ in range(2500)))
     with publisher_in(tmp_path) as publisher, Subscriber(**publisher.endpoints, since=10) as subscriber:
         past = take(subscriber, 2490)
         until_live(publisher, subscriber)
@@ -113,7 +113,7 @@ def test_it_waits_for_the_daemon_and_outlasts_restarts(tmp_path, monkeypatch):
 
 def test_it_gets_the_first_events_of_a_daemon_that_starts_while_it_connects(tmp_path):
     with Journal(tmp_path) as journal:
-        journal.append(event())
+        append(journal, event())
     with ThreadPoolExecutor() as pool:
         connecting = pool.submit(Subscriber, settings=settings_in(tmp_path))
         time.sleep(0.3)
@@ -123,9 +123,9 @@ def test_it_gets_the_first_events_of_a_daemon_that_starts_while_it_connects(tmp_
 
 def test_it_gets_the_events_of_a_run_that_ended_before_they_met(tmp_path):
     with Journal(tmp_path) as journal:
-        journal.append(camera_event(time=time.time() - 100))
+        append(journal, camera_event(time=time.time() - 100))
         with Subscriber(settings=settings_in(tmp_path)) as subscriber:
-            journal.append(camera_event())
+            append(journal, camera_event())
             with publisher_in(tmp_path):
                 assert seqs(take(subscriber, 1)) == [2]
 
@@ -144,7 +144,7 @@ def test_a_restart_heard_of_by_its_events_is_not_taken_for_a_new_journal(tmp_pat
 
 def test_it_is_told_of_what_has_expired(tmp_path):
     with Journal(tmp_path) as journal:
-        journal.extend(camera_event(time=time.time() - days * 86400) for days in (32, 31, 30.1, 29.9))
+        extend(journal, (camera_event(time=time.time() - days * 86400) for days in (32, 31, 30.1, 29.9)))
     gaps = []
     with publisher_in(tmp_path) as publisher:
         wait_for(lambda: len(publisher.journal.search()) == 1)

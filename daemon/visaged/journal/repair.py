@@ -75,7 +75,7 @@ def _salvage(pages: Pages, draft: Journal) -> tuple[dict[str, int], int, float]:
     events = _events(row for _, number in sorted(event_pages) for row in pages.rows(number))
     count, oldest = 0, time.time()
     while batch := list(islice(events, _BATCH)):
-        draft.extend(batch)
+        draft.write(batch)
         count, oldest = count + len(batch), min(oldest, *(event["time"] for event in batch))
     return marks, count, oldest
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import msgpack
 
 from visaged.errors import StorageError
-from visaged.events import Event, Gap
+from visaged.events import WIRE_VERSION, Event, Gap
 from visaged.journal.repair import repair
-from visaged.journal.store import Journal, numbered, with_names
+from visaged.journal.store import Journal, with_names
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,10 @@ class Replay(NamedTuple):
     events: list[Event]
     gaps: list[Gap]
     through: int
+
+
+def numbered(event: Event, seq: int) -> Event:
+    return {"v": WIRE_VERSION, "seq": seq, **event}
 
 
 class Sequencer:
@@ -131,7 +135,7 @@ class Sequencer:
         newest = None
         try:
             while self._waiting:
-                batch = self.journal.extend(islice(self._waiting, _WRITE_BATCH))
+                batch = self.journal.write(list(islice(self._waiting, _WRITE_BATCH)))
                 for _ in batch:
                     self._waiting.popleft()
                 newest = batch[-1]

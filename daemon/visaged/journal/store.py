@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 import msgpack
 
 from visaged.errors import StorageError
-from visaged.events import WIRE_VERSION, Event, LastSeen, Outcome, Person, Query, VisitSummary
+from visaged.events import Event, LastSeen, Outcome, Person, Query, VisitSummary
 from visaged.journal.highwater import HighWater
 from visaged.journal.schema import MIGRATIONS
 from visaged.journal.search import EVERYTHING, event_page, visit_page
@@ -30,10 +30,6 @@ SET_ASIDE_PREFIX = "journal.db.damaged-"
 DRAFT_FOLDER = "journal.repair"  # where a damaged journal's replacement is built
 _ROLES: tuple[Literal["person", "previous"], ...] = ("person", "previous")
 _BATCH = 1000  # events; so that no one else waits long
-
-
-def numbered(event: Event, seq: int) -> Event:
-    return {"v": WIRE_VERSION, "seq": seq, **event}
 
 
 def with_names(event: Event, name_of: Callable[[str, str | None], str | None]) -> Event:
@@ -104,20 +100,13 @@ class Journal:
         with self._write_lock:
             self._writer.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
-    def append(self, event: Event) -> Event:
-        return self.extend([event])[0]
-
-    def extend(self, events: Iterable[Event]) -> list[Event]:
-        """Writes all or none, numbering those that have no `seq`. Returns them as they may be published."""
+    def write(self, events: Sequence[Event]) -> list[Event]:
+        """Writes numbered events, all or none. Returns them with each person's present name."""
         with self._writing() as database:
-            (seq,) = database.execute("SELECT seq FROM marks WHERE name = 'written'").fetchone() or (0,)
-            written = []
             for event in events:
-                seq = event.get("seq", seq + 1)
-                written.append(numbered(event, seq))
-                _insert(database, written[-1])
-            _raise_mark(database, "written", seq)
-            return _named(written, lambda sql, *values: database.execute(sql, values).fetchall())
+                _insert(database, event)
+            _raise_mark(database, "written", events[-1]["seq"])
+            return _named(events, lambda sql, *values: database.execute(sql, values).fetchall())
 
     def rename(self, person: Person) -> None:
         """Events cannot change a name, since those of a visit that is under way still bear the old one."""
@@ -337,7 +326,7 @@ class Journal:
         self._readers = []
 
 
-def _named(events: list[Event], rows: Callable[..., list[Any]]) -> list[Event]:
+def _named(events: Sequence[Event], rows: Callable[..., list[Any]]) -> list[Event]:
     ids = list({person["id"] for event in events for role in _ROLES if (person := event.get(role))})
     names = dict(
         rows("SELECT id, name FROM people WHERE id IN (SELECT value FROM json_each(?))", json.dumps(ids))
