@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 
 from visaged.errors import StorageError
@@ -12,6 +13,7 @@ from visaged.errors import StorageError
 BUSY_SECONDS = 30  # how long to wait for another process's write, or for its read to end
 # Damage for which SQLite has no code of its own.
 _DAMAGE_MESSAGES = ("unsupported file format", "Could not decode to UTF-8")
+_connect = partial(sqlite3.connect, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
 
 class DamagedError(StorageError):
@@ -63,9 +65,7 @@ def connect(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
         # The log takes the database's mode. Closing a file that SQLite has open would drop its locks.
         if not path.exists():
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-        connection = sqlite3.connect(
-            path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        connection = _connect(path)
         try:
             _prepare(connection, path, migrations)
         except BaseException:
@@ -76,17 +76,14 @@ def connect(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
 
 def _connect_read_only(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
     if not path.exists():
-        connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        connection = _connect(":memory:")
         connection.executescript(";".join([*migrations, "PRAGMA query_only = ON"]))
         return connection
     # SQLite wants to make the log and its index, even to read. Without a log, the file is all there is.
     # A log without its index, as in a copy, is read through an index in memory, which takes these settings.
     has_log, has_index = (Path(f"{path}-{suffix}").exists() for suffix in ("wal", "shm"))
     options = "immutable=1" if not has_log else "mode=ro" if has_index else "mode=ro&vfs=unix-none"
-    uri = f"{path.absolute().as_uri()}?{options}"
-    connection = sqlite3.connect(
-        uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-    )
+    connection = _connect(f"{path.absolute().as_uri()}?{options}", uri=True)
     try:
         if not has_index:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")

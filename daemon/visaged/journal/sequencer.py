@@ -101,17 +101,17 @@ class Sequencer:
         with self._lock:
             through = self.latest if until is None else min(until, self.latest)
             waiting = list(islice((each for each in self._waiting if since < each["seq"] <= through), limit))
+        waiting = [{**self._censored(event), "durable": False} for event in waiting]
         if waiting and waiting[0]["seq"] == since + 1:  # so that a damaged journal holds up no sink
-            events: list[Event] = [{**self._censored(event), "durable": False} for event in waiting]
-            return Replay(events, [], events[-1]["seq"])
+            return Replay(waiting, [], waiting[-1]["seq"])
         # Some of those may have been written meanwhile, so the journal is asked only for what precedes them.
-        events = self.journal.between(since, waiting[0]["seq"] - 1 if waiting else through, limit)
-        events += [{**event, "durable": False} for event in waiting[: limit - len(events)]]
+        written = self.journal.between(since, waiting[0]["seq"] - 1 if waiting else through, limit)
+        events = [self._censored(event) for event in written + waiting][:limit]
         if len(events) == limit:
             through = events[-1]["seq"]
         expired = self.journal.marks().get("expired", 0)
         gaps = _gaps([since, *(event["seq"] for event in events), through + 1], expired)
-        return Replay([self._censored(event) for event in events], gaps, through)
+        return Replay(events, gaps, through)
 
     def open_visits(self) -> list[Event]:
         """The latest event of each open visit, counting the events that the journal has yet to take."""

@@ -195,12 +195,12 @@ class MqttSink(Sink):
 
     def _last_seen(self, people: Collection[str]) -> dict[str, bytes]:
         enrolled = [each for each in people if each in self._people and self._options.people]
-        sightings = self._context.journal.last_seen(enrolled, self._context.cameras)
-        return {self._topics.last_seen(each): _sighting(sightings.get(each)) for each in enrolled}
+        latest = self._context.journal.last_seen(enrolled, self._context.cameras)
+        return {self._topics.last_seen(each): _last_seen_payload(latest.get(each)) for each in enrolled}
 
 
-def _sighting(sighting: LastSeen | None) -> bytes:
-    return _json({"camera": sighting and sighting.camera, "time": sighting and _iso(sighting.time)})
+def _last_seen_payload(seen: LastSeen | None) -> bytes:
+    return _json({"camera": seen and seen.camera, "time": seen and _iso(seen.time)})
 
 
 def _iso(time: float) -> str:

@@ -20,7 +20,9 @@ from visaged.sinks import Rejected, Sink, SinkContext, Unavailable
 from visaged_plugins.retry_after import retry_seconds
 from visaged_plugins.sinks.tls import tls_context
 
-# These blame the event itself, so repeating it would hold up all later ones for good.
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+
+# These say that the event itself is at fault, so retrying without limit would block all later events.
 _REJECTIONS = {400, 413, 415, 422}
 _ATTEMPTS_BEFORE_GIVING_UP = 5
 _LONGEST_WAIT_SECONDS = 3600  # whatever Retry-After says
@@ -32,9 +34,7 @@ class WebhookSink(Sink):
         model_config = ConfigDict(alias_generator=lambda name: name.replace("password", "secret"))
 
         url: SecretStr
-        headers: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], SecretStr] = Field(
-            default_factory=dict
-        )
+        headers: dict[HeaderName, SecretStr] = Field(default_factory=dict)
         picture: bool = False
         timeout: float = Field(10, gt=0, le=300)
         ca_file: Location | None = None
