@@ -49,7 +49,7 @@ def _with_plugins_checked(settings: Settings, data_dir: Path) -> Settings:
     file = settings.origin.file
 
     def checked(kind: Kind, name: str, section: PluginSectionT, where: str) -> PluginSectionT:
-        """The section with the plugin's values as it read them, so that relative paths are settled."""
+        """The section with the plugin's values as it read them, so that relative paths are resolved."""
         try:
             model = plugin_class(kind, name).Options
         except SettingsError as error:

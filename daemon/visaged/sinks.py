@@ -9,7 +9,7 @@ from visaged.events import Event, LastSeen, Person, Query, VisitSummary
 
 
 class Unavailable(VisagedError):
-    """The receiver cannot be reached just now: the same event is offered again, for as long as it takes."""
+    """The receiver cannot be reached just now: the same event is retried, without limit."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
         super().__init__(message)
@@ -17,7 +17,7 @@ class Unavailable(VisagedError):
 
 
 class Rejected(VisagedError):
-    """The receiver will never take this event: it is logged, counted and passed over."""
+    """The receiver will never take this event: it is logged, counted and skipped."""
 
 
 class ReadOnlyJournal(Protocol):
@@ -35,7 +35,7 @@ class ReadOnlyJournal(Protocol):
 @dataclass(frozen=True)
 class SinkContext:
     name: str
-    cameras: tuple[str, ...]  # the ids of those that this sink hears of
+    cameras: tuple[str, ...]  # the ids of the cameras whose events this sink gets
     is_up: Callable[[str], bool]  # whether a camera is up now
     people: Callable[[], Sequence[Person]]  # everyone who is enrolled now
     snapshot: Callable[[str], bytes | None]  # a visit's best face as a JPEG, while it is kept
@@ -50,11 +50,11 @@ class Sink(Protocol):
         """Returns once the receiver has the event. Only events that pass the sink's filters come here."""
 
     def observe(self, event: Event) -> None:
-        """For a sink that keeps state: comes first, with all events of its cameras and each `forgotten`."""
+        """For a sink that keeps state: called first, with all events of its cameras and each `forgotten`."""
         return
 
     def refresh(self) -> None:
-        """Comes before the first event, and every few seconds after."""
+        """Called before the first event, and every few seconds after."""
         return
 
     def close(self) -> None:

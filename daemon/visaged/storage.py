@@ -17,7 +17,7 @@ _connect = partial(sqlite3.connect, timeout=BUSY_SECONDS, isolation_level=None, 
 
 
 class DamagedError(StorageError):
-    """A database's bytes are not those that were written."""
+    """A database file is corrupt."""
 
 
 @contextmanager
@@ -112,7 +112,7 @@ def _prepare(connection: sqlite3.Connection, path: Path, migrations: Sequence[st
     _use_write_ahead_log(connection)
     if outdated:
         with transaction(connection):
-            # Asked again: another process may have been first.
+            # The version is read again, since another process may have migrated meanwhile.
             for script in migrations[_version(connection, path, migrations) :]:
                 for statement in _statements(script):
                     connection.execute(statement)
@@ -141,22 +141,22 @@ def _statements(script: str) -> Iterator[str]:
             statement = ""
 
 
-def scrub(connection: sqlite3.Connection, lock: AbstractContextManager[object], patience: float) -> None:
+def scrub(connection: sqlite3.Connection, lock: AbstractContextManager[object], timeout: float) -> None:
     """Empties the write-ahead log, which still holds the old pages of whatever was deleted.
 
     SQLite would keep all writers out while it waited for a reader. So this waits between attempts,
     holding neither the database's lock nor `lock`, which guards the connection.
     """
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while True:
         with lock:
-            (timeout,) = connection.execute("PRAGMA busy_timeout").fetchone()
+            (busy_timeout,) = connection.execute("PRAGMA busy_timeout").fetchone()
             connection.execute("PRAGMA busy_timeout = 0")
             try:
                 connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()  # copies while others write
                 busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
             finally:
-                connection.execute(f"PRAGMA busy_timeout = {timeout}")
+                connection.execute(f"PRAGMA busy_timeout = {busy_timeout}")
         if not busy:
             return
         if time.monotonic() >= deadline:

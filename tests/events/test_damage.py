@@ -40,7 +40,7 @@ def fill(data_dir, person=ONE, age=0):
         events = [event("left", person, visit=f"v{n}", outcome="known") for n in range(EVENTS - 1)]
         events.append(camera_event("forgotten", None, person={"id": TWO.id}))
         written = extend(journal, (each | {"time": time.time() - age} for each in events))
-        journal.raise_mark("sink:webhook", EVENTS - 3)
+        journal.advance("sink:webhook", EVENTS - 3)
     return written
 
 
@@ -83,7 +83,7 @@ def test_a_damaged_header_loses_nothing_and_the_sink_goes_on(tmp_path, receiver,
     damaged = (tmp_path / "journal.db").read_bytes()
     with publisher_in(tmp_path, sinks=[receiver.sink()]) as publisher:
         assert publisher.journal.between(0, EVENTS, EVENTS) == written
-        assert (len(publisher.journal.visits(limit=500)), publisher.journal.announced()) == (
+        assert (len(publisher.journal.visits(limit=500)), publisher.journal.published_as_forgotten()) == (
             EVENTS - 1,
             {TWO.id},
         )

@@ -141,7 +141,7 @@ def test_what_waits_for_the_disk_is_bounded(tmp_path, monkeypatch):
 
 
 def test_events_go_on_while_another_program_locks_the_journal(tmp_path, monkeypatch):
-    monkeypatch.setattr(sequencer, "_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(sequencer, "_BUSY_SECONDS", 0.05)
     with publisher_in(tmp_path) as publisher:
         with closing(sqlite3.connect(publisher.journal.path)) as other:
             other.execute("BEGIN IMMEDIATE")
@@ -151,7 +151,7 @@ def test_events_go_on_while_another_program_locks_the_journal(tmp_path, monkeypa
 
 
 def test_events_stay_durable_while_forgetting_waits_for_a_reader(tmp_path, monkeypatch):
-    monkeypatch.setattr(sequencer, "_PATIENCE_SECONDS", 600)  # so that any wait for the reader hangs the test
+    monkeypatch.setattr(sequencer, "_BUSY_SECONDS", 600)  # so that any wait for the reader hangs the test
     with publisher_in(tmp_path) as publisher, Journal(tmp_path) as command, ThreadPoolExecutor(1) as pool:
         publisher.emit(event())
         with reading(publisher.journal.path):

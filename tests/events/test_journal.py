@@ -134,7 +134,7 @@ def test_the_last_visit_is_the_last_to_begin_though_the_clock_stepped_back(journ
 def test_a_slow_search_holds_up_neither_a_write_nor_another_read(journal):
     started, finish = threading.Event(), threading.Event()
     journal.search()
-    journal._readers[0].create_function("stall", 0, lambda: started.set() or finish.wait(30))
+    journal._idle[0].create_function("stall", 0, lambda: started.set() or finish.wait(30))
     with ThreadPoolExecutor(1) as pool:
         slow = pool.submit(journal._rows, "SELECT stall()")
         assert started.wait(30)

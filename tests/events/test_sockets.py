@@ -209,9 +209,9 @@ def test_curve_admits_the_listed_clients_alone(tmp_path):
                 client.ask("status", timeout=0.5)
         with visaged.Subscriber(
             **publisher.endpoints, keys=visaged.Keys(server.public, listed.secret)
-        ) as guest:
-            assert guest.answered
-            wait_for(lambda: publisher.emit(camera_event()) == take(guest, 1)[0])
+        ) as admitted:
+            assert admitted.answered
+            wait_for(lambda: publisher.emit(camera_event()) == take(admitted, 1)[0])
         for ear in ears:
             with ear:
                 assert not ear.poll(100)

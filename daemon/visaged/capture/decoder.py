@@ -1,4 +1,4 @@
-"""Packets in, pictures out."""
+"""Decodes packets to pictures, and tracks which of them are damaged."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ _KEYFRAME_OVERDUE = 30.0  # seconds after which a damaged stream may have no mor
 
 
 class Decoder:
-    """Marks every picture from a damaged packet to the next keyframe, since each builds on the last.
+    """Flags as damaged every picture from a damaged packet to the next keyframe, as each builds on the last.
 
     It can start without a keyframe, and then gives no picture until one comes or intra refresh makes one.
     """
@@ -104,7 +104,7 @@ class Decoder:
 
 
 def all_pictures(packets: Iterable[Packet]) -> Iterator[VideoPicture]:
-    """Every picture of a recording, for the few jobs that want no gate."""
+    """Every picture of a recording, with no decode gate."""
     decoder = None
     for packet in packets:
         decoder = decoder or Decoder(packet.codec, PipelineStats())

@@ -23,7 +23,7 @@ LOGIN_RETRY = 60.0  # cameras lock an account that keeps failing
 MAX_WAITING_BYTES = 16_000_000
 _PACKET_OVERHEAD = 2000  # bytes, so that tiny packets are bounded too
 _LONGEST_WAIT = 12.0  # seconds between packets
-_LONGEST_OPENING = 90.0  # seconds to the first, past all the timeouts of opening together
+_LONGEST_OPENING = 90.0  # seconds to the first packet; more than the sum of the timeouts in opening
 _MOST_STUCK = 4  # threads of one reader; Python cannot end them
 _STEADY = 10.0  # seconds of streaming after which a failure counts as a first one
 
@@ -47,7 +47,7 @@ class _Attempt:
     deadline: float  # monotonic; by then it must have given a packet, or it is stuck
     abandoned: threading.Event = field(default_factory=threading.Event)
     reason: str = FROZEN  # why it ended
-    pause: float | None = None  # before the next, where the usual one will not do
+    pause: float | None = None  # seconds before the next attempt, in place of the backoff
 
 
 class Reader:
@@ -60,35 +60,35 @@ class Reader:
     ) -> None:
         self.camera, self.substream = camera, substream
         self._deliver = deliver
-        self._handed = self._taken = 0  # bytes; each has one writer, so they need no lock
+        self._delivered = self._taken = 0  # bytes; each has one writer, so they need no lock
         self._stopped = False
         self._attempt = _Attempt(math.inf)
         self._threads: list[threading.Thread] = []
-        self._nudged = threading.Event()
+        self._wakeup = threading.Event()
         threading.Thread(target=self._run, args=(delay,), name=f"reader {camera.id}", daemon=True).start()
 
     @property
     def stuck(self) -> bool:
-        """Whether it has waited past any timeout, as it can on a driver that knows of none."""
+        """Whether it has waited past any timeout, as it can with a driver that has none."""
         return time.monotonic() > self._attempt.deadline
 
     def took(self, packet: Packet) -> None:
         self._taken += packet.data.size + _PACKET_OVERHEAD
 
     def retry_now(self) -> None:
-        self._nudged.set()
+        self._wakeup.set()
 
     def stop(self) -> None:
         """Returns at once. The thread ends at its next packet or timeout."""
         self._stopped = True
         self._attempt.abandoned.set()
-        self._nudged.set()
+        self._wakeup.set()
 
     def _run(self, delay: float) -> None:
         backoff = FIRST_RETRY
-        self._nudged.wait(delay)
+        self._wakeup.wait(delay)
         while not self._stopped:
-            self._nudged.clear()
+            self._wakeup.clear()
             began = time.monotonic()
             attempt = self._try()
             lasted = time.monotonic() - began
@@ -96,10 +96,10 @@ class Reader:
             if self._stopped:
                 return
             self._deliver(Failure(self, attempt.reason))
-            self._nudged.wait(attempt.pause or max(FIRST_RETRY, backoff - lasted))
+            self._wakeup.wait(attempt.pause or max(FIRST_RETRY, backoff - lasted))
 
     def _try(self) -> _Attempt:
-        """Returns when the connection ends or is stuck. A stuck one closes itself, if it ever can."""
+        """Returns when the connection ends or is stuck. A stuck one is closed if its call ever returns."""
         self._attempt = attempt = _Attempt(time.monotonic() + _LONGEST_OPENING)
         self._threads = [thread for thread in self._threads if thread.is_alive()]
         if len(self._threads) < _MOST_STUCK:
@@ -134,10 +134,10 @@ class Reader:
                 attempt.deadline = now + early + _LONGEST_WAIT
                 if attempt.abandoned.wait(early):
                     return
-                if self._handed - self._taken > MAX_WAITING_BYTES:
+                if self._delivered - self._taken > MAX_WAITING_BYTES:
                     dropped += 1
                     continue
-                self._handed += packet.data.size + _PACKET_OVERHEAD
+                self._delivered += packet.data.size + _PACKET_OVERHEAD
                 self._deliver(Arrival(self, packet, time.monotonic(), dropped))
                 dropped = 0
         attempt.reason, attempt.pause = RECORDING_ENDED, None if self.camera.loop else threading.TIMEOUT_MAX

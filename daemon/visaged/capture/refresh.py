@@ -14,7 +14,7 @@ from av.codec.context import Flags2
 from visaged.capture.container import DECODER_LIMIT, twin_of
 from visaged.records import Pixels
 
-_GREY = np.array(130, np.uint8)  # with which FFmpeg stands in for a missing picture
+_GREY = np.array(130, np.uint8)  # FFmpeg's substitute for a missing picture
 _TOLERANCE = 8  # levels by which pixels may differ and still agree
 _UNLIKE, _ALIKE = 0.5, 0.05  # shares of the pixels that differ
 
@@ -27,7 +27,7 @@ class RefreshCheck:
     def is_whole(self, data: "av.Packet[av.VideoStream]", frames: list[av.VideoFrame]) -> bool:
         """Takes each packet, and the frames that the first decoder gave for it."""
         if self._second is None:
-            # The second starts from grey, so agreement proves nothing until the first has left that.
+            # The second starts from grey, so agreement proves nothing until the first is no longer grey.
             if frames and _difference(_thumbnail(frames[-1]), _GREY) > _UNLIKE:
                 self._second = twin_of(self._codec, DECODER_LIMIT)
                 self._second.flags2 |= Flags2.show_all.value

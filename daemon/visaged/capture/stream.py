@@ -30,7 +30,7 @@ from visaged.stats import PipelineStats
 
 LONGEST_KEYFRAME_WAIT = 60.0
 USUAL_RATE = 25  # frames a second, for a recording that does not say
-_USUAL_KEYFRAME_WAIT = 10.0  # seconds; most cameras send one sooner, and are spared a second decoder
+_USUAL_KEYFRAME_WAIT = 10.0  # seconds; most cameras send one sooner, and so need no trial decoder
 _AS_SENT = Framing()
 
 FROZEN = "timed out: the camera sends nothing"
@@ -96,10 +96,10 @@ class Stream:
             reached = max(reached, elapsed + (data.duration or 0) * self._tick)
             yield Packet(data, self._video.codec_context, shown, began + shown, self._framing)
         # Sound can outlast the picture, so the file's own length counts only where there is none.
-        alone = len(self._container.streams) == 1 and not start
-        promised = (self._video.duration or 0) * self._tick or (alone and self.duration) or 0
-        if promised - reached > 0.5 + 2 * usual_step:
-            raise SourceError(f"it is cut short, at {reached:.1f} of {promised:.1f} s")
+        video_only = len(self._container.streams) == 1 and not start
+        declared = (self._video.duration or 0) * self._tick or (video_only and self.duration) or 0
+        if declared - reached > 0.5 + 2 * usual_step:
+            raise SourceError(f"it is cut short, at {reached:.1f} of {declared:.1f} s")
 
     def _live_packets(self) -> Iterator[Packet]:
         timeline, delay, previous = Timeline(), Delay(), time.monotonic()
@@ -180,7 +180,7 @@ def _opened(source: Source, address: Address) -> InputContainer:
             failure = SourceError(f"{address}: timed out: the camera does not answer")
     except RuntimeError:  # how PyAV says that the device lacks this codec
         failure = SourceError(f"{address}: the hardware decoder cannot decode it")
-    raise failure  # out here it has no context, whose text would hold the password
+    raise failure  # outside `except`, so that the original error and its password are not chained
 
 
 def _hardware(decoder: str | None) -> HWAccel | None:
@@ -191,7 +191,7 @@ def _hardware(decoder: str | None) -> HWAccel | None:
         raise SourceError(f"hardware_decoder: this build of PyAV has only {', '.join(available)}")
     hardware = HWAccel(decoder, allow_software_fallback=False)
     try:
-        # Tried apart from any camera, so that the camera is not blamed.
+        # Tried before connecting, so that its failure is not reported as the camera's.
         hardware.create(av.Codec("h264"))
     except (av.FFmpegError, NotImplementedError):
         raise SourceError(f"hardware_decoder: no {decoder} device can be opened") from None
@@ -223,6 +223,6 @@ def _explained(error: av.FFmpegError | OSError | SourceError, address: Address) 
             reason = "the host name is unknown, or the connection broke"
         case av.FFmpegError():
             reason = _REASONS.get(error.errno or 0, str(error.strerror).lower())
-        case _:  # a plugin's own words might hold the password
+        case _:  # a plugin's own message might hold the password
             reason = _REASONS.get(error.errno or 0, os.strerror(error.errno or errno.EIO).lower())
     return SourceError(f"{address}: {reason}")

@@ -30,7 +30,7 @@ class Timeline:
             self._origin = stamp - self._time if self._origin is None else self._origin
             returned = abs(stamp - self._origin - self._time) <= JITTER
         if not step or not -REORDERING <= step <= longest or (step > JITTER and returned):
-            # Packets come in bursts, so a short wait says little.
+            # Packets come in bursts, so a short wait is a poor measure of the step.
             step = (usual_step if waited is None else max(waited, 0.001)) if self._started else 0
         self._started = True
         self._time += step

@@ -50,7 +50,7 @@ def _load(file: Path) -> tuple[bytes, bytes | None]:
 
 
 class Allowlist:
-    """What pyzmq's authenticator asks about each client. Without it, CURVE admits anyone."""
+    """The client keys that pyzmq's authenticator accepts. Without it, CURVE admits anyone."""
 
     def __init__(self, files: Iterable[Path]) -> None:
         self._keys = {public_key(file) for file in files}

@@ -1,4 +1,4 @@
-"""Finds a running daemon and asks it things."""
+"""Finds a running daemon and sends it requests."""
 
 import json
 import os
@@ -38,7 +38,7 @@ class Endpoints(NamedTuple):
 
 
 def local_settings() -> "Settings":
-    """Those that a command would use."""
+    """The settings that a command would use."""
     from visaged.settings.loading import load_settings
 
     config, data_dir = (os.environ.get(name) for name in ("VISAGED_CONFIG", "VISAGED_DATA_DIR"))
@@ -48,8 +48,8 @@ def local_settings() -> "Settings":
 def local_endpoints(settings: "Settings") -> Endpoints:
     """Where this machine's daemon listens, or will once it has started."""
     events, folder = settings.events, settings.runtime_dir
-    return _posted_in(folder) or Endpoints(
-        _dialable(events.events_endpoint(folder)), _dialable(events.requests_endpoint(folder))
+    return _read_endpoints(folder) or Endpoints(
+        _connectable(events.events_endpoint(folder)), _connectable(events.requests_endpoint(folder))
     )
 
 
@@ -58,21 +58,21 @@ def requests_beside(events: str, settings: "Settings | None") -> str | None:
     if events.startswith("ipc://"):
         path = Path(events.removeprefix("ipc://")).absolute()
         events = f"ipc://{path}"
-        if (posted := _posted_in(path.parent)) and posted.events == events:
-            return posted.requests
+        if (bound := _read_endpoints(path.parent)) and bound.events == events:
+            return bound.requests
     local = settings and local_endpoints(settings)
-    return local.requests if local and local.events == _dialable(events) else None
+    return local.requests if local and local.events == _connectable(events) else None
 
 
-def _posted_in(folder: Path) -> Endpoints | None:
+def _read_endpoints(folder: Path) -> Endpoints | None:
     try:
-        posted = json.loads((folder / ENDPOINTS_FILE).read_bytes())
-        return Endpoints(_dialable(posted["events"]), _dialable(posted["requests"]))
+        bound = json.loads((folder / ENDPOINTS_FILE).read_bytes())
+        return Endpoints(_connectable(bound["events"]), _connectable(bound["requests"]))
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         return None
 
 
-def _dialable(endpoint: str) -> str:
+def _connectable(endpoint: str) -> str:
     """A daemon that listens on every address is reached on loopback."""
     return re.sub(r"^tcp://(\*|0\.0\.0\.0|\[::\]|localhost):", "tcp://127.0.0.1:", endpoint)
 

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-STATUS_SECONDS = 1.0  # how often to ask for the latest seq, which shows up a missed last event
+STATUS_SECONDS = 1.0  # how often to ask for the latest seq, which reveals a missed last event
 _ANSWER_SECONDS = 2.0
-_LIVE_GRACE_SECONDS = 0.25  # for an event that the status told of, and that may be on its way
+_LIVE_GRACE_SECONDS = 0.25  # for an event that the status counts to arrive live, before it is fetched
 
 
 def _log_gap(gap: Gap) -> None:
@@ -42,7 +42,7 @@ def _settings_for(events: str | None, requests: str | None) -> "Settings | None"
     try:
         return None if events and requests else local_settings()
     except SettingsError:
-        if events:  # which may do for a user who cannot read the service's settings
+        if events:  # the endpoint is enough, for a user who cannot read the service's settings
             return None
         raise
 
@@ -71,7 +71,7 @@ class Subscriber:
         self._on_gap, self._max_age, self._keys = on_gap, max_age, keys
         self._settings = settings or _settings_for(events, requests)
         self._given_events, self._given_requests = events, requests
-        self._position = since  # everything up to it has been taken in
+        self._position = since  # every event up to this seq has been queued
         self._starting = since is None
         self._known_latest = 0
         self._run: str | None = None
@@ -123,7 +123,7 @@ class Subscriber:
                 return None
 
     def _advance(self, deadline: float) -> bool:
-        """Takes one step, and returns whether it got anywhere."""
+        """Takes one step, and returns whether it made progress."""
         if self._ahead:
             return self._take_live(self._ahead, deadline)
         behind = self._position is not None and self._position < self._known_latest
@@ -165,7 +165,7 @@ class Subscriber:
             self._ready.append(
                 Gap(position + 1, seq - 1, "missed") if seq > position else Gap(seq, position, "reset")
             )
-        # The first test is blind to when the event came, and the second to a wrong clock.
+        # Both must hold: a queue that is never empty may be fresh, and the clocks may differ.
         if time.monotonic() - self._last_idle > self._max_age and time.time() - event["time"] > self._max_age:
             event["replayed"] = True
         self._ready.append(event)
@@ -213,7 +213,7 @@ class Subscriber:
         return None
 
     def _locate(self) -> None:
-        """Connects to the endpoints, anew where the daemon has come up on others."""
+        """Connects to the endpoints, or reconnects if the daemon has restarted on others."""
         events = self._given_events or (self._settings and local_endpoints(self._settings).events)
         assert events
         requests = self._given_requests or requests_beside(events, self._settings)

@@ -1,1 +1,1 @@
-"""Numbered events: their store and their ways out."""
+"""Events on the disk: their numbers, store, search and repair."""

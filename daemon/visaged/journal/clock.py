@@ -1,15 +1,15 @@
-"""The time by which things expire. Deleting cannot be undone, so a jump ahead must last to be believed."""
+"""The time by which things expire. Deleting is final, so a clock jump ahead counts only once it lasts."""
 
 import time
 from contextlib import suppress
 from pathlib import Path
 
 SETTLE_SECONDS = 3600  # for which the system's clock must stay ahead
-_TOLERANCE_SECONDS = 60  # a smaller jump is believed at once
+_TOLERANCE_SECONDS = 60  # a smaller jump is accepted at once
 
 
 def uptime() -> float:
-    """Seconds that no one can set. Unlike `time.monotonic`, it goes on while the machine is suspended."""
+    """Seconds since boot. Unlike `time.monotonic`, it counts the time that the machine is suspended."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
@@ -21,7 +21,7 @@ class ExpiryClock:
         known = time.time()
         with suppress(OSError):
             known = (data_dir / "journal.db").stat().st_mtime
-        self._offset = known - uptime()  # from uptime to the Unix time that is believed
+        self._offset = known - uptime()  # from uptime to the accepted Unix time
         self._ahead_since: float | None = None
 
     def now(self) -> float:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 _PAGE = 4096  # bytes; SQLite's default, since the header that states it may be gone
 _TABLE_LEAF, _INDEX_LEAF, _INDEX_INTERIOR = 13, 10, 2
-_LONGEST_INLINE = _PAGE - 35  # a longer row goes on in other pages, and is passed over
+_LONGEST_INLINE = _PAGE - 35  # a longer row overflows into other pages, and is skipped
 _NUMBER_SIZES = (0, 1, 2, 3, 4, 6, 8, 8, 0, 0)  # by serial type
 
 
@@ -25,7 +25,7 @@ class Pages:
         self.numbers = range(2, max([os.fstat(self._descriptor).st_size // _PAGE, *self._logged]) + 1)
 
     def rows(self, number: int) -> Iterator[list[Any]]:
-        """Those of a page that can be read. A row of an ordinary table has its rowid as its first value."""
+        """A page's readable rows. A row of an ordinary table has its rowid as its first value."""
         with suppress(OSError, IndexError, struct.error):
             page = self._logged.get(number) or os.pread(self._descriptor, _PAGE, (number - 1) * _PAGE)
             if page[0] in (_TABLE_LEAF, _INDEX_LEAF, _INDEX_INTERIOR):

@@ -27,16 +27,16 @@ _INSPECTION_SECONDS = 86400  # how long a file that is set aside may outlast its
 
 
 def repair(data_dir: Path, swapping: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
-    """Only whoever holds the data directory's lock may call it. The files change places inside `swapping`."""
+    """Only whoever holds the data directory's lock may call it. The files are swapped inside `swapping`."""
     path, folder = data_dir / "journal.db", data_dir / DRAFT_FOLDER
     shutil.rmtree(folder, ignore_errors=True)
     try:
         with storage_errors(path):
             with path.open("rb") as file, Journal(folder) as draft:
-                marks, count, oldest = _salvage(Pages(file, Path(f"{path}-wal")), draft)
+                positions, count, oldest = _salvage(Pages(file, Path(f"{path}-wal")), draft)
                 written = draft.last_written()
             high_water = HighWater(data_dir / "journal.seq")
-            if "written" in marks:
+            if "written" in positions:
                 high_water.record(max(written, high_water.read()))
             else:  # the latest events may be among the lost
                 high_water.discard()
@@ -45,13 +45,13 @@ def repair(data_dir: Path, swapping: Callable[[], AbstractContextManager[None]] 
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     log.error("the journal was damaged: %d events were saved, and the file is set aside as %s", count, aside)
-    if not marks:
-        log.error("the sinks' places in the journal were lost, so events that waited for one may not be sent")
+    if not positions:
+        log.error("the sinks' positions in the journal were lost, so their backlogs may not be sent")
 
 
 def _salvage(pages: Pages, draft: Journal) -> tuple[dict[str, int], int, float]:
-    """Returns the marks that were found, the number of events, and the time of the oldest."""
-    event_pages, people, announced, marks = [], [], [], {}
+    """Returns the positions that were found, the number of events, and the time of the oldest."""
+    event_pages, people, forgotten, positions = [], [], [], {}
     for number in pages.numbers:
         # A page holds rows of one table or index, and each of these tables has rows of its own shape.
         for row in pages.rows(number):
@@ -59,29 +59,29 @@ def _salvage(pages: Pages, draft: Journal) -> tuple[dict[str, int], int, float]:
                 case [str(), str() | None, 0 | 1]:
                     people.append(row)
                 case [str()]:
-                    announced.append(row)
+                    forgotten.append(row)
                 case [str(name), int(seq)] if name in ("written", "expired") or name.startswith("sink:"):
-                    marks[name] = seq
+                    positions[name] = seq
                 case [int(seq), _, _, _, _, _, bytes()]:
                     event_pages.append((seq, number))
                     break
                 case _:
                     break
     with closing(connect(draft.path, MIGRATIONS)) as database, transaction(database):
-        database.executemany("INSERT OR IGNORE INTO announced VALUES (?)", announced)
+        database.executemany("INSERT OR IGNORE INTO announced VALUES (?)", forgotten)
         database.execute("INSERT INTO people SELECT person, NULL, true FROM announced")
         database.executemany("INSERT OR IGNORE INTO people VALUES (?, ?, ?)", people)
-        database.executemany("INSERT INTO marks VALUES (?, ?)", marks.items())
+        database.executemany("INSERT INTO marks VALUES (?, ?)", positions.items())
     events = _events(row for _, number in sorted(event_pages) for row in pages.rows(number))
     count, oldest = 0, time.time()
     while batch := list(islice(events, _BATCH)):
         draft.write(batch)
         count, oldest = count + len(batch), min(oldest, *(event["time"] for event in batch))
-    return marks, count, oldest
+    return positions, count, oldest
 
 
 def _events(rows: Iterator[list[Any]]) -> Iterator[Event]:
-    """Those whose body agrees with the rest of their row."""
+    """The events whose body agrees with the rest of their row."""
     latest = 0
     for *columns, body in rows:
         with suppress(ValueError, LookupError, TypeError, AttributeError):
@@ -94,7 +94,7 @@ def _events(rows: Iterator[list[Any]]) -> Iterator[Event]:
 
 
 def _swap(path: Path, draft: Path, dated: float) -> Path:
-    """There is a journal at every moment: without one, numbering would start again from 1."""
+    """Never leaves the path without a journal, since numbering would then start again from 1."""
     aside = path.with_name(f"{SET_ASIDE_PREFIX}{time.time_ns() // 1_000_000}")
     if os.geteuid() == 0:  # the service must be able to open it
         os.chown(draft, path.stat().st_uid, path.stat().st_gid)
@@ -103,6 +103,6 @@ def _swap(path: Path, draft: Path, dated: float) -> Path:
         os.utime(Path(f"{path}-wal").rename(f"{aside}-wal"), (dated, dated))
     Path(f"{path}-shm").unlink(missing_ok=True)
     draft.replace(path)
-    os.utime(aside, (dated, dated))  # expiry goes by this
+    os.utime(aside, (dated, dated))  # expiry uses the modification time
     sync_folder(path.parent)
     return aside

@@ -1,4 +1,4 @@
-"""Numbers each event and journals it. While the disk refuses, events wait in memory and still flow."""
+"""Numbers each event and journals it. If writing fails, events wait in memory and are still published."""
 
 import logging
 import threading
@@ -18,11 +18,11 @@ log = logging.getLogger(__name__)
 MAX_REPLAY_EVENTS = 1000
 MAX_WAITING = 50_000  # beyond it, the oldest events that the journal could not take are lost
 _WRITE_BATCH = 100
-_PATIENCE_SECONDS = 2  # with a program that has locked the journal; after that, events go on without it
+_BUSY_SECONDS = 2  # for another program's lock; after that, events wait in memory
 
 
 class Replay(NamedTuple):
-    """An account of every `seq` up to `through`: each is in `events` or in one of the `gaps`."""
+    """Each `seq` up to `through` is in `events` or in one of the `gaps`."""
 
     events: list[Event]
     gaps: list[Gap]
@@ -34,7 +34,7 @@ def numbered(event: Event, seq: int) -> Event:
 
 
 class Sequencer:
-    """One process has it: the daemon. Any thread may call it."""
+    """Only the daemon has one. Any thread may call it."""
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
@@ -42,54 +42,54 @@ class Sequencer:
         self.failure: str | None = None  # why the journal cannot be written
         self.not_durable = 0
         self._waiting: deque[Event] = deque(maxlen=MAX_WAITING)
-        self._forgotten = journal.announced()
+        self._forgotten = journal.published_as_forgotten()
         self._unredacted: set[str] = set()
-        self._redaction_overdue = False
+        self._redaction_failing = False
         self._lock, self._repair_lock = threading.RLock(), threading.Lock()
         journal.high_water.record(self.latest)
-        journal.set_patience(_PATIENCE_SECONDS)
+        journal.set_busy_timeout(_BUSY_SECONDS)
 
     def record(self, event: Event) -> Event:
         """Returns the event as it is to be published."""
         msgpack.packb(event)  # raises now for an event that would block all those behind it
         with self._lock:
-            event = self._censored(numbered(event, self.latest + 1))
+            event = self._redacted(numbered(event, self.latest + 1))
             self._waiting.append(event)
             written = self._write_waiting()
             if written is None:
                 self.journal.high_water.record(event["seq"])
                 self.not_durable += 1
             self.latest = event["seq"]
-            return self._censored(written) if written else {**event, "durable": False}
+            return self._redacted(written) if written else {**event, "durable": False}
 
     def forget(self, person_id: str) -> bool:
-        """Erases a name wherever it is, and returns whether that has yet to be announced."""
+        """Erases a name in memory and on the disk. Returns whether `forgotten` has yet to be published."""
         with self._lock:
             if person_id in self._forgotten:
                 return False
             self._forgotten.add(person_id)
             self._unredacted.add(person_id)
-            self._waiting = deque(map(self._censored, self._waiting), MAX_WAITING)
+            self._waiting = deque(map(self._redacted, self._waiting), MAX_WAITING)
             self._redact()
             return True
 
     def catch_up(self) -> None:
-        """Tries again whatever the disk has refused."""
+        """Retries the redactions and writes that failed."""
         with self._lock:
             error = self._redact()
-            if error and not self._redaction_overdue:
-                log.error("a forgotten name stays in the journal's files until this is mended: %s", error)
-            self._redaction_overdue = error is not None
+            if error and not self._redaction_failing:
+                log.error("a forgotten name stays in the journal's files until this is fixed: %s", error)
+            self._redaction_failing = error is not None
             self._write_waiting()
 
     def repair(self) -> None:
         """Replaces the journal if it is damaged. Events go on meanwhile, as on a full disk."""
         with self._repair_lock:
             if self.journal.damage:
-                self.journal.set_patience(0)  # also waits for a write that is under way
+                self.journal.set_busy_timeout(0)  # also waits for a write that is under way
                 repair(self.journal.path.parent, self.journal.reopening)
                 with self._lock:
-                    self.journal.set_patience(_PATIENCE_SECONDS)
+                    self.journal.set_busy_timeout(_BUSY_SECONDS)
                     self.journal.high_water.record(self.latest)
                     self.catch_up()
 
@@ -101,15 +101,15 @@ class Sequencer:
         with self._lock:
             through = self.latest if until is None else min(until, self.latest)
             waiting = list(islice((each for each in self._waiting if since < each["seq"] <= through), limit))
-        waiting = [{**self._censored(event), "durable": False} for event in waiting]
+        waiting = [{**self._redacted(event), "durable": False} for event in waiting]
         if waiting and waiting[0]["seq"] == since + 1:  # so that a damaged journal holds up no sink
             return Replay(waiting, [], waiting[-1]["seq"])
         # Some of those may have been written meanwhile, so the journal is asked only for what precedes them.
         written = self.journal.between(since, waiting[0]["seq"] - 1 if waiting else through, limit)
-        events = [self._censored(event) for event in written + waiting][:limit]
+        events = [self._redacted(event) for event in written + waiting][:limit]
         if len(events) == limit:
             through = events[-1]["seq"]
-        expired = self.journal.marks().get("expired", 0)
+        expired = self.journal.positions().get("expired", 0)
         gaps = _gaps([since, *(event["seq"] for event in events), through + 1], expired)
         return Replay(events, gaps, through)
 
@@ -121,10 +121,10 @@ class Sequencer:
         return [event for event in latest.values() if event["type"] != "left"]
 
     def _redact(self) -> StorageError | None:
-        """Waits for no reader, since publishing would wait too. `catch_up` tries again."""
+        """Does not wait for readers, since that would block publishing. `catch_up` tries again."""
         for person_id in list(self._unredacted):
             try:
-                self.journal.redact(person_id, patience=0)
+                self.journal.redact(person_id, timeout=0)
             except StorageError as error:
                 return error
             self._unredacted.remove(person_id)
@@ -142,17 +142,18 @@ class Sequencer:
         except StorageError as error:
             if self.failure is None:
                 log.error("cannot write the journal, so events are marked `durable: false`: %s", error)
-                self.journal.set_patience(0)
+                self.journal.set_busy_timeout(0)
             self.failure = str(error)
             return None
         if self.failure:
             log.info("the journal can be written again")
             self.failure = None
-            self.journal.set_patience(_PATIENCE_SECONDS)
+            self.journal.set_busy_timeout(_BUSY_SECONDS)
             self.journal.high_water.record(self.latest)
         return newest
 
-    def _censored(self, event: Event) -> Event:
+    def _redacted(self, event: Event) -> Event:
+        """The journal drops forgotten names too, but only once it could be written."""
         return with_names(event, lambda person_id, name: None if person_id in self._forgotten else name)
 
 

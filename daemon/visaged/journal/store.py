@@ -29,7 +29,7 @@ from visaged.storage import (
 SET_ASIDE_PREFIX = "journal.db.damaged-"
 DRAFT_FOLDER = "journal.repair"  # where a damaged journal's replacement is built
 _ROLES: tuple[Literal["person", "previous"], ...] = ("person", "previous")
-_BATCH = 1000  # events; so that no one else waits long
+_BATCH = 1000  # events; short transactions keep other callers from waiting long
 
 
 def with_names(event: Event, name_of: Callable[[str, str | None], str | None]) -> Event:
@@ -42,7 +42,7 @@ def with_names(event: Event, name_of: Callable[[str, str | None], str | None]) -
 
 
 def outcome_after(event: Event) -> Outcome:
-    """How a visit stands once this is its latest event."""
+    """A visit's outcome, given its latest event."""
     if "outcome" in event:
         return event["outcome"]
     return "known" if event.get("person") else "stranger" if event["type"] == "stranger" else "unclear"
@@ -59,7 +59,7 @@ class Journal:
         with storage_errors(self.path):
             if not self.path.exists() and not is_read_only(self.path):
                 self.high_water.create()
-        self._readers: list[sqlite3.Connection] = []  # idle ones; each search has its own, and waits for none
+        self._idle: list[sqlite3.Connection] = []  # read connections; each search takes its own
         self._closed = False
         with self._errors():
             self._writer = connect(self.path, MIGRATIONS)
@@ -77,7 +77,7 @@ class Journal:
 
     @contextmanager
     def reopening(self) -> Iterator[None]:
-        """The block puts another file in the journal's place."""
+        """Blocks all use while the caller replaces the file, and then opens the new one."""
         with self._write_lock, self._pool_lock:
             yield
             writer = connect(self.path, MIGRATIONS)
@@ -92,11 +92,11 @@ class Journal:
                 raise DamagedError(f"{self.path}: database disk image is malformed")
 
     def set_aside(self) -> list[Path]:
-        """The files of journals that were found damaged."""
+        """The damaged files that repairs have replaced."""
         return sorted(self.path.parent.glob(f"{SET_ASIDE_PREFIX}*"))
 
-    def set_patience(self, seconds: float) -> None:
-        """How long a write waits for another program's."""
+    def set_busy_timeout(self, seconds: float) -> None:
+        """How long a write waits for another program's lock."""
         with self._write_lock:
             self._writer.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
@@ -105,11 +105,11 @@ class Journal:
         with self._writing() as database:
             for event in events:
                 _insert(database, event)
-            _raise_mark(database, "written", events[-1]["seq"])
+            _advance(database, "written", events[-1]["seq"])
             return _named(events, lambda sql, *values: database.execute(sql, values).fetchall())
 
     def rename(self, person: Person) -> None:
-        """Events cannot change a name, since those of a visit that is under way still bear the old one."""
+        """The only way to change a name. Events do not, since an open visit's still carry the old one."""
         with self._writing() as database:
             database.execute(
                 "INSERT INTO people (id, name) VALUES (:id, :name) "
@@ -124,8 +124,8 @@ class Journal:
             if names.get(person.id, person.name) != person.name:
                 self.rename(person)
 
-    def redact(self, person_id: str, patience: float = BUSY_SECONDS) -> None:
-        """Erases a person's name from the files, and refuses it from now on. `patience` is with readers."""
+    def redact(self, person_id: str, timeout: float = BUSY_SECONDS) -> None:
+        """Erases a person's name from the files, for good. `timeout` is the wait for readers."""
         with self._writing() as database:
             if database.execute(
                 """INSERT INTO people VALUES (?, NULL, true)
@@ -141,7 +141,7 @@ class Journal:
             for file in self.set_aside():
                 file.unlink(missing_ok=True)
             shutil.rmtree(self.path.with_name(DRAFT_FOLDER), ignore_errors=True)
-            scrub(self._writer, self._write_lock, patience)
+            scrub(self._writer, self._write_lock, timeout)
 
     def expire(self, before: float) -> int:
         """Deletes a batch of what is older than `before`, and returns how many events that was."""
@@ -158,7 +158,7 @@ class Journal:
             ).fetchall()
             if gone:
                 seqs, times, people, previous = zip(*gone, strict=True)
-                _raise_mark(database, "expired", max(seqs))
+                _advance(database, "expired", max(seqs))
                 database.execute(
                     "DELETE FROM visits WHERE started <= ? AND latest NOT IN (SELECT seq FROM events)",
                     (max(times),),
@@ -173,16 +173,17 @@ class Journal:
 
     def last_written(self) -> int:
         """The highest `seq` that is on the disk, or was before it expired."""
-        return self.marks().get("written", 0)
+        return self.positions().get("written", 0)
 
-    def marks(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int]:
+        """The highest `seq` that is "written", "expired", or handled by each "sink:NAME"."""
         return dict(self._rows("SELECT name, seq FROM marks"))
 
-    def raise_mark(self, name: str, seq: int) -> None:
+    def advance(self, name: str, seq: int) -> None:
         with self._writing() as database:
-            _raise_mark(database, name, seq)
+            _advance(database, name, seq)
 
-    def announced(self) -> set[str]:
+    def published_as_forgotten(self) -> set[str]:
         """The ids of those whose `forgotten` event has been written."""
         return {person for (person,) in self._rows("SELECT person FROM announced")}
 
@@ -234,7 +235,7 @@ class Journal:
     def last_seen(
         self, people: Sequence[str] | None = None, cameras: Sequence[str] | None = None
     ) -> dict[str, LastSeen]:
-        """By id, each person's latest visit that still stands under their name. None means all."""
+        """By id, each person's latest visit that was not corrected to someone else. None means all."""
         ids = "SELECT id FROM people" if people is None else "SELECT value AS id FROM json_each(:people)"
         there = "true" if cameras is None else "camera IN (SELECT value FROM json_each(:cameras))"
         rows = self._rows(
@@ -289,16 +290,16 @@ class Journal:
             with self._pool_lock:
                 if self._closed:
                     raise StorageError(f"{self.path} is closed")
-                pool = self._readers
-                reader = pool.pop() if pool else connect(self.path, MIGRATIONS)
+                pool = self._idle
+                connection = pool.pop() if pool else connect(self.path, MIGRATIONS)
             try:
-                return reader.execute(sql, named or values).fetchall()
+                return connection.execute(sql, named or values).fetchall()
             finally:
                 with self._pool_lock:
-                    if pool is self._readers:
-                        pool.append(reader)
+                    if pool is self._idle:
+                        pool.append(connection)
                     else:
-                        reader.close()
+                        connection.close()
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -310,20 +311,20 @@ class Journal:
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        pool = self._readers
+        pool = self._idle
         try:
             with storage_errors(self.path):
                 yield
         except DamagedError as error:
             damage = f"{error}; the daemon repairs a damaged journal"
-            if pool is self._readers:  # or else that was the file before a repair
+            if pool is self._idle:  # otherwise a repair has replaced the damaged file meanwhile
                 self.damage = damage
             raise DamagedError(damage) from error
 
     def _disconnect(self) -> None:
-        for connection in (*self._readers, self._writer):
+        for connection in (*self._idle, self._writer):
             connection.close()
-        self._readers = []
+        self._idle = []
 
 
 def _named(events: Sequence[Event], rows: Callable[..., list[Any]]) -> list[Event]:
@@ -334,7 +335,7 @@ def _named(events: Sequence[Event], rows: Callable[..., list[Any]]) -> list[Even
     return [with_names(event, lambda person_id, _: names.get(person_id)) for event in events]
 
 
-def _raise_mark(database: sqlite3.Connection, name: str, seq: int) -> None:
+def _advance(database: sqlite3.Connection, name: str, seq: int) -> None:
     database.execute(
         "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq)", (name, seq)
     )

@@ -1,1 +1,1 @@
-"""The ways out for events: ZeroMQ, requests and sinks."""
+"""Sends events out: ZeroMQ, requests and sinks."""

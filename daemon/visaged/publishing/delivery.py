@@ -1,4 +1,4 @@
-"""Feeds one sink from the journal, at the sink's own pace, so that its outage loses and slows nothing."""
+"""Feeds one sink from the journal on its own thread, so that an outage loses no event and delays no one."""
 
 import logging
 import math
@@ -36,14 +36,15 @@ class Delivery:
         self._visit_gap = visit_gap
         self._settings, self._sink, self._sequencer = settings, sink, sequencer
         self._filters = Filters(settings)
-        self._mark = f"sink:{settings.name}"
+        self._position_name = f"sink:{settings.name}"
         # A new sink starts from now.
-        self._position = sequencer.journal.marks().get(self._mark, sequencer.latest)
+        self._position = sequencer.journal.positions().get(self._position_name, sequencer.latest)
         self._statistics = SinkStatistics()
         self._next_refresh = 0.0
         self._pause = FIRST_RETRY_SECONDS
-        self._news, self._stopping, self._abandoned = threading.Event(), threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name=self._mark, daemon=True)
+        self._wakeup, self._stopping = threading.Event(), threading.Event()
+        self._abandoned = threading.Event()
+        self._thread = threading.Thread(target=self._run, name=self._position_name, daemon=True)
         self._save()
         self._thread.start()
 
@@ -52,12 +53,12 @@ class Delivery:
         return self._statistics
 
     def wake(self) -> None:
-        self._news.set()
+        self._wakeup.set()
 
     def stop(self) -> None:
-        """Asks it to deliver what there is, and end."""
+        """Asks the thread to deliver its backlog and end."""
         self._stopping.set()
-        self._news.set()
+        self._wakeup.set()
 
     def join(self, deadline: float) -> None:
         """Whatever is undelivered at the (monotonic) deadline waits in the journal."""
@@ -67,19 +68,20 @@ class Delivery:
     def _run(self) -> None:
         with closing(self._sink):
             while not self._abandoned.is_set():
-                self._news.clear()
+                self._wakeup.clear()
                 last_round = self._stopping.is_set()
                 try:
                     self._catch_up()
                 except Exception as error:  # noqa: BLE001 - a plugin's bug must not end its deliveries
-                    asked = error.retry_after if isinstance(error, Unavailable) else 0
-                    self._failed(error, asked)
-                    if self._stopping.wait(None if asked == math.inf else max(asked, self._pause)) and asked:
+                    retry_after = error.retry_after if isinstance(error, Unavailable) else 0
+                    self._failed(error, retry_after)
+                    wait = None if retry_after == math.inf else max(retry_after, self._pause)
+                    if self._stopping.wait(wait) and retry_after:
                         return  # a last round would come sooner than the receiver asked
                     self._pause = min(2 * self._pause, LAST_RETRY_SECONDS)
                 else:
                     self._succeeded()
-                    self._news.wait(0 if last_round else REFRESH_SECONDS)
+                    self._wakeup.wait(0 if last_round else REFRESH_SECONDS)
                 if last_round:
                     return
 
@@ -90,7 +92,7 @@ class Delivery:
         while self._position < self._sequencer.latest and not self._abandoned.is_set():
             # One at a time, so that a slow sink is never handed a name that has been forgotten meanwhile.
             replay = self._sequencer.replay(self._position, limit=1)
-            delivered = any(self._offer(event) for event in replay.events)
+            delivered = any(self._deliver(event) for event in replay.events)
             for gap in replay.gaps:
                 log.warning("sink %s: %s", self._settings.name, gap)
                 self._statistics.dropped += gap.last - gap.first + 1
@@ -98,8 +100,8 @@ class Delivery:
             if delivered or self._position == self._sequencer.latest:
                 self._save()
 
-    def _offer(self, event: Event) -> bool:
-        if not self._filters.hears(event):
+    def _deliver(self, event: Event) -> bool:
+        if not self._filters.covers_camera(event):
             return False
         # A `left` bears the time of the last sighting, and is not due until the gap has passed.
         due = event["time"] + (self._visit_gap if event["type"] == "left" else 0)
@@ -111,7 +113,7 @@ class Delivery:
                 return False
             self._sink.deliver(event)
         except Rejected as error:
-            log.warning("sink %s: event %d is passed over: %s", self._settings.name, event["seq"], error)
+            log.warning("sink %s: event %d is skipped: %s", self._settings.name, event["seq"], error)
             self._statistics.dropped += 1
             return False
         self._filters.start_cooldown(event)
@@ -122,14 +124,14 @@ class Delivery:
     def _save(self) -> None:
         # On a full disk the position is kept in memory alone, and a restart repeats some events.
         with suppress(StorageError):
-            self._sequencer.journal.raise_mark(self._mark, self._position)
+            self._sequencer.journal.advance(self._position_name, self._position)
 
     def _failed(self, error: Exception, retry_after: float) -> None:
         if retry_after == math.inf:
             log.error("sink %s: %s", self._settings.name, error)
         elif self._statistics.up and not self._abandoned.is_set():
-            foreseen = isinstance(error, VisagedError | OSError)
-            log.warning("sink %s: %s; retrying", self._settings.name, error, exc_info=not foreseen)
+            expected = isinstance(error, VisagedError | OSError)
+            log.warning("sink %s: %s; retrying", self._settings.name, error, exc_info=not expected)
         self._statistics.up = False
         self._statistics.failures += 1
         self._next_refresh = 0

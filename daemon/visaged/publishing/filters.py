@@ -11,7 +11,7 @@ class Filters:
         self._settings = settings
         self._last_delivered: dict[tuple[str | None, ...], float] = {}
 
-    def hears(self, event: Event) -> bool:
+    def covers_camera(self, event: Event) -> bool:
         cameras = self._settings.cameras
         return not cameras or event["camera"] in (None, *cameras)
 
@@ -21,7 +21,7 @@ class Filters:
             return False
         if outcomes and event["type"] == "left" and event["outcome"] not in outcomes:
             return False
-        # Holding back a correction would leave a wrong name standing.
+        # Holding back a correction would leave the receiver with a wrong name.
         if "visit" not in event or event["type"] == "corrected":
             return True
         return (

@@ -1,4 +1,4 @@
-"""Everything between an event being made and someone receiving it: journal, sockets and sinks."""
+"""Sends each event to the journal, the PUB socket, listeners and sinks, and maintains the journal."""
 
 import json
 import logging
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 UPKEEP_SECONDS = 5.0
 _FULL_CHECK_SECONDS = 86400  # between readings of the whole journal, in search of damage
 _REPAIR_RETRY_SECONDS = 60
-_SINK_FAREWELL_SECONDS = 1.5
+_SINK_STOP_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Publisher:
             stack.callback(lambda: self._stop_sinks(list(self._sinks)))
             self.reload(self._settings)
             self.close_visits()
-            upkeep = threading.Thread(target=self._keep_up, name="journal upkeep", daemon=True)
+            upkeep = threading.Thread(target=self._run_upkeep, name="journal upkeep", daemon=True)
             upkeep.start()
             stack.callback(upkeep.join)
             stack.callback(self._closing.set)
@@ -112,7 +112,7 @@ class Publisher:
             elif event["type"] == "camera_down":
                 self._up.discard(event["camera"])
             event = self._sequencer.record(event)
-            self._publisher.send_multipart([topic_of(event).encode(), msgpack.packb(event)])
+            self._socket.send_multipart([topic_of(event).encode(), msgpack.packb(event)])
             self._emitted[event["type"]] += 1
             for listener in tuple(self._listeners):
                 listener(event)
@@ -127,21 +127,21 @@ class Publisher:
             self._close_interrupted()
 
     def forget(self, person_id: str) -> None:
-        """Redacts a person and announces it. A repeat costs nothing and says nothing."""
+        """Redacts a person and publishes `forgotten`. A second call does nothing."""
         with self._lock:
             if self._sequencer.forget(person_id):
                 id_alone = cast(PersonField, {"id": person_id})
                 self.emit({"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone})
 
     def repair_journal(self) -> None:
-        """For a caller that has met damage which the daemon's own connections may not have."""
+        """Checks every page and repairs any damage, for a caller whose own connection has met some."""
         with suppress(DamagedError):
             self.journal.verify(every_page=True)
         self._sequencer.repair()
         self._names_checked = False
 
     def listen(self, listener: Callable[[Event], None]) -> Callable[[], None]:
-        """Has `listener`, which must neither block nor raise, called with each event. Returns how to stop."""
+        """Calls `listener`, which must neither block nor raise, with each event. Returns what removes it."""
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
@@ -184,23 +184,23 @@ class Publisher:
         events, runtime_dir = self._settings.events, self._settings.runtime_dir
         make_runtime_dir(runtime_dir)
         context = stack.enter_context(guarded_context(events))
-        self._publisher = stack.enter_context(
+        self._socket = stack.enter_context(
             listening(context, zmq.PUB, events.events_endpoint(runtime_dir), events, maxmsgsize=1024)
         )
         router = stack.enter_context(
             listening(context, zmq.ROUTER, events.requests_endpoint(runtime_dir), events, **SOCKET_OPTIONS)
         )
         self.endpoints = {
-            "events": self._publisher.getsockopt_string(zmq.LAST_ENDPOINT),
+            "events": self._socket.getsockopt_string(zmq.LAST_ENDPOINT),
             "requests": router.getsockopt_string(zmq.LAST_ENDPOINT),
         }
         self._requests = RequestServer(router, self._sequencer, self._check, events.request_rate)
         stack.callback(self._requests.close)
-        signpost = runtime_dir / ENDPOINTS_FILE
-        with storage_errors(signpost):
-            signpost.touch(0o640)
-            signpost.write_text(json.dumps(self.endpoints))
-        stack.callback(signpost.unlink, missing_ok=True)
+        endpoints_file = runtime_dir / ENDPOINTS_FILE
+        with storage_errors(endpoints_file):
+            endpoints_file.touch(0o640)
+            endpoints_file.write_text(json.dumps(self.endpoints))
+        stack.callback(endpoints_file.unlink, missing_ok=True)
 
     def _build_sink(self, plan: _SinkPlan) -> Sink:
         name, max_age, is_up = plan.settings.name, plan.settings.max_age, self._up.__contains__
@@ -211,28 +211,30 @@ class Publisher:
         deliveries = [self._sinks.pop(name)[1] for name in names]
         for delivery in deliveries:
             delivery.stop()
-        deadline = time.monotonic() + _SINK_FAREWELL_SECONDS
+        deadline = time.monotonic() + _SINK_STOP_SECONDS
         for delivery in deliveries:
             delivery.join(deadline)
 
-    def _keep_up(self) -> None:
-        pause, trouble = 0.0, None
+    def _run_upkeep(self) -> None:
+        pause, last_error = 0.0, None
         while not self._closing.wait(pause):
             with self._lock:
-                self._publisher.poll(0)  # only a call on the socket frees the queues of those who have left
+                self._socket.poll(
+                    0
+                )  # only a call on the socket frees the queues of subscribers that have left
             try:
-                pause, trouble = 0.05 if self._tend_journal() else UPKEEP_SECONDS, None
+                pause, last_error = 0.05 if self._maintain_journal() else UPKEEP_SECONDS, None
             except StorageError as error:
-                if str(error) != trouble and not self._closing.is_set():
-                    log.warning("the journal's upkeep must wait: %s", error)
+                if str(error) != last_error and not self._closing.is_set():
+                    log.warning("the journal's upkeep failed, and will be retried: %s", error)
                 repairable = self.journal.damage and time.monotonic() >= self._next_repair
-                pause, trouble = 0 if repairable else UPKEEP_SECONDS, str(error)
+                pause, last_error = 0 if repairable else UPKEEP_SECONDS, str(error)
             self._sequencer.catch_up()
             self._close_interrupted()
         with suppress(StorageError):
             self._sequencer.repair()  # or the events that wait for it would be lost
 
-    def _tend_journal(self) -> int:
+    def _maintain_journal(self) -> int:
         """Repairs it, keeps its names current, and expires a batch. Returns how many events expired."""
         before = self._clock.now() - self._settings.events.keep_days * 86400
         now = time.monotonic()
@@ -251,10 +253,10 @@ class Publisher:
 
 
 def _open_journal(data_dir: Path) -> Journal:
-    """Repairs it first if the daemon could not start on it. The upkeep finds any other damage."""
+    """Repairs it first if the tables read at the start are damaged. The upkeep finds other damage."""
     with suppress(DamagedError), ExitStack() as stack:
         journal = stack.enter_context(Journal(data_dir))
-        for read in (journal.marks, journal.announced, journal.open_visits):
+        for read in (journal.positions, journal.published_as_forgotten, journal.open_visits):
             read()
         stack.pop_all()
         return journal
@@ -267,6 +269,6 @@ def _plan(sink: SinkSettings, settings: Settings) -> _SinkPlan:
     known = [camera.id for camera in settings.cameras]
     for camera in sink.cameras:
         if camera not in known:
-            log.warning("sink %s is to hear of camera %r, but there is none of that id", sink.name, camera)
+            log.warning("sink %s lists camera %r, but there is none of that id", sink.name, camera)
     cameras = tuple(camera for camera in known if camera in sink.cameras or not sink.cameras)
     return _SinkPlan(sink, options, cameras, settings.recognition.visit_gap)

@@ -31,7 +31,7 @@ Seq = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 
 MAX_PENDING_CHECKS = 8
 CHECK_SECONDS = 60
-# ZeroMQ hangs up on a frame beyond `maxmsgsize` without reading it; smaller excesses get an error reply.
+# ZeroMQ disconnects on a frame beyond `maxmsgsize` without reading it; smaller excesses get an error reply.
 SOCKET_OPTIONS = {"maxmsgsize": 4 * MAX_REQUEST_BYTES, "rcvhwm": 2, "sndhwm": 64}
 
 
@@ -68,7 +68,7 @@ class RequestServer:
         self._run = {"v": WIRE_VERSION, "run": uuid.uuid4().hex, "started_after": sequencer.latest}
         self._started = time.monotonic()
         self._second = 0
-        self._asked: Counter[bytes] = Counter()  # by client, in this second
+        self._request_counts: Counter[bytes] = Counter()  # by client, in this second
         self._pending_checks = 0
         self._loop = asyncio.new_event_loop()
         self._router = zmq.asyncio.Socket.from_socket(router, self._loop)
@@ -132,9 +132,9 @@ class RequestServer:
 
     def _limit_rate(self, client: bytes) -> None:
         if (second := int(time.monotonic())) != self._second:
-            self._second, self._asked = second, Counter()
-        self._asked[client] += 1
-        if self._asked[client] > self.rate:
+            self._second, self._request_counts = second, Counter()
+        self._request_counts[client] += 1
+        if self._request_counts[client] > self.rate:
             raise BusyError(f"too many requests: the limit is {self.rate:g} a second")
 
     async def _faces(self, request: CheckRequest) -> list[Message]:

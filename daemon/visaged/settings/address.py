@@ -9,7 +9,7 @@ from visaged.errors import SettingsError
 _URL = re.compile(r"(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*)://(?P<rest>.*)", re.DOTALL)
 # A password may hold any character, so the login runs to the last @.
 _LOGIN = re.compile(r"(?P<user>[^:/]*)(?::(?P<password>.*))?@(?P<rest>[^@]*)", re.DOTALL)
-_PLACE = re.compile(r"(?P<host>(?:\[[\w:.%]+\]|[\w.-]+)(?::(?P<port>\d{1,5}))?)(?P<path>[/?].*)?")
+_HOST_AND_PATH = re.compile(r"(?P<host>(?:\[[\w:.%]+\]|[\w.-]+)(?::(?P<port>\d{1,5}))?)(?P<path>[/?].*)?")
 # Some cameras take the login in the path or query instead.
 _CREDENTIAL_KEY = re.compile(r"(?:pas|pw|use|usr|token|key|auth|secret)[a-z]{0,8}=", re.IGNORECASE)
 _MAY_BE_SECRET = re.compile(rf":.*@.*|{_CREDENTIAL_KEY.pattern}.*", re.IGNORECASE | re.DOTALL)
@@ -38,16 +38,16 @@ class Address:
         # An @ after a credential's key in the path is part of its value, and ends no login.
         for end in [*(key.end() for key in _CREDENTIAL_KEY.finditer(rest)), len(rest)]:
             login = _LOGIN.fullmatch(rest[:end])
-            if place := _PLACE.fullmatch(login["rest"] if login else rest[:end]):
-                if int(place["port"] or 0) > _LAST_PORT:
+            if target := _HOST_AND_PATH.fullmatch(login["rest"] if login else rest[:end]):
+                if int(target["port"] or 0) > _LAST_PORT:
                     break
                 user, password = login.group("user", "password") if login else ("", None)
-                path = (place["path"] or "") + rest[end:]
-                return cls(scheme, place["host"], path, unquote(user), _readings(password))
+                path = (target["path"] or "") + rest[end:]
+                return cls(scheme, target["host"], path, unquote(user), _password_candidates(password))
         raise SettingsError(f"the URL must look like {scheme}://USER:PASSWORD@HOST:PORT/PATH")
 
     def urls(self) -> list[str]:
-        """What to hand to the source plugin, one for each reading of the password. Never log these."""
+        """What to hand to the source plugin, one for each candidate password. Never log these."""
         if not self.host:
             return [self.path]
         user = quote(self.user, _NEEDS_NO_ESCAPE)
@@ -63,7 +63,7 @@ class Address:
         return _MAY_BE_SECRET.sub("***", self.path)
 
 
-def _readings(password: str | None) -> tuple[str, ...]:
+def _password_candidates(password: str | None) -> tuple[str, ...]:
     """`p%40ss` may have been escaped for a URL, or typed just as the camera has it."""
     if password is None:
         return ()

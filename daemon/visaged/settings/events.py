@@ -8,7 +8,7 @@ from visaged.settings.section import Location, Section
 
 
 class EventSettings(Section):
-    # Without them, events.sock and requests.sock in the runtime directory serve.
+    # By default, events.sock and requests.sock in the runtime directory.
     endpoint: str | None = None
     requests: str | None = None
     keep_days: float = Field(30, gt=0, le=36500)

@@ -42,7 +42,7 @@ def default_runtime_dir(data_dir: Path) -> Path:
 
 
 def make_runtime_dir(path: Path) -> None:
-    """Anyone may create a name under /tmp, so a folder that is there already must prove to be ours."""
+    """Anyone may create a name under /tmp, so a folder that is there already must be checked to be ours."""
     path.mkdir(mode=0o750, parents=True, exist_ok=True)
     found = path.lstat()
     if not stat.S_ISDIR(found.st_mode) or os.geteuid() not in (found.st_uid, 0) or found.st_mode & 0o002:
@@ -56,7 +56,7 @@ def hand_back(folder: Path) -> None:
     if not folder.is_dir():
         return
     if folder in SERVICE_FOLDERS.values() and folder.stat().st_uid == 0:
-        with suppress(LookupError):  # root was here before the service's first start
+        with suppress(LookupError):  # root made the folder before the service's first start
             shutil.chown(folder, SERVICE_USER, SERVICE_USER)
     if (owner := folder.stat()).st_uid == 0:
         return
@@ -64,7 +64,7 @@ def hand_back(folder: Path) -> None:
         for name in (*folders, *files):
             try:
                 found = os.lstat(name, dir_fd=parent)
-                # A link could lead to a file of the system's.
+                # A hard link could lead to a system file.
                 if found.st_uid == 0 and (found.st_nlink == 1 or stat.S_ISDIR(found.st_mode)):
                     os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)
             except FileNotFoundError:

@@ -112,7 +112,7 @@ def _overridden(values: dict[str, Any], overrides: dict[str, Any]) -> dict[str, 
 
 
 def _in_service_folders(settings: Settings) -> Settings:
-    """So that no one enrols into a gallery that the service never reads, unless they ask for another."""
+    """Defaults to the service's folders, so that no one enrols into a gallery that it never reads."""
     system = system_config()
     chosen = "data_dir" in settings.model_fields_set
     try:

@@ -30,7 +30,7 @@ class PasswordSection(Section):
                 raise SettingsError(f"{self._key('password_env')}: no environment variable has that name")
             return os.environ[self.password_env]
         if self.password_credential is not None:
-            # The default is where the service's are, for a command that root runs beside it.
+            # The default is the service's folder, so that root's commands find its credentials too.
             folder = os.environ.get("CREDENTIALS_DIRECTORY", "/run/credentials/visaged.service")
             return _first_line(Path(folder, self.password_credential), self._key("password_credential"))
         if self.password_file is not None:

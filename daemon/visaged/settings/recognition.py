@@ -1,4 +1,4 @@
-"""Settings of the way from a picture to a verdict."""
+"""Settings of detection and recognition."""
 
 from typing import Annotated
 

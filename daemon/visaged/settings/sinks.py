@@ -21,7 +21,7 @@ class SinkSettings(PluginSection):
 
     @property
     def name(self) -> str:
-        """What logs and metrics call it, and what its place in the journal is kept under."""
+        """Names it in logs and metrics, and keys its position in the journal."""
         return self.id or self.type
 
 

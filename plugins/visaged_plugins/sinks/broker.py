@@ -1,4 +1,4 @@
-"""One connection to an MQTT broker. When it fails it is thrown away, and the journal has the rest."""
+"""One connection to an MQTT broker. One that fails is discarded, and unsent events stay in the journal."""
 
 import re
 import socket
@@ -32,7 +32,7 @@ class BrokerOptions(PasswordSection):
     key_file: Location | None = None
 
     @model_validator(mode="after")
-    def _makes_sense(self) -> Self:
+    def _consistent(self) -> Self:
         if not re.fullmatch(r"[\w.-]+|[0-9A-Fa-f]*(:[0-9A-Fa-f.]*){2,}", self.host):
             raise ValueError("host must be a name or an address, with no mqtt:// and no port")
         if not self.tls and (self.ca_file or self.cert_file):
@@ -50,17 +50,17 @@ class Message(NamedTuple):
     retain: bool = True
 
 
-class Connection:
+class BrokerConnection:
     def __init__(self, options: BrokerOptions, tls: ssl.SSLContext | None, will: Message) -> None:
         port = options.port or (8883 if tls else 1883)
         self._where, self._will = f"{options.host}:{port}", will
-        self._heard: list[Message] = []  # published while it was subscribed
+        self._received: list[Message] = []  # published while it was subscribed
         self._listed: dict[str, bytes] = {}  # retained, and sent because it subscribed
         self._connack: ReasonCode | None = None
         self._answered: set[int] = set()  # ids of messages
         self.alive = True
-        self._news = threading.Condition()  # paho's own thread tells of each packet
-        # Under a steady id the broker ends a dead connection, and sends its will, before this one speaks.
+        self._changed = threading.Condition()  # paho's thread notifies it of each packet
+        # Under a steady id the broker ends a dead connection, and sends its will, before this one starts.
         client = self._client = Client(CallbackAPIVersion.VERSION2, will.topic, reconnect_on_failure=False)
         client.username_pw_set(options.username, options.read_password())
         client.will_set(will.topic, will.payload, qos=1, retain=True)
@@ -84,10 +84,10 @@ class Connection:
     def subscribe(self, topic: str) -> None:
         self._client.subscribe(topic)
 
-    def take_heard(self) -> list[Message]:
-        with self._news:
-            heard, self._heard = self._heard, []
-        return heard
+    def take_received(self) -> list[Message]:
+        with self._changed:
+            received, self._received = self._received, []
+        return received
 
     def retained(self, patterns: list[str]) -> dict[str, bytes]:
         """What the broker holds. It sends that on a subscription, before it answers the next request."""
@@ -97,7 +97,7 @@ class Connection:
         # With thousands to send, mosquitto drops whatever overflows its queue, that answer included.
         self._wait_for(lambda: first_try in self._answered, silence=1)
         self._await_answers({self._client.unsubscribe(patterns)[1] or 0})
-        with self._news:
+        with self._changed:
             listed, self._listed = self._listed, {}
         return listed
 
@@ -110,7 +110,7 @@ class Connection:
             )
 
     def close(self) -> None:
-        """The broker sends no will after a goodbye, so it is sent here."""
+        """The broker sends no will after a clean disconnect, so it is sent here."""
         if self.alive:
             with suppress(Unavailable):
                 self.publish([self._will])
@@ -133,8 +133,8 @@ class Connection:
 
     def _wait_for(self, condition: Callable[[], bool], silence: float = _SILENCE_SECONDS) -> bool:
         """Gives up only on silence, since a large gallery's retained messages take long to arrive."""
-        with self._news:
-            while not condition() and self.alive and self._news.wait(silence):
+        with self._changed:
+            while not condition() and self.alive and self._changed.wait(silence):
                 pass
             return condition()
 
@@ -144,26 +144,26 @@ class Connection:
                 connection.setsockopt(socket.IPPROTO_TCP, option, 1)
 
     def _on_connect(self, _client: Client, _data: None, _flags: object, code: ReasonCode, *_: object) -> None:
-        with self._news:
+        with self._changed:
             self._connack = code
-            self._news.notify()
+            self._changed.notify()
 
     def _on_disconnect(self, *_: object) -> None:
-        with self._news:
+        with self._changed:
             self.alive = False
-            self._news.notify()
+            self._changed.notify()
 
     def _on_answer(self, _client: Client, _data: None, message_id: int, *_: object) -> None:
         # mosquitto holds back its next answer until TCP has acknowledged this one, which could take 40 ms.
         self._set_tcp_option(socket.TCP_QUICKACK)
-        with self._news:
+        with self._changed:
             self._answered.add(message_id)
-            self._news.notify()
+            self._changed.notify()
 
     def _on_message(self, _client: Client, _data: None, message: MQTTMessage) -> None:
-        with self._news:
+        with self._changed:
             if message.retain:
                 self._listed[message.topic] = bytes(message.payload)
             else:
-                self._heard.append(Message(message.topic, bytes(message.payload), retain=False))
-            self._news.notify()
+                self._received.append(Message(message.topic, bytes(message.payload), retain=False))
+            self._changed.notify()

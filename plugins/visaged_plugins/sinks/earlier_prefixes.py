@@ -2,14 +2,14 @@
 
 import json
 
-from visaged_plugins.sinks.broker import Connection, Message
+from visaged_plugins.sinks.broker import BrokerConnection, Message
 from visaged_plugins.sinks.homeassistant import FACES, NO_ONE
 
 _DEEPEST_PREFIX = 5  # levels; each takes its own patterns, since # would fetch all that the broker holds
 
 
-def erasures(connection: Connection, person_id: str, own_prefix: str) -> list[Message]:
-    """The messages that erase them. A prefix that is online is left to the sink that uses it."""
+def erasures(connection: BrokerConnection, person_id: str, own_prefix: str) -> list[Message]:
+    """The messages that erase the person. A prefix that is online is left to the sink that uses it."""
     last_seen = f"/person/{person_id}/last_seen"
     configs = tuple(f"/person_{person_id}_{entity}/config" for entity in ("last_seen", "last_camera"))
     tails = ["/status", "/camera/+/last_person", last_seen, *(f"/sensor/+{each}" for each in configs)]

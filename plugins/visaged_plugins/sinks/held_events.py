@@ -1,4 +1,4 @@
-"""Keeps the Visit entity's events while Home Assistant is away, since the broker keeps none for it."""
+"""Keeps the Visit entity's events while Home Assistant is offline, since the broker keeps none for it."""
 
 import math
 import time
@@ -23,7 +23,7 @@ class HeldEvents:
         return bool(self._events) or self._clock() < self._until
 
     def hold_for(self, seconds: float) -> None:
-        """Replaces any earlier hold, whose end may have been announced while the sink was cut off."""
+        """Replaces any earlier hold, whose end may have been published while the sink was offline."""
         self._until = self._clock() + seconds
 
     def stop_holding(self) -> None:
@@ -32,8 +32,8 @@ class HeldEvents:
     def add(self, event: Event) -> None:
         # A `left` bears the time of the last sighting, which is earlier than its own.
         age = 0 if event["type"] == "left" else time.time() - event["time"]
-        patience = math.inf if event["type"] == "forgotten" else self._max_age - age
-        self._events.append((event, self._clock() + patience))
+        seconds_left = math.inf if event["type"] == "forgotten" else self._max_age - age
+        self._events.append((event, self._clock() + seconds_left))
 
     def forget(self, person_id: str) -> None:
         self._events = deque(each for each in self._events if person_id not in people_in(each[0]))

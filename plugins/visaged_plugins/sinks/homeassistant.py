@@ -24,7 +24,7 @@ class Topics:
 
     @property
     def birth(self) -> str:
-        """Where Home Assistant says `online` once it listens, and `offline` when it goes."""
+        """Where Home Assistant says `online` once it listens, and `offline` when it stops."""
         return f"{self.discovery_prefix}/status"
 
     @property

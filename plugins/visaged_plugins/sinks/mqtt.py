@@ -11,7 +11,7 @@ from pydantic import Field
 
 from visaged.events import Event, LastSeen, Person, Query
 from visaged.sinks import Sink, SinkContext, Unavailable
-from visaged_plugins.sinks.broker import BrokerOptions, Connection, Message
+from visaged_plugins.sinks.broker import BrokerConnection, BrokerOptions, Message
 from visaged_plugins.sinks.earlier_prefixes import erasures
 from visaged_plugins.sinks.held_events import RECONNECT_SECONDS, RESTART_SECONDS, HeldEvents, people_in
 from visaged_plugins.sinks.homeassistant import FACES, NO_ONE, Topics, camera_entities, person_entities
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 Prefix = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+(/[A-Za-z0-9_-]+)*$", max_length=100)]
 
-_UNKNOWN = b"?"  # a payload that is never wanted
+_UNKNOWN = b"?"  # equals no real payload, so its topic is sent again
 
 
 class MqttSink(Sink):
@@ -37,32 +37,32 @@ class MqttSink(Sink):
         self._topics = Topics(options.prefix, options.discovery_prefix)
         self._tls = tls_context(options.ca_file, options.cert_file, options.key_file) if options.tls else None
         options.read_password()
-        self._connection: Connection | None = None
+        self._connection: BrokerConnection | None = None
         self._retained: dict[str, bytes] = {}  # what the broker is known to hold
         self._people: dict[str, Person] = {}
         self._forgotten: set[str] = set()
         self._held = HeldEvents(context.max_age)
-        self._had_tried = False  # to connect
+        self._tried_connecting = False
         self._last_erasure: dict[str | None, Event] = {}  # by camera, while its last event is `forgotten`
-        self._in_step = False
+        self._synced = False
         self._unwritten = 0  # the seq of an event that last-seen will show once the disk has room for it
 
     def refresh(self) -> None:
         """Brings all retained topics in step, clearing those of people and cameras that are gone."""
         self._follow_home_assistant()
         if 0 < self._unwritten <= self._context.journal.last_written():
-            self._unwritten, self._in_step = 0, False
+            self._unwritten, self._synced = 0, False
         people = {each.id: each for each in self._context.people() if each.id not in self._forgotten}
-        if self._in_step and people == self._people:
+        if self._synced and people == self._people:
             return
-        self._people, self._in_step = people, False
+        self._people, self._synced = people, False
         cameras = self._context.cameras
         wanted = self._discovery() | self._last_seen(people)
         for camera in cameras:
             wanted |= self._camera_state(camera)
         faces = set(self._faces() if self._options.picture else ())
         self._retain(wanted | dict.fromkeys(self._retained.keys() - wanted.keys() - faces, b""))
-        self._in_step = True
+        self._synced = True
 
     def observe(self, event: Event) -> None:
         concerned = people_in(event)
@@ -95,15 +95,15 @@ class MqttSink(Sink):
         if self._connection:
             self._connection.close()
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> BrokerConnection:
         if self._connection and not self._connection.alive:
             self._connection.drop()
             self._connection = None
         if self._connection is None:
-            after_outage, self._had_tried = self._had_tried, True
+            after_outage, self._tried_connecting = self._tried_connecting, True
             status = self._topics.status
-            self._connection = Connection(self._options, self._tls, Message(status, b"offline"))
-            self._retained, self._in_step = self._connection.retained(self._topics.retained), False
+            self._connection = BrokerConnection(self._options, self._tls, Message(status, b"offline"))
+            self._retained, self._synced = self._connection.retained(self._topics.retained), False
             self._connection.subscribe(self._topics.birth)
             self._connection.publish([Message(status, b"online")])
             if after_outage:
@@ -111,14 +111,14 @@ class MqttSink(Sink):
         return self._connection
 
     def _follow_home_assistant(self) -> None:
-        """Holds the Visit entity's events when it goes, and sends everything when it is back."""
-        for topic, payload, _ in self._connect().take_heard():
+        """Holds Visit events while Home Assistant is offline, and resends everything when it returns."""
+        for topic, payload, _ in self._connect().take_received():
             if (topic, payload) == (self._topics.birth, b"offline"):
                 self._held.hold_for(RESTART_SECONDS)
             elif (topic, payload) == (self._topics.birth, b"online"):
-                self._retained, self._in_step = dict.fromkeys(self._retained, _UNKNOWN), False
+                self._retained, self._synced = dict.fromkeys(self._retained, _UNKNOWN), False
                 self._held.stop_holding()
-                # It restores the attributes that it had when it went, which may hold a forgotten name.
+                # It restores the attributes that it had when it stopped, which may hold a forgotten name.
                 while self._last_erasure:
                     self._held.add(self._last_erasure.popitem()[1])
         self._held.release(self._fire)
@@ -143,15 +143,15 @@ class MqttSink(Sink):
         self._forgotten.add(person_id)
         self._held.forget(person_id)
         self.refresh()
-        # By name, since a broker may leave some out when it lists many thousands.
+        # Each topic is cleared explicitly, since a broker may leave some out when it lists many thousands.
         theirs = [*person_entities(self._topics, Person(person_id, "")), self._topics.last_seen(person_id)]
-        # A face may have been shown as a stranger's before they were enrolled, so all go.
+        # A face may have been shown as a stranger's before they were enrolled, so all faces are cleared.
         connection = self._connect()
         connection.publish([Message(topic, b"") for topic in theirs + self._faces()])
         try:
             connection.publish(erasures(connection, person_id, self._options.prefix))
         except Unavailable as error:
-            # Some brokers hang up on a topic that the account may not use, so a retry could fail for good.
+            # Some brokers disconnect on a topic that the account may not use, so a retry could fail for good.
             log.warning(
                 "sink %s: a forgotten name may remain under an earlier prefix: %s", self._context.name, error
             )

@@ -19,5 +19,5 @@ class FileSource:
         self._context = context
 
     def open(self) -> "InputContainer":
-        # The prefix keeps a colon in the name from being read as a protocol. A slow disk is no failure.
+        # The prefix keeps a colon in the name from being read as a protocol. A slow disk must not time out.
         return self._context.open(f"file:{as_typed(self._context.url)}", timeout=None)

@@ -52,7 +52,7 @@ class HttpSource:
         return container
 
     def _jpegs(self, client: "HttpClient", head: bytes, kind: str, body: Iterator[bytes]) -> Iterator[bytes]:
-        """A response that ends after one picture is a snapshot, and is asked for again."""
+        """A response that ends after one picture is a single JPEG, and is requested again."""
         asked = time.monotonic()
         while True:
             if not (head.startswith((START, b"--")) or kind.startswith("multipart/")):
@@ -67,7 +67,7 @@ class HttpSource:
             if count > 1 or not (count or head.startswith(START)):
                 raise ConnectionResetError
             if not count:
-                yield from splitter.feed(START)  # which ends one that lacks its end marker
+                yield from splitter.feed(START)  # completes a JPEG that lacks its end marker
             time.sleep(max(0, asked + 1 / self._options.snapshot_rate - time.monotonic()))
             asked = time.monotonic()
             head, kind, body = _sniffed(client.get())

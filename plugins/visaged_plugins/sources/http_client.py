@@ -1,4 +1,4 @@
-"""GET from a camera, with its login. It uses `http.client`, which bears the headers that cameras send."""
+"""GET from a camera, with its login. It uses `http.client`, which tolerates cameras' malformed headers."""
 
 import socket
 from collections.abc import Callable
@@ -43,7 +43,7 @@ class HttpClient:
                 self._redirect(response.headers["Location"])
                 challenged = False
             elif response.status == 401 and self._login and not challenged:
-                self._auth = _answering(response, self._url, self._login)
+                self._auth = _auth_for(response, self._url, self._login)
                 challenged = True
             elif response.status in (401, 403):
                 raise LoginRefused
@@ -105,7 +105,7 @@ class HttpClient:
         self._url, self._auth = new, httpx.Auth()
 
 
-def _answering(refusal: HTTPResponse, url: httpx.URL, login: tuple[str, str]) -> httpx.Auth:
+def _auth_for(refusal: HTTPResponse, url: httpx.URL, login: tuple[str, str]) -> httpx.Auth:
     challenges = refusal.headers.get_all("WWW-Authenticate", [])
     digests = [each for each in challenges if each.lower().startswith("digest ")]
     if not digests:

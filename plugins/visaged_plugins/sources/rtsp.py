@@ -50,7 +50,7 @@ class RtspSource:
             raise
 
     def _answer(self) -> str:
-        """How the server answers a request that has no login, which FFmpeg does not tell."""
+        """How the server answers a request that has no login, which FFmpeg does not report."""
         parts = urlsplit(self._context.url)
         target = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         answer = b""
