@@ -111,9 +111,8 @@ class Client:
         self._socket.close()
 
     def ask(self, op: str, timeout: float, **fields: object) -> Message:
-        request = msgpack.packb(
-            {"op": op} | {key: value for key, value in fields.items() if value is not None}
-        )
+        given = {key: value for key, value in fields.items() if value is not None}
+        request = msgpack.packb({"op": op} | given)
         refuse_oversized(len(request))
         deadline = time.monotonic() + timeout
         reply = self._exchange(request, deadline)

@@ -24,9 +24,8 @@ class Filters:
         # Holding back a correction would leave the receiver with a wrong name.
         if "visit" not in event or event["type"] == "corrected":
             return True
-        return (
-            abs(event["time"] - self._last_delivered.get(_kind(event), -math.inf)) >= self._settings.cooldown
-        )
+        elapsed = abs(event["time"] - self._last_delivered.get(_kind(event), -math.inf))
+        return elapsed >= self._settings.cooldown
 
     def start_cooldown(self, event: Event) -> None:
         if self._settings.cooldown:

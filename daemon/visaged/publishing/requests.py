@@ -33,6 +33,7 @@ MAX_PENDING_CHECKS = 8
 CHECK_SECONDS = 60
 # ZeroMQ disconnects on a frame beyond `maxmsgsize` without reading it; smaller excesses get an error reply.
 SOCKET_OPTIONS = {"maxmsgsize": 4 * MAX_REQUEST_BYTES, "rcvhwm": 2, "sndhwm": 64}
+_CODES = {BusyError: "busy", InputError: "invalid", SettingsError: "invalid"}
 
 
 class StatusRequest(Section):
@@ -98,7 +99,7 @@ class RequestServer:
             self._limit_rate(client)
             packed, code = msgpack.packb(await self._reply(_decode(frames[split:]))), "ok"
         except VisagedError as error:
-            code = _code(error)
+            code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), "failed")
             packed = msgpack.packb({"error": str(error), "code": code})
         except Exception:
             log.exception("a request failed")
@@ -150,12 +151,6 @@ class RequestServer:
         if faces.cancelled():
             raise BusyError("the check was not finished in time")
         return faces.result()
-
-
-def _code(error: Exception) -> str:
-    if isinstance(error, BusyError):
-        return "busy"
-    return "invalid" if isinstance(error, InputError | SettingsError) else "failed"
 
 
 def _decode(frames: tuple[bytes, ...]) -> Message:
