@@ -72,7 +72,7 @@ class RequestServer:
         self._request_counts: Counter[bytes] = Counter()  # by client, in this second
         self._pending_checks = 0
         self._loop = asyncio.new_event_loop()
-        self._router = zmq.asyncio.Socket.from_socket(router, self._loop)
+        self._router = zmq.asyncio.Socket.from_socket(router)
         self._serving = self._loop.create_task(self._serve())
         self._thread = threading.Thread(target=self._run_loop, name="requests", daemon=True)
         self._thread.start()
