@@ -19,12 +19,12 @@ from visaged.demo.sample import film, walk
 from visaged.enrolment.enrolment import Enrolment
 from visaged.enrolment.inputs import Source
 from visaged.errors import InputError
+from visaged.jobs import actions
 from visaged.processes.child import BusyError
 from visaged.settings.root import Settings
 from visaged.supervisor import job_client
 from visaged.supervisor.futures import chained
 from visaged.supervisor.supervisor import Supervisor
-from visaged.web import jobs as web_jobs
 from visaged.web.access import Token
 from visaged.web.app import console_app
 from visaged.web.server import listening
@@ -149,7 +149,7 @@ def test_a_job_that_does_not_stop_is_a_fault_until_its_process_is_replaced(
     [("/api/people", "files", "enrol_files", "uploads"), ("/api/check", "image", "check", "checks")],
 )
 def test_a_client_that_hangs_up_ends_its_job(http, submit, started, monkeypatch, path, field, job, lane):
-    monkeypatch.setattr(web_jobs, job, partial(endless_upload, started))
+    monkeypatch.setattr(actions, job, partial(endless_upload, started))
     monkeypatch.setitem(job_client.DEADLINES, lane, 3600)
     before = submit(pid, lane).result(PATIENCE)
     request = http.build_request(

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, File, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
+from visaged.jobs import actions
 from visaged.supervisor.supervisor import Supervisor
-from visaged.web import jobs
 from visaged.web.api.cameras import CameraId, picture_of
 from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
 
@@ -62,5 +62,5 @@ async def check_camera(
 
 
 async def _checked(daemon: Supervisor, image: bytes, question: Question) -> Checked:
-    job = partial(jobs.check, image, question.method, question.person, question.preview)
+    job = partial(actions.check, image, question.method, question.person, question.preview)
     return Checked.model_validate(await in_side_process(daemon, job, "checks"))

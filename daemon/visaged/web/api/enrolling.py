@@ -8,8 +8,8 @@ from fastapi import APIRouter, File, Request, Response, UploadFile
 from pydantic import BaseModel, Field, model_validator
 
 from visaged.events import Person
+from visaged.jobs import actions
 from visaged.supervisor.supervisor import Supervisor
-from visaged.web import jobs
 from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
 from visaged.web.api.visits import portraits_of
 
@@ -68,7 +68,7 @@ class Receipts(BaseModel):
     error: str | None = Field(description="Why nothing was taken, if nothing was. The status is then 422.")
 
 
-def _summed_up(records: list[jobs.Record], response: Response) -> Receipts:
+def _summed_up(records: list[actions.Record], response: Response) -> Receipts:
     error = None
     if not any(record["status"] in ("enrolled", "unchanged") for record in records):
         response.status_code, error = 422, f"{records[0]['file']}: {records[0]['reason']}"
@@ -77,7 +77,7 @@ def _summed_up(records: list[jobs.Record], response: Response) -> Receipts:
 
 async def _enrol_files(daemon: Supervisor, who: str | Person, upload: Upload, response: Response) -> Receipts:
     files = [(file.filename or "upload", await file.read()) for file in upload.files]
-    job = partial(jobs.enrol_files, who, files, upload.face, upload.force)
+    job = partial(actions.enrol_files, who, files, upload.face, upload.force)
     return _summed_up(await in_side_process(daemon, job), response)
 
 
@@ -101,7 +101,7 @@ async def add_pictures(
 async def enrol_visit(daemon: Daemon, visit: str, asked: VisitEnrolment, response: Response) -> Receipts:
     """Adds the visit's best faces to a person."""
     who = asked.name or "" if asked.person is None else await person_of(daemon, asked.person)
-    job = partial(jobs.enrol_visit, who, portraits_of(daemon, visit), asked.force)
+    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), asked.force)
     # Not cancelled if the client goes: once enrolled, the visit must be attributed, or `forget` misses it.
     receipts = _summed_up(await in_side_process(daemon, job), response)
     if receipts.person and not receipts.error:
@@ -113,7 +113,7 @@ async def enrol_visit(daemon: Daemon, visit: str, asked: VisitEnrolment, respons
 async def disown_visit(daemon: Daemon, visit: str, asked: Disowning) -> None:
     """Says "this is not them". The face is kept with that person, so that it never takes their name again."""
     person = await person_of(daemon, asked.person)
-    await in_side_process(daemon, partial(jobs.disown, person, portraits_of(daemon, visit)))
+    await in_side_process(daemon, partial(actions.disown, person, portraits_of(daemon, visit)))
 
 
 async def person_of(daemon: Supervisor, person_id: str) -> Person:
