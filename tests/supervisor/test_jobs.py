@@ -23,7 +23,7 @@ from visaged.jobs import actions
 from visaged.processes.child import BusyError
 from visaged.settings.root import Settings
 from visaged.supervisor import job_client
-from visaged.supervisor.futures import chained
+from visaged.supervisor.job_client import chained
 from visaged.supervisor.supervisor import Supervisor
 from visaged.web.access import Token
 from visaged.web.app import console_app

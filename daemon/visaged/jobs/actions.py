@@ -1,11 +1,15 @@
-"""The API's jobs for the side process. Like the daemon's own, each imports what it needs there."""
+"""The jobs. Each imports numpy and OpenCV only when it runs, so that the supervisor never loads them."""
 
 import base64
-from collections.abc import Sequence
+import pickle
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from visaged.errors import InputError
 from visaged.events import Person
+from visaged.processes.messages import FittedIndex
 
 if TYPE_CHECKING:
     from visaged.enrolment.enrolment import Enrolment
@@ -14,6 +18,19 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 _PREVIEW_SIDE = 1280
+# The share of other people's visits that may be taken for theirs. It is far more than naming allows,
+# since erasing a stranger's face costs little, and the person's own poor views must go too.
+_FALSE_MATCH_RATE = 0.001
+_SHORTLIST_RATE = 0.2  # the share of strangers whose best view is near enough to read the others
+
+
+def refit(context: "JobContext") -> FittedIndex:
+    index = context.gallery_index
+    return FittedIndex(index.version, pickle.dumps(index), index.why_nameless)
+
+
+def prepare_checks(context: "JobContext") -> None:
+    context.checker.prepare()
 
 
 def enrol_files(
@@ -59,6 +76,39 @@ def check(
     size = max(1, round(width * scale)), max(1, round(height * scale))
     _, jpeg = cv2.imencode(".jpg", cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
     return record | {"preview": _data_url("image/jpeg", jpeg.tobytes())}
+
+
+def checked_faces(image: bytes, method: str | None, person: str | None, context: "JobContext") -> Any:
+    return check(image, method, person, False, context)["faces"]
+
+
+def visits_showing(person_id: str, visits: Mapping[str, Sequence[bytes]], context: "JobContext") -> list[str]:
+    """Finds a person by their face. `visits` gives each visit's JPEG portraits, best first."""
+    import numpy as np
+
+    from visaged.gallery.fitting import features_of, load_enrolled
+    from visaged.gallery.photos import read_photo
+    from visaged.recognition.vectors import direction
+
+    engine = context.engine
+    if engine.calibration is None:
+        return list(visits)  # faces cannot be compared, so any visit may be theirs
+    enrolled = {each.person.id: each.features for each in load_enrolled(context.gallery, engine)}
+    if (theirs := enrolled.get(person_id)) is None:
+        return []
+    everyone = np.stack([direction(features) for features in enrolled.values()])
+    place, found = list(enrolled).index(person_id), []
+    for visit, jpegs in visits.items():
+        with suppress(InputError):  # a kept file may be damaged
+            best = features_of(read_photo(jpegs[0]), engine)[None]
+            if not engine.calibration.same_person(best, theirs, _SHORTLIST_RATE):
+                continue
+            features = np.vstack([best, *(features_of(read_photo(jpeg), engine) for jpeg in jpegs[1:])])
+            likeness = everyone @ direction(features)
+            nearest = likeness[place] >= likeness.max()
+            if nearest and engine.calibration.same_person(features, theirs, _FALSE_MATCH_RATE):
+                found.append(visit)
+    return found
 
 
 def _enrolment(context: "JobContext") -> "Enrolment":

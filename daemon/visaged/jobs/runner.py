@@ -11,9 +11,8 @@ from typing import NoReturn, get_args
 
 from visaged.errors import InputError
 from visaged.jobs.context import JobContext
-from visaged.jobs.jobs import Cancel, JobRequest, Overdue
 from visaged.processes.child import HEARTBEAT_SECONDS, BusyError, Parent, Question, run_child
-from visaged.processes.messages import Advance, Lane
+from visaged.processes.messages import Advance, Cancel, JobRequest, Lane, Overdue
 from visaged.settings.root import Settings
 
 
@@ -58,12 +57,10 @@ class JobRunner:
                 self._context.settings = message
             case Settings():
                 self._context = JobContext(message, self._progress, _checkpoint)
-            case Question(asked, JobRequest(number, errand, seconds)):
+            case Question(asked, JobRequest(number, lane, pickled, seconds)):
                 # The question is kept without its subject, so that only `pickled` holds an upload.
-                task = self._tasks[number] = _Task(
-                    Question(asked, None), errand.lane, errand.pickled, seconds
-                )
-                task.queued = self._lanes[task.lane].submit(self._run, task)
+                task = self._tasks[number] = _Task(Question(asked, None), lane, pickled, seconds)
+                task.queued = self._lanes[lane].submit(self._run, task)
                 task.queued.add_done_callback(lambda _: self._forget(number))
             case Cancel(number) if unwanted := self._tasks.get(number):
                 unwanted.cancelled = time.monotonic()

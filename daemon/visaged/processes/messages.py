@@ -76,9 +76,23 @@ Lane = Literal["refits", "checks", "uploads"]  # each runs its jobs one at a tim
 
 
 @dataclass(frozen=True)
-class Job:
+class JobRequest:
+    number: int
     lane: Lane
-    pickled: bytes  # a function of a `Workshop`
+    pickled: bytes  # a function of a `JobContext`
+    seconds: float  # for which it may run
+
+
+@dataclass(frozen=True)
+class Cancel:
+    number: int  # of a job
+
+
+@dataclass(frozen=True)
+class Overdue:
+    """The job runner's heartbeat."""
+
+    seconds: dict[Lane, float]  # for which each lane's job has run on since it was told to stop
 
 
 @dataclass(frozen=True)

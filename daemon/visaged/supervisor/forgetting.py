@@ -17,18 +17,18 @@ from typing import TYPE_CHECKING, Self
 from visaged.errors import ModelError, StorageError, VisagedError
 from visaged.events import Person
 from visaged.gallery.store import Gallery
+from visaged.jobs.actions import visits_showing
 from visaged.journal.repair import repair
 from visaged.journal.store import Journal
 from visaged.plugins import no_progress
 from visaged.settings.root import Settings
 from visaged.storage import BUSY_SECONDS, DamagedError, require_writable, storage_errors
-from visaged.supervisor.face_search import visits_showing
 from visaged.supervisor.host import is_daemon_running, sole_daemon
+from visaged.supervisor.job_client import JobClient
 from visaged.supervisor.snapshots import Portraits, Snapshots, erase_kept, kept_visits
 
 if TYPE_CHECKING:
     from visaged.jobs.context import JobContext
-    from visaged.supervisor.job_client import JobClient
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Forgetter:
         self,
         gallery: Gallery,
         snapshots: Snapshots,
-        job_client: "JobClient",
+        job_client: JobClient,
         repair_journal: Callable[[], None],
     ) -> None:
         self._gallery, self._snapshots, self._job_client = gallery, snapshots, job_client
@@ -86,9 +86,8 @@ class Forgetter:
         """The supervisor then finds the id in `Gallery.forgotten`, and tells subscribers and sinks."""
         for visits in _batches(self._snapshots.unattributed(person.id)):
             # Not among the uploads, where it could wait for minutes.
-            for visit in self._job_client.submit(
-                partial(visits_showing, person.id, visits), "refits"
-            ).result():
+            search = self._job_client.submit(partial(visits_showing, person.id, visits), "refits")
+            for visit in search.result():
                 self._snapshots.attribute(visit, person.id)
         _erase(self._gallery, person, self._repair_journal)
         self._snapshots.forget({person.id})

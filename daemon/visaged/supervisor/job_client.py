@@ -6,16 +6,15 @@ import pickle
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
-from visaged.jobs import jobs
+from visaged.jobs import actions
 from visaged.processes.child import BusyError
-from visaged.processes.messages import FittedIndex, Job, Lane
+from visaged.processes.messages import Cancel, FittedIndex, JobRequest, Lane, Overdue
 from visaged.processes.supervised import SupervisedProcess
 from visaged.settings.root import Settings
-from visaged.supervisor.futures import cancellable
 
 if TYPE_CHECKING:
     from visaged.jobs.context import JobContext
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+U = TypeVar("U")
 MAX_WAITING_JOBS = 16  # in each lane
 # Seconds from a job's start. A refit's start again whenever it makes progress.
 DEADLINES: dict[Lane, float] = {"checks": 60, "uploads": 600, "refits": 600}
@@ -54,20 +54,19 @@ class JobClient:
 
         Cancelling the future stops the job at its next call of `workshop.progress`, as its deadline does.
         """
-        message = jobs.JobRequest(
-            number := next(self._numbers), Job(lane, pickle.dumps(job)), DEADLINES[lane]
-        )
+        request = JobRequest(next(self._numbers), lane, pickle.dumps(job), DEADLINES[lane])
+        number = request.number  # the callback below must not hold an upload in memory
         room = self._room.setdefault(lane, threading.Semaphore(MAX_WAITING_JOBS))
         if not room.acquire(blocking=False):
             raise BusyError(f"{MAX_WAITING_JOBS} {lane} are waiting already")
         try:
-            result = self.post.ask(message)
+            result = self.post.ask(request)
         except BusyError:
             room.release()
             raise
         result.add_done_callback(lambda _: room.release())
         result.add_done_callback(lambda _: self._wake())  # the job may have changed the gallery
-        return cancellable(result, lambda: self.post.send(jobs.Cancel(number)))
+        return _follow(result, Future(), lambda: self.post.send(Cancel(number)))
 
     def faults(self) -> list[str]:
         stuck = [lane for lane, seconds in self._overdue.items() if seconds > FAULT_AFTER]
@@ -79,31 +78,60 @@ class JobClient:
 
     def fresh_gallery_index(self, version: int) -> FittedIndex | None:
         """Keeps a refit going while the gallery is ahead of the roster, and returns each result once."""
-        gallery_index = self._collect() if self._refit and self._refit.done() else None
+        gallery_index = self._collect(self._refit) if self._refit and self._refit.done() else None
         wanted = version, self._settings.recognition.false_name_rate
         if self._refit is None and wanted != self._asked_for and time.monotonic() >= self._not_before:
             with suppress(BusyError):
-                self._refit, self._asked_for = self.submit(jobs.refit, "refits"), wanted
+                self._refit, self._asked_for = self.submit(actions.refit, "refits"), wanted
         return gallery_index
 
     def _receive(self, post: SupervisedProcess, message: object) -> None:
-        if isinstance(message, jobs.Overdue):
+        if isinstance(message, Overdue):
             self._overdue = message.seconds
             for lane, seconds in message.seconds.items():
                 if seconds > REPLACE_AFTER and (child := post.child):
                     child.kill(f"was stuck in one of the {lane}")
         self._enqueue(post, message)
 
-    def _collect(self) -> FittedIndex | None:
-        assert self._refit
-        refit, self._refit = self._refit, None
-        self.refit_failure = refit.exception()
+    def _collect(self, refit: Future[FittedIndex]) -> FittedIndex | None:
+        self._refit, self.refit_failure = None, refit.exception()
         if self.refit_failure is None:
             with suppress(BusyError):
-                self.submit(jobs.prepare_checks, "checks")
+                self.submit(actions.prepare_checks, "checks")
             return refit.result()
-        self._asked_for = None
-        self._not_before = time.monotonic() + (
-            0 if isinstance(self.refit_failure, BusyError) else _REFIT_RETRY
-        )
+        pause = 0 if isinstance(self.refit_failure, BusyError) else _REFIT_RETRY
+        self._asked_for, self._not_before = None, time.monotonic() + pause
         return None
+
+
+def chained(first: Future[T], then: Callable[[T], Future[U]]) -> Future[U]:
+    """The result of `then(first.result())`, or the failure of either. Cancelling it cancels the second."""
+    outcome: Future[U] = Future()
+
+    def start_second(_: object) -> None:
+        try:
+            second = then(first.result())
+        except Exception as failure:  # noqa: BLE001 - it is raised to whoever waits
+            second = Future()
+            second.set_exception(failure)
+        _follow(second, outcome, second.cancel)
+
+    first.add_done_callback(start_second)
+    return outcome
+
+
+def _follow(source: Future[T], outcome: Future[T], stop: Callable[[], object]) -> Future[T]:
+    """Makes `outcome` end as `source` does, and returns it. Cancelling it first calls `stop`."""
+
+    def finish(done: Future[T]) -> None:
+        with suppress(InvalidStateError):  # the outcome was cancelled meanwhile
+            if done.cancelled():
+                outcome.cancel()
+            elif failure := done.exception():
+                outcome.set_exception(failure)
+            else:
+                outcome.set_result(done.result())
+
+    source.add_done_callback(finish)
+    outcome.add_done_callback(lambda done: done.cancelled() and stop())
+    return outcome

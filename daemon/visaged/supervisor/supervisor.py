@@ -13,7 +13,7 @@ from typing import Any, Self
 from visaged.errors import InputError, StorageError, VisagedError
 from visaged.events import Person
 from visaged.gallery.store import Gallery
-from visaged.jobs import jobs
+from visaged.jobs import actions
 from visaged.plugins import Progress, no_progress
 from visaged.processes.child import BusyError, Ended
 from visaged.processes.messages import Advance, ConnectionChange, Heartbeat, Look, Reported, Stop
@@ -24,10 +24,9 @@ from visaged.settings.folders import make_runtime_dir
 from visaged.settings.root import Settings
 from visaged.storage import require_writable
 from visaged.supervisor.forgetting import Forgetter
-from visaged.supervisor.futures import chained
 from visaged.supervisor.health import Health
 from visaged.supervisor.host import forbid_core_dumps, notify, sole_daemon
-from visaged.supervisor.job_client import JobClient
+from visaged.supervisor.job_client import JobClient, chained
 from visaged.supervisor.regions import DrawnRegions
 from visaged.supervisor.reloading import check_passwords, reloaded
 from visaged.supervisor.snapshots import Snapshots
@@ -159,7 +158,7 @@ class Supervisor:
         """Who is in `image`, or before `camera`. It may also hold `method` and `person`."""
 
         def check_image(image: bytes) -> Future[list[dict[str, Any]]]:
-            job = partial(jobs.check, image, request.get("method"), request.get("person"))
+            job = partial(actions.checked_faces, image, request.get("method"), request.get("person"))
             return self.job_client.submit(job, "checks")
 
         if request.get("camera") is None:
