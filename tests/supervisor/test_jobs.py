@@ -25,8 +25,8 @@ from visaged.settings.root import Settings
 from visaged.supervisor import job_client
 from visaged.supervisor.job_client import chained
 from visaged.supervisor.supervisor import Supervisor
-from visaged.web.access import Token
 from visaged.web.app import console_app
+from visaged.web.backend import Backend
 from visaged.web.server import listening
 
 
@@ -91,10 +91,10 @@ def started(tmp_path):
 
 @pytest.fixture(scope="module")
 def http(supervisor):
-    token = Token(supervisor.settings.data_dir)
-    headers = {"Authorization": f"Bearer {token.read()}"}
+    backend = Backend(supervisor)
+    headers = {"Authorization": f"Bearer {backend.token.read()}"}
     with (
-        listening(console_app(supervisor, token), "127.0.0.1:0") as port,
+        listening(console_app(backend), "127.0.0.1:0") as port,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", headers=headers, trust_env=False) as client,
     ):
         yield client

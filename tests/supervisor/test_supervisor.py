@@ -64,7 +64,7 @@ def test_uploads_are_bounded_and_hold_up_neither_checks_nor_cameras(supervisor, 
         supervisor.job_client.submit(job)
     (face,) = supervisor.check({"image": faces[0][5].read_bytes()}).result(PATIENCE)
     assert face["person"]["name"] == "Subject A"
-    assert supervisor.picture("cam1").result(PATIENCE)
+    assert supervisor.frame("cam1").result(PATIENCE)
     assert not any(upload.done() for upload in uploads)
     (tmp_path / "go").touch()
     assert uploads[-1].result(PATIENCE) == (supervisor.job_client.post.child.pid, ["Subject A"])
@@ -73,12 +73,12 @@ def test_uploads_are_bounded_and_hold_up_neither_checks_nor_cameras(supervisor, 
 
 
 def test_pictures_of_the_camera_and_of_its_visit(supervisor):
-    plain = decoded(supervisor.picture("cam1").result(PATIENCE))
+    plain = decoded(supervisor.frame("cam1").result(PATIENCE))
     assert plain.shape == (216, 384, 3)
     assert np.ptp(plain, axis=2).max() < 20  # the scene is grey
 
     def coloured():
-        marked = decoded(supervisor.picture("cam1", annotated=True, max_width=192).result(PATIENCE))
+        marked = decoded(supervisor.frame("cam1", annotated=True, max_width=192).result(PATIENCE))
         return marked.shape == (108, 192, 3) and np.ptp(marked, axis=2).max() > 50
 
     wait_for(coloured, "a box around the face")

@@ -22,7 +22,7 @@ class DrawnRegions:
         except ValidationError:
             raise StorageError(f"{self._file} is damaged: restore it, or delete it and draw again") from None
 
-    def __contains__(self, camera: str) -> bool:
+    def is_drawn(self, camera: str) -> bool:
         return camera in self._drawn
 
     def applied_to(self, camera: CameraSettings) -> CameraSettings:

@@ -118,10 +118,7 @@ class Supervisor:
 
     @property
     def gallery_current(self) -> bool:
-        return (
-            self.workers.gallery_index is not None
-            and self.workers.gallery_index.version == self._gallery_version
-        )
+        return self.workers.have(self._gallery_version)
 
     def faults(self) -> list[str]:
         """What keeps the daemon from its work. A camera that is down is no fault of the daemon's."""
@@ -145,7 +142,7 @@ class Supervisor:
         self.regions.replace(self.camera(camera).id, regions)
         self._tasks.put(self._assign)
 
-    def picture(
+    def frame(
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
@@ -163,7 +160,7 @@ class Supervisor:
 
         if request.get("camera") is None:
             return check_image(request["image"])
-        return chained(self.picture(request["camera"], quality=95), check_image)
+        return chained(self.frame(request["camera"], quality=95), check_image)
 
     def _step(self) -> None:
         if time.monotonic() - self._ticked >= TICK:

@@ -22,6 +22,10 @@ class WorkerPool:
     def post_of(self, camera: str) -> SupervisedProcess | None:
         return self._post_of.get(camera)
 
+    def have(self, version: int | None) -> bool:
+        """Whether the workers were sent the index of that version of the gallery."""
+        return self.gallery_index is not None and self.gallery_index.version == version
+
     def cameras_of(self, post: SupervisedProcess) -> list[str]:
         return [camera for camera, own in self._post_of.items() if own is post]
 

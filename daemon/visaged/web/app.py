@@ -13,11 +13,9 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
 
-from visaged.supervisor.metrics import exposition
-from visaged.supervisor.supervisor import Supervisor
 from visaged.web import problems
-from visaged.web.access import Token
 from visaged.web.api import cameras, checks, enrolling, events, people, session, visits
+from visaged.web.backend import Backend
 from visaged.web.guard import Guard
 from visaged.web.limits import Limits
 
@@ -26,12 +24,12 @@ _STATIC = Path(__file__).with_name("static")
 MultiPartParser.spool_max_size = 0  # never spill to the disk: a photo may show people who are not enrolled
 
 
-def monitoring_routes(supervisor: Supervisor) -> list[BaseRoute]:
+def monitoring_routes(backend: Backend) -> list[BaseRoute]:
     def metrics(_: Request) -> Response:
-        return Response(exposition(supervisor), media_type="text/plain; version=0.0.4; charset=utf-8")
+        return Response(backend.metrics(), media_type="text/plain; version=0.0.4; charset=utf-8")
 
     def health(_: Request) -> Response:
-        faults = supervisor.faults()
+        faults = backend.faults()
         return PlainTextResponse("\n".join(faults or ["ok"]) + "\n", 503 if faults else 200)
 
     return [Route("/metrics", metrics), Route("/healthz", health)]
@@ -52,7 +50,7 @@ def _page_routes() -> list[BaseRoute]:
     return [Route("/", lambda _: HTMLResponse(page)), Mount(folder, _LastingFiles(directory=_STATIC))]
 
 
-def console_app(supervisor: Supervisor, token: Token) -> ASGIApp:
+def console_app(backend: Backend) -> ASGIApp:
     app = FastAPI(
         title="visaged",
         version=version("visaged"),
@@ -62,9 +60,9 @@ def console_app(supervisor: Supervisor, token: Token) -> ASGIApp:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        routes=[*monitoring_routes(supervisor), *_page_routes()],
+        routes=[*monitoring_routes(backend), *_page_routes()],
     )
-    app.state.supervisor = supervisor
+    app.state.backend = backend
     for module in (session, cameras, visits, events, people, enrolling, checks):
         app.include_router(
             module.router,
@@ -73,5 +71,5 @@ def console_app(supervisor: Supervisor, token: Token) -> ASGIApp:
             responses={"default": problems.DESCRIPTION},
         )
     problems.tell_problems(app)
-    http = supervisor.settings.http
-    return Guard(Limits(app, http), http, token)
+    http = backend.settings().http
+    return Guard(Limits(app, http), http, backend.token)

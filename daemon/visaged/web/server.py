@@ -15,8 +15,9 @@ from visaged.errors import SettingsError
 from visaged.settings.listener import listening_socket
 from visaged.storage import storage_errors
 from visaged.supervisor.supervisor import Supervisor
-from visaged.web.access import ADDRESS_FILE, Token, console_address, sign_in_link
+from visaged.web.access import ADDRESS_FILE, console_address, sign_in_link
 from visaged.web.app import console_app, monitoring_routes
+from visaged.web.backend import Backend
 
 _FAREWELL_SECONDS = 0.5
 
@@ -24,19 +25,19 @@ _FAREWELL_SECONDS = 0.5
 @contextmanager
 def serving(supervisor: Supervisor) -> Iterator[str]:
     """Serves until the block ends, and gives the link that signs in to the console."""
-    settings, http = supervisor.settings, supervisor.settings.http
-    token = Token(settings.data_dir)
-    token.read()
+    settings, http, backend = supervisor.settings, supervisor.settings.http, Backend(supervisor)
+    backend.token.read()  # creates it, or fails before any port is open
     with ExitStack() as stack:
-        console = console_app(supervisor, token)
-        port = stack.enter_context(listening(console, http.listen, http.cert_file, http.key_file))
+        port = stack.enter_context(
+            listening(console_app(backend), http.listen, http.cert_file, http.key_file)
+        )
         if http.metrics:
-            stack.enter_context(listening(Starlette(routes=monitoring_routes(supervisor)), http.metrics))
+            stack.enter_context(listening(Starlette(routes=monitoring_routes(backend)), http.metrics))
         address, signpost = console_address(http, port), settings.runtime_dir / ADDRESS_FILE
         with storage_errors(signpost):
             signpost.write_text(address)
         stack.callback(signpost.unlink, missing_ok=True)
-        yield sign_in_link(address, token)
+        yield sign_in_link(address, backend.token)
 
 
 class _Server(uvicorn.Server):

@@ -11,7 +11,6 @@ from visaged.faults import EXPLANATIONS, CameraFault
 from visaged.processes.child import BusyError
 from visaged.settings import camera as camera_settings
 from visaged.supervisor.health import CameraHealth
-from visaged.supervisor.supervisor import Supervisor
 from visaged.web.api.common import Daemon, Jpeg, Moment
 
 router = APIRouter(prefix="/cameras", tags=["cameras"])
@@ -49,7 +48,7 @@ class Camera(BaseModel):
     drawn: bool = Field(description="Whether the regions were set here, in place of the settings'.")
 
 
-def _described(daemon: Supervisor, health: CameraHealth) -> Camera:
+def _described(daemon: Daemon, health: CameraHealth) -> Camera:
     settings, sizes = daemon.camera(health.id), health.face_sizes
     buckets = zip((*sizes.bounds, None), sizes.counts, strict=True)
     return Camera.model_validate(
@@ -57,9 +56,9 @@ def _described(daemon: Supervisor, health: CameraHealth) -> Camera:
         | {
             "face_sizes": [Bucket(up_to=bound, count=count) for bound, count in buckets],
             "faults": {fault: EXPLANATIONS[fault] for fault in health.faults},
-            "min_face": daemon.settings.recognition.min_face,
+            "min_face": daemon.settings().recognition.min_face,
             "regions": Regions(zones=settings.zones, masks=settings.masks),
-            "drawn": health.id in daemon.regions,
+            "drawn": daemon.has_drawn_regions(health.id),
         }
     )
 
@@ -75,22 +74,22 @@ CameraId = Annotated[str, Depends(_known)]
 
 
 async def picture_of(
-    daemon: Supervisor, camera: str, annotated: bool = False, width: int | None = None, quality: int = 80
+    daemon: Daemon, camera: str, annotated: bool = False, width: int | None = None, quality: int = 80
 ) -> bytes:
     try:
-        return await asyncio.wrap_future(daemon.picture(camera, annotated, width, quality))
+        return await asyncio.wrap_future(daemon.frame(camera, annotated, width, quality))
     except InputError as error:
         raise BusyError(str(error)) from None
 
 
 @router.get("")
 def list_cameras(daemon: Daemon) -> list[Camera]:
-    return [_described(daemon, health) for health in daemon.health.cameras()]
+    return [_described(daemon, health) for health in daemon.camera_health()]
 
 
 @router.get("/{camera}")
 def get_camera(daemon: Daemon, camera_id: CameraId) -> Camera:
-    for health in daemon.health.cameras():
+    for health in daemon.camera_health():
         if health.id == camera_id:
             return _described(daemon, health)
     raise BusyError(f"camera {camera_id} is starting")

@@ -7,7 +7,6 @@ from fastapi import APIRouter, File, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.jobs import actions
-from visaged.supervisor.supervisor import Supervisor
 from visaged.web.api.cameras import CameraId, picture_of
 from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
 
@@ -61,6 +60,6 @@ async def check_camera(
     return await while_connected(request, _checked(daemon, image, question))
 
 
-async def _checked(daemon: Supervisor, image: bytes, question: Question) -> Checked:
+async def _checked(daemon: Daemon, image: bytes, question: Question) -> Checked:
     job = partial(actions.check, image, question.method, question.person, question.preview)
     return Checked.model_validate(await in_side_process(daemon, job, "checks"))

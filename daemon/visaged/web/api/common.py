@@ -2,23 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from fastapi import Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.processes.messages import Lane
-from visaged.supervisor.supervisor import Supervisor
+from visaged.web.backend import Backend
 
 T = TypeVar("T")
 
 
-async def _supervisor(request: Request) -> Supervisor:
-    supervisor: Supervisor = request.app.state.supervisor
-    return supervisor
+async def _backend(request: Request) -> Backend:
+    return cast(Backend, request.app.state.backend)
 
 
-Daemon = Annotated[Supervisor, Depends(_supervisor)]
+Daemon = Annotated[Backend, Depends(_backend)]
 Limit = Annotated[int, Query(ge=1, le=500, description="The most that a page holds.")]
 Moment = Annotated[float, Field(description="Unix seconds.", allow_inf_nan=False)]
 Box = Annotated[list[int], Field(description="x, y, width and height, in pixels of the upright picture.")]
@@ -44,9 +43,9 @@ class Png(Response):
     media_type = "image/png"
 
 
-async def in_side_process(daemon: Supervisor, job: Callable[[Any], T], lane: Lane = "uploads") -> T:
+async def in_side_process(daemon: Daemon, job: Callable[[Any], T], lane: Lane = "uploads") -> T:
     # Handing over a job pickles it, which for a long clip would hold up every other request.
-    submitting = asyncio.create_task(asyncio.to_thread(daemon.job_client.submit, job, lane))
+    submitting = asyncio.create_task(asyncio.to_thread(daemon.submit, job, lane))
     try:
         return await asyncio.wrap_future(await asyncio.shield(submitting))
     except asyncio.CancelledError:

@@ -9,7 +9,6 @@ from pydantic import BaseModel, Field, model_validator
 
 from visaged.events import Person
 from visaged.jobs import actions
-from visaged.supervisor.supervisor import Supervisor
 from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
 from visaged.web.api.visits import portraits_of
 
@@ -75,7 +74,7 @@ def _summed_up(records: list[actions.Record], response: Response) -> Receipts:
     return Receipts.model_validate({"person": records[0]["person"], "receipts": records, "error": error})
 
 
-async def _enrol_files(daemon: Supervisor, who: str | Person, upload: Upload, response: Response) -> Receipts:
+async def _enrol_files(daemon: Daemon, who: str | Person, upload: Upload, response: Response) -> Receipts:
     files = [(file.filename or "upload", await file.read()) for file in upload.files]
     job = partial(actions.enrol_files, who, files, upload.face, upload.force)
     return _summed_up(await in_side_process(daemon, job), response)
@@ -116,5 +115,5 @@ async def disown_visit(daemon: Daemon, visit: str, asked: Disowning) -> None:
     await in_side_process(daemon, partial(actions.disown, person, portraits_of(daemon, visit)))
 
 
-async def person_of(daemon: Supervisor, person_id: str) -> Person:
+async def person_of(daemon: Daemon, person_id: str) -> Person:
     return await asyncio.to_thread(daemon.gallery.person, person_id)

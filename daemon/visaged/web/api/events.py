@@ -11,8 +11,6 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.events import Event, EventType, Outcome
-from visaged.supervisor.supervisor import Supervisor
-from visaged.web.access import Token
 from visaged.web.api.common import LARGEST_NUMBER, Box, Daemon, Moment, PersonName
 from visaged.web.api.visits import JournalFilter, Next
 
@@ -63,7 +61,7 @@ class EventStream(StreamingResponse):
 @router.get("", response_model_exclude_unset=True)
 def list_events(daemon: Daemon, wanted: Annotated[EventFilter, Query()]) -> EventPage:
     """Newest first."""
-    found = daemon.publisher.journal.search(wanted.query(), wanted.limit + 1, wanted.after)
+    found = daemon.journal.search(wanted.query(), wanted.limit + 1, wanted.after)
     page = [PastEvent.model_validate(event) for event in found[: wanted.limit]]
     return EventPage(events=page, next=page[-1].seq if len(found) > len(page) else None)
 
@@ -79,10 +77,9 @@ async def follow_events(
     return EventStream(_live(daemon, last_event_id), headers={"X-Accel-Buffering": "no"})
 
 
-async def _live(daemon: Supervisor, after: int | None) -> AsyncIterator[str]:
+async def _live(daemon: Daemon, after: int | None) -> AsyncIterator[str]:
     loop, waiting = asyncio.get_running_loop(), asyncio.Queue[Event](_BACKLOG)
-    token = Token(daemon.settings.data_dir)
-    admitted_under, overflowed = token.read(), False
+    admitted_under, overflowed = daemon.token.read(), False
 
     def enqueue(event: Event) -> None:
         nonlocal overflowed
@@ -94,19 +91,17 @@ async def _live(daemon: Supervisor, after: int | None) -> AsyncIterator[str]:
         with suppress(RuntimeError):  # the server has just stopped
             loop.call_soon_threadsafe(enqueue, event)
 
-    stop = daemon.publisher.listen(listener)
+    stop = daemon.listen(listener)
     try:
         # Read once listening has begun, so that each event is either replayed or heard.
-        latest = daemon.publisher.statistics().seq
+        latest = daemon.latest_seq()
         position = latest if after is None else min(after, latest)
         # The id lets a reader resume even if it is cut off before its first event.
         message = f"retry: 1000\nid: {position}\n\n"
-        while not overflowed and token.read() == admitted_under:
+        while not overflowed and daemon.token.read() == admitted_under:
             yield message
             if position < latest:
-                page = await asyncio.to_thread(
-                    daemon.publisher.journal.between, position, latest, _REPLAY_PAGE
-                )
+                page = await asyncio.to_thread(daemon.journal.between, position, latest, _REPLAY_PAGE)
                 position = page[-1]["seq"] if page else latest
                 message = "".join(_message({**event, "replayed": True}) for event in page)
             else:

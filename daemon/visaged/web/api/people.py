@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from visaged.supervisor import forgetting
 from visaged.web.api.common import LARGEST_NUMBER, Asked, Daemon, Limit, Moment, Png
 
 router = APIRouter(tags=["people"])
@@ -75,14 +74,14 @@ def get_person(daemon: Daemon, person: str) -> Person:
 @router.patch("/people/{person}")
 def rename_person(daemon: Daemon, person: str, asked: Renaming) -> Person:
     """Their id stays, and past events take the new name."""
-    forgetting.rename(daemon.settings.data_dir, daemon.gallery.person(person), asked.name)
+    daemon.rename(daemon.gallery.person(person), asked.name)
     return get_person(daemon, person)
 
 
 @router.delete("/people/{person}", status_code=204)
 def forget_person(daemon: Daemon, person: str) -> None:
     """As `visaged forget`: erases their name, pictures and features, and the faces of their visits."""
-    daemon.forgetter.forget(daemon.gallery.person(person))
+    daemon.forget(daemon.gallery.person(person))
 
 
 @router.get("/pictures/{picture}", response_class=Png)
@@ -97,6 +96,4 @@ def remove_picture(daemon: Daemon, picture: int) -> None:
 
 
 def _sightings(daemon: Daemon, people: list[str]) -> dict[str, Sighting]:
-    return {
-        id_: Sighting(**each._asdict()) for id_, each in daemon.publisher.journal.last_seen(people).items()
-    }
+    return {id_: Sighting(**each._asdict()) for id_, each in daemon.journal.last_seen(people).items()}

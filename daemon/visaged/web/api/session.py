@@ -5,7 +5,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
-from visaged.web.access import SESSION_SECONDS, Token
+from visaged.web.access import SESSION_SECONDS
 from visaged.web.api.common import Daemon
 from visaged.web.guard import cookie_name
 
@@ -25,14 +25,14 @@ class Status(BaseModel):
 
 @router.get("/status")
 def get_status(daemon: Daemon) -> Status:
-    settings, gallery_index = daemon.settings, daemon.workers.gallery_index
+    settings = daemon.settings()
     return Status(
         version=_VERSION,
         engine=settings.engine,
         people=daemon.gallery.count(),
         cameras=[camera.id for camera in settings.cameras],
         faults=daemon.faults(),
-        gallery_current=gallery_index is not None and gallery_index.version == daemon.gallery.version(),
+        gallery_current=daemon.workers_have(daemon.gallery.version()),
         max_upload_mb=settings.http.max_upload_mb,
     )
 
@@ -44,7 +44,7 @@ def sign_in(daemon: Daemon, request: Request, response: Response) -> None:
         raise HTTPException(403, "only the token starts a session")
     response.set_cookie(
         cookie_name(request),
-        Token(daemon.settings.data_dir).session(),
+        daemon.token.session(),
         max_age=SESSION_SECONDS,
         httponly=True,
         samesite="lax",

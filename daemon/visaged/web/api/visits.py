@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 
 from visaged.events import Outcome
 from visaged.journal import search
-from visaged.supervisor.supervisor import Supervisor
 from visaged.web.api.common import LARGEST_NUMBER, Asked, Daemon, Jpeg, Limit, Moment, PersonName
 
 router = APIRouter(prefix="/visits", tags=["visits"])
@@ -49,12 +48,12 @@ class VisitPage(BaseModel):
     next: Next
 
 
-def _described(daemon: Supervisor, visit: search.VisitSummary) -> Visit:
+def _described(daemon: Daemon, visit: search.VisitSummary) -> Visit:
     is_held = daemon.snapshots.best(visit["visit"]) is not None
     return Visit.model_validate({**visit, "snapshot": visit["snapshot"] if is_held else None})
 
 
-def portraits_of(daemon: Supervisor, visit: str) -> tuple[bytes, ...]:
+def portraits_of(daemon: Daemon, visit: str) -> tuple[bytes, ...]:
     if portraits := daemon.snapshots.portraits(visit):
         return portraits
     raise HTTPException(404, "no face of that visit is held: none was clear enough, or they have expired")
@@ -63,7 +62,7 @@ def portraits_of(daemon: Supervisor, visit: str) -> tuple[bytes, ...]:
 @router.get("")
 def list_visits(daemon: Daemon, wanted: Annotated[VisitFilter, Query()]) -> VisitPage:
     """Newest first. `since` and `until` apply to a visit's start."""
-    found = daemon.publisher.journal.visits(wanted.query(), wanted.limit + 1, wanted.after)
+    found = daemon.journal.visits(wanted.query(), wanted.limit + 1, wanted.after)
     page = found[: wanted.limit]
     return VisitPage(
         visits=[_described(daemon, visit) for visit in page],
@@ -73,7 +72,7 @@ def list_visits(daemon: Daemon, wanted: Annotated[VisitFilter, Query()]) -> Visi
 
 @router.get("/{visit}")
 def get_visit(daemon: Daemon, visit: str) -> Visit:
-    if found := daemon.publisher.journal.visit(visit):
+    if found := daemon.journal.visit(visit):
         return _described(daemon, found)
     raise HTTPException(404, "the journal has no such visit")
 

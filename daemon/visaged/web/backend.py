@@ -1,0 +1,33 @@
+"""All that the web layer may use of the running daemon. Any thread may call any of it."""
+
+from functools import partial
+
+from visaged.supervisor.forgetting import rename
+from visaged.supervisor.metrics import exposition
+from visaged.supervisor.supervisor import Supervisor
+from visaged.web.access import Token
+
+
+class Backend:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self.settings = lambda: supervisor.settings  # a reload replaces them
+        self.token = Token(supervisor.settings.data_dir)
+        self.faults = supervisor.faults
+        self.metrics = partial(exposition, supervisor)
+        self.submit = supervisor.job_client.submit
+
+        self.camera = supervisor.camera
+        self.camera_health = supervisor.health.cameras
+        self.frame = supervisor.frame
+        self.has_drawn_regions = supervisor.regions.is_drawn
+        self.set_regions = supervisor.set_regions
+
+        self.gallery = supervisor.gallery
+        self.workers_have = supervisor.workers.have
+        self.rename = partial(rename, supervisor.settings.data_dir)
+        self.forget = supervisor.forgetter.forget
+
+        self.journal = supervisor.publisher.journal
+        self.snapshots = supervisor.snapshots
+        self.listen = supervisor.publisher.listen
+        self.latest_seq = lambda: supervisor.publisher.statistics().seq
