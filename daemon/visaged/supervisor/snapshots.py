@@ -22,7 +22,7 @@ _FOLDER = "snapshots"  # each file is VISIT.PERSON.PERSON.faces, with the ids of
 
 
 @dataclass
-class _Visit:
+class _HeldVisit:
     seen: float  # in uptime, which a wrong clock cannot move
     written: float = math.inf  # Unix seconds, for a file that an earlier run kept
     portraits: Portraits = ()
@@ -60,16 +60,16 @@ class Snapshots:
         self._forgotten: set[str] = set()
         self._clock = ExpiryClock(data_dir)
         self._lock = threading.RLock()
-        self._visits: dict[str, _Visit] = {}  # the longest unseen first
+        self._visits: dict[str, _HeldVisit] = {}  # the longest unseen first
         for written, file in sorted((file.stat().st_mtime, file) for file in self._folder.glob("*.faces")):
             name, *people, _ = file.name.split(".")
-            self._visits[name] = _Visit(uptime(), written, (), set(people), file)
+            self._visits[name] = _HeldVisit(uptime(), written, (), set(people), file)
         self.expire()
 
     def portraits(self, visit: str) -> Portraits:
         """None are left once they expire."""
         with self._lock:
-            held = self._visits.get(visit) or _Visit(0)
+            held = self._visits.get(visit) or _HeldVisit(0)
             file, portraits = held.file, held.portraits
         return (file and _read(file)) or portraits  # outside the lock, which publishing needs
 
@@ -84,7 +84,7 @@ class Snapshots:
 
     def add(self, event: Event, portraits: Portraits) -> None:
         with self._lock:
-            visit = self._visits.pop(event["visit"], None) or _Visit(0)
+            visit = self._visits.pop(event["visit"], None) or _HeldVisit(0)
             self._visits[event["visit"]] = visit
             visit.seen, visit.portraits = uptime(), portraits or visit.portraits
             visit.people |= {
@@ -122,10 +122,10 @@ class Snapshots:
                     break
                 self._erase(self._visits.pop(name))
 
-    def _file(self, name: str, visit: _Visit) -> Path:
+    def _file(self, name: str, visit: _HeldVisit) -> Path:
         return self._folder / ".".join((name, *sorted(visit.people), "faces"))
 
-    def _write(self, name: str, visit: _Visit) -> None:
+    def _write(self, name: str, visit: _HeldVisit) -> None:
         file = self._file(name, visit)
         try:
             self._folder.mkdir(0o700, exist_ok=True)
@@ -138,7 +138,7 @@ class Snapshots:
         else:
             visit.file, visit.portraits = file, ()
 
-    def _erase(self, visit: _Visit) -> None:
+    def _erase(self, visit: _HeldVisit) -> None:
         if visit.file:
             visit.file.unlink(missing_ok=True)
         visit.file, visit.portraits = None, ()

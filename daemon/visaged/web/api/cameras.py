@@ -9,14 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from visaged.errors import InputError
 from visaged.faults import EXPLANATIONS, CameraFault
 from visaged.processes.child import BusyError
-from visaged.settings import camera as camera_settings
+from visaged.settings.camera import Regions
 from visaged.supervisor.health import CameraHealth
 from visaged.web.api.common import Daemon, Jpeg, Moment
 
 router = APIRouter(prefix="/cameras", tags=["cameras"])
 
 
-class Regions(camera_settings.Regions):
+class RegionsBody(Regions):
     """Polygons, whose corners are [x, y] in shares of the picture's width and height."""
 
     model_config = ConfigDict(defer_build=False)  # FastAPI needs its schema at once
@@ -44,7 +44,7 @@ class Camera(BaseModel):
     visits: dict[str, int] = Field(description="By outcome.")
     face_sizes: list[Bucket] = Field(description="In pixels.")
     min_face: int
-    regions: Regions
+    regions: RegionsBody
     drawn: bool = Field(description="Whether the regions were set here, in place of the settings'.")
 
 
@@ -57,7 +57,7 @@ def _described(daemon: Daemon, health: CameraHealth) -> Camera:
             "face_sizes": [Bucket(up_to=bound, count=count) for bound, count in buckets],
             "faults": {fault: EXPLANATIONS[fault] for fault in health.faults},
             "min_face": daemon.settings().recognition.min_face,
-            "regions": Regions(zones=settings.zones, masks=settings.masks),
+            "regions": RegionsBody(zones=settings.zones, masks=settings.masks),
             "drawn": daemon.has_drawn_regions(health.id),
         }
     )
@@ -73,7 +73,7 @@ async def _known(daemon: Daemon, camera: str) -> str:
 CameraId = Annotated[str, Depends(_known)]
 
 
-async def picture_of(
+async def frame_of(
     daemon: Daemon, camera: str, annotated: bool = False, width: int | None = None, quality: int = 80
 ) -> bytes:
     try:
@@ -103,13 +103,13 @@ async def get_camera_picture(
     width: Annotated[int | None, Query(ge=64, le=8192, description="The most, in pixels.")] = None,
 ) -> Jpeg:
     """What the camera sees now. It is decoded and drawn for this request alone."""
-    return Jpeg(await picture_of(daemon, camera_id, annotated, width))
+    return Jpeg(await frame_of(daemon, camera_id, annotated, width))
 
 
 @router.put("/{camera}/regions")
-def set_regions(daemon: Daemon, camera_id: CameraId, regions: Regions) -> Camera:
+def set_regions(daemon: Daemon, camera_id: CameraId, regions: RegionsBody) -> Camera:
     """Replaces the zones and masks. They outlast restarts, and win over the settings'."""
-    daemon.set_regions(camera_id, camera_settings.Regions(zones=regions.zones, masks=regions.masks))
+    daemon.set_regions(camera_id, Regions(zones=regions.zones, masks=regions.masks))
     return get_camera(daemon, camera_id)
 
 

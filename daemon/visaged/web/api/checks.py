@@ -7,19 +7,19 @@ from fastapi import APIRouter, File, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.jobs import actions
-from visaged.web.api.cameras import CameraId, picture_of
-from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
+from visaged.web.api.cameras import CameraId, frame_of
+from visaged.web.api.common import Box, Daemon, PersonName, StrictRequest, run_job, while_connected
 
 router = APIRouter(tags=["checks"])
 
 
-class Question(Asked):
+class CheckOptions(StrictRequest):
     method: Literal["embedding", "2dpca"] | None = None
     person: str | None = Field(None, description="A name. Each face then says whether it is `verified`.")
     preview: bool = False
 
 
-class PhotoQuestion(Question):
+class PhotoCheckOptions(CheckOptions):
     image: UploadFile
 
 
@@ -36,7 +36,7 @@ class CheckedFace(BaseModel):
     reason: str | None = Field(description="Why there is no person.")
 
 
-class Checked(BaseModel):
+class CheckResponse(BaseModel):
     width: int
     height: int
     faces: list[CheckedFace] = Field(description="From left to right.")
@@ -45,21 +45,21 @@ class Checked(BaseModel):
 
 @router.post("/check")
 async def check_photo(
-    request: Request, daemon: Daemon, question: Annotated[PhotoQuestion, File()]
-) -> Checked:
+    request: Request, daemon: Daemon, options: Annotated[PhotoCheckOptions, File()]
+) -> CheckResponse:
     """As `visaged check`. Nothing of the photo is kept."""
-    return await while_connected(request, _checked(daemon, await question.image.read(), question))
+    return await while_connected(request, _checked(daemon, await options.image.read(), options))
 
 
 @router.get("/cameras/{camera}/check")
 async def check_camera(
-    request: Request, daemon: Daemon, camera_id: CameraId, question: Annotated[Question, Query()]
-) -> Checked:
+    request: Request, daemon: Daemon, camera_id: CameraId, options: Annotated[CheckOptions, Query()]
+) -> CheckResponse:
     """Who is before the camera now."""
-    image = await picture_of(daemon, camera_id, quality=95)
-    return await while_connected(request, _checked(daemon, image, question))
+    image = await frame_of(daemon, camera_id, quality=95)
+    return await while_connected(request, _checked(daemon, image, options))
 
 
-async def _checked(daemon: Daemon, image: bytes, question: Question) -> Checked:
-    job = partial(actions.check, image, question.method, question.person, question.preview)
-    return Checked.model_validate(await in_side_process(daemon, job, "checks"))
+async def _checked(daemon: Daemon, image: bytes, options: CheckOptions) -> CheckResponse:
+    job = partial(actions.check, image, options.method, options.person, options.preview)
+    return CheckResponse.model_validate(await run_job(daemon, job, "checks"))

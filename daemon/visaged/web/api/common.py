@@ -24,7 +24,7 @@ Box = Annotated[list[int], Field(description="x, y, width and height, in pixels 
 LARGEST_NUMBER = 2**63 - 1  # that SQLite takes
 
 
-class Asked(BaseModel):
+class StrictRequest(BaseModel):
     """A misspelt field is refused, where ignoring it would do something else than was meant."""
 
     model_config = ConfigDict(extra="forbid")
@@ -43,7 +43,7 @@ class Png(Response):
     media_type = "image/png"
 
 
-async def in_side_process(daemon: Daemon, job: Callable[[Any], T], lane: Lane = "uploads") -> T:
+async def run_job(daemon: Daemon, job: Callable[[Any], T], lane: Lane = "uploads") -> T:
     # Handing over a job pickles it, which for a long clip would hold up every other request.
     submitting = asyncio.create_task(asyncio.to_thread(daemon.submit, job, lane))
     try:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from visaged.events import Person
 from visaged.jobs import actions
-from visaged.web.api.common import Asked, Box, Daemon, PersonName, in_side_process, while_connected
+from visaged.web.api.common import Box, Daemon, PersonName, StrictRequest, run_job, while_connected
 from visaged.web.api.visits import portraits_of
 
 router = APIRouter()
@@ -17,7 +17,7 @@ router = APIRouter()
 Force = Annotated[bool, Field(description="Enrol what would be held back as a likely mistake.")]
 
 
-class Upload(Asked):
+class Upload(StrictRequest):
     files: list[UploadFile] = Field(min_length=1, description="Photos or clips, all of one person.")
     face: int | None = Field(None, ge=1, description="Which of several to take, from the left.")
     force: Force = False
@@ -27,7 +27,7 @@ class NamedUpload(Upload):
     name: str
 
 
-class VisitEnrolment(Asked):
+class VisitEnrolmentRequest(StrictRequest):
     name: str | None = Field(None, description="A name, new or not.")
     person: str | None = Field(None, description="Or the id of someone who is enrolled.")
     force: Force = False
@@ -39,18 +39,18 @@ class VisitEnrolment(Asked):
         return self
 
 
-class Disowning(Asked):
+class DisownRequest(StrictRequest):
     person: str = Field(description="The id of the person whom the visit does not show.")
 
 
-class FaceChoice(BaseModel):
+class FaceOption(BaseModel):
     face: int
     box: Box
     flaw: str | None
     picture: str = Field(description="A data URL.")
 
 
-class Receipt(BaseModel):
+class FileReceipt(BaseModel):
     """Send an `ambiguous` file again with `face`, and a `held` one with `force`."""
 
     file: str
@@ -58,32 +58,36 @@ class Receipt(BaseModel):
     reason: str | None
     pictures: list[int] = Field(description="The ids of those that were added.")
     face: int | None = Field(description="Which of several was taken.")
-    faces: list[FaceChoice] = Field(description="Empty unless there are several.")
+    faces: list[FaceOption] = Field(description="Empty unless there are several.")
 
 
-class Receipts(BaseModel):
+class EnrolmentResponse(BaseModel):
     person: PersonName | None
-    receipts: list[Receipt]
+    receipts: list[FileReceipt]
     error: str | None = Field(description="Why nothing was taken, if nothing was. The status is then 422.")
 
 
-def _summed_up(records: list[actions.Record], response: Response) -> Receipts:
+def _summary(records: list[actions.Record], response: Response) -> EnrolmentResponse:
     error = None
     if not any(record["status"] in ("enrolled", "unchanged") for record in records):
         response.status_code, error = 422, f"{records[0]['file']}: {records[0]['reason']}"
-    return Receipts.model_validate({"person": records[0]["person"], "receipts": records, "error": error})
+    return EnrolmentResponse.model_validate(
+        {"person": records[0]["person"], "receipts": records, "error": error}
+    )
 
 
-async def _enrol_files(daemon: Daemon, who: str | Person, upload: Upload, response: Response) -> Receipts:
+async def _enrol_files(
+    daemon: Daemon, who: str | Person, upload: Upload, response: Response
+) -> EnrolmentResponse:
     files = [(file.filename or "upload", await file.read()) for file in upload.files]
     job = partial(actions.enrol_files, who, files, upload.face, upload.force)
-    return _summed_up(await in_side_process(daemon, job), response)
+    return _summary(await run_job(daemon, job), response)
 
 
 @router.post("/people", tags=["people"])
 async def enrol(
     request: Request, daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response
-) -> Receipts:
+) -> EnrolmentResponse:
     """As `visaged enroll`: adds to the person of that name, who is made if need be."""
     return await while_connected(request, _enrol_files(daemon, upload.name, upload, response))
 
@@ -91,28 +95,30 @@ async def enrol(
 @router.post("/people/{person}/pictures", tags=["people"])
 async def add_pictures(
     request: Request, daemon: Daemon, person: str, upload: Annotated[Upload, File()], response: Response
-) -> Receipts:
+) -> EnrolmentResponse:
     who = await person_of(daemon, person)
     return await while_connected(request, _enrol_files(daemon, who, upload, response))
 
 
 @router.post("/visits/{visit}/enrol", tags=["visits"])
-async def enrol_visit(daemon: Daemon, visit: str, asked: VisitEnrolment, response: Response) -> Receipts:
+async def enrol_visit(
+    daemon: Daemon, visit: str, body: VisitEnrolmentRequest, response: Response
+) -> EnrolmentResponse:
     """Adds the visit's best faces to a person."""
-    who = asked.name or "" if asked.person is None else await person_of(daemon, asked.person)
-    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), asked.force)
+    who = body.name or "" if body.person is None else await person_of(daemon, body.person)
+    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force)
     # Not cancelled if the client goes: once enrolled, the visit must be attributed, or `forget` misses it.
-    receipts = _summed_up(await in_side_process(daemon, job), response)
+    receipts = _summary(await run_job(daemon, job), response)
     if receipts.person and not receipts.error:
         daemon.snapshots.attribute(visit, receipts.person.id)
     return receipts
 
 
 @router.post("/visits/{visit}/disown", tags=["visits"], status_code=204)
-async def disown_visit(daemon: Daemon, visit: str, asked: Disowning) -> None:
+async def disown_visit(daemon: Daemon, visit: str, body: DisownRequest) -> None:
     """Says "this is not them". The face is kept with that person, so that it never takes their name again."""
-    person = await person_of(daemon, asked.person)
-    await in_side_process(daemon, partial(actions.disown, person, portraits_of(daemon, visit)))
+    person = await person_of(daemon, body.person)
+    await run_job(daemon, partial(actions.disown, person, portraits_of(daemon, visit)))
 
 
 async def person_of(daemon: Daemon, person_id: str) -> Person:

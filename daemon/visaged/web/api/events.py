@@ -59,10 +59,10 @@ class EventStream(StreamingResponse):
 
 
 @router.get("", response_model_exclude_unset=True)
-def list_events(daemon: Daemon, wanted: Annotated[EventFilter, Query()]) -> EventPage:
+def list_events(daemon: Daemon, filters: Annotated[EventFilter, Query()]) -> EventPage:
     """Newest first."""
-    found = daemon.journal.search(wanted.query(), wanted.limit + 1, wanted.after)
-    page = [PastEvent.model_validate(event) for event in found[: wanted.limit]]
+    found = daemon.journal.search(filters.query(), filters.limit + 1, filters.after)
+    page = [PastEvent.model_validate(event) for event in found[: filters.limit]]
     return EventPage(events=page, next=page[-1].seq if len(found) > len(page) else None)
 
 

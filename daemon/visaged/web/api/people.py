@@ -5,45 +5,45 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from visaged.web.api.common import LARGEST_NUMBER, Asked, Daemon, Limit, Moment, Png
+from visaged.web.api.common import LARGEST_NUMBER, Daemon, Limit, Moment, Png, StrictRequest
 
 router = APIRouter(tags=["people"])
 
 
-class Sighting(BaseModel):
+class LastSeenResponse(BaseModel):
     camera: str
     time: Moment
 
 
-class Named(BaseModel):
+class PersonSummary(BaseModel):
     id: str
     name: str
-    last_seen: Sighting | None
+    last_seen: LastSeenResponse | None
 
 
-class Listing(Named):
+class PersonListItem(PersonSummary):
     added: Moment
     pictures: int
     cover: int = Field(description="The id of their first picture.")
 
 
 class PeoplePage(BaseModel):
-    people: list[Listing]
+    people: list[PersonListItem]
     total: int = Field(description="Of those who match the search.")
 
 
-class Picture(BaseModel):
+class PictureResponse(BaseModel):
     id: int
     source: str
     added: Moment
     impostor: bool = Field(description="Whether it shows someone who is not them.")
 
 
-class Person(Named):
-    pictures: list[Picture]
+class PersonResponse(PersonSummary):
+    pictures: list[PictureResponse]
 
 
-class Renaming(Asked):
+class RenameRequest(StrictRequest):
     name: str
 
 
@@ -56,25 +56,27 @@ def list_people(
 ) -> PeoplePage:
     """In order of name."""
     listings = daemon.gallery.listings(search, offset, limit)
-    sightings = _sightings(daemon, [each.person.id for each in listings])
+    last_seen = _last_seen(daemon, [each.person.id for each in listings])
     people = [
-        Listing(**vars(each), **vars(each.person), last_seen=sightings.get(each.person.id))
+        PersonListItem(**vars(each), **vars(each.person), last_seen=last_seen.get(each.person.id))
         for each in listings
     ]
     return PeoplePage(people=people, total=daemon.gallery.count(search))
 
 
 @router.get("/people/{person}")
-def get_person(daemon: Daemon, person: str) -> Person:
+def get_person(daemon: Daemon, person: str) -> PersonResponse:
     found = daemon.gallery.person(person)
-    pictures = [Picture(**each._asdict()) for each in daemon.gallery.pictures(found)]
-    return Person(**vars(found), pictures=pictures, last_seen=_sightings(daemon, [person]).get(person))
+    pictures = [PictureResponse(**each._asdict()) for each in daemon.gallery.pictures(found)]
+    return PersonResponse(
+        **vars(found), pictures=pictures, last_seen=_last_seen(daemon, [person]).get(person)
+    )
 
 
 @router.patch("/people/{person}")
-def rename_person(daemon: Daemon, person: str, asked: Renaming) -> Person:
+def rename_person(daemon: Daemon, person: str, body: RenameRequest) -> PersonResponse:
     """Their id stays, and past events take the new name."""
-    daemon.rename(daemon.gallery.person(person), asked.name)
+    daemon.rename(daemon.gallery.person(person), body.name)
     return get_person(daemon, person)
 
 
@@ -95,5 +97,5 @@ def remove_picture(daemon: Daemon, picture: int) -> None:
     daemon.gallery.remove_picture(picture)
 
 
-def _sightings(daemon: Daemon, people: list[str]) -> dict[str, Sighting]:
-    return {id_: Sighting(**each._asdict()) for id_, each in daemon.journal.last_seen(people).items()}
+def _last_seen(daemon: Daemon, people: list[str]) -> dict[str, LastSeenResponse]:
+    return {id_: LastSeenResponse(**each._asdict()) for id_, each in daemon.journal.last_seen(people).items()}

@@ -7,14 +7,14 @@ from pydantic import BaseModel, Field
 
 from visaged.events import Outcome
 from visaged.journal import search
-from visaged.web.api.common import LARGEST_NUMBER, Asked, Daemon, Jpeg, Limit, Moment, PersonName
+from visaged.web.api.common import LARGEST_NUMBER, Daemon, Jpeg, Limit, Moment, PersonName, StrictRequest
 
 router = APIRouter(prefix="/visits", tags=["visits"])
 
 Next = Annotated[int | None, Field(description="The `after` of the next page; null on the last.")]
 
 
-class JournalFilter(Asked):
+class JournalFilter(StrictRequest):
     person: str | None = Field(None, description="An id.")
     camera: str | None = None
     since: Moment | None = None
@@ -30,7 +30,7 @@ class VisitFilter(JournalFilter):
     outcome: Outcome | None = None
 
 
-class Visit(BaseModel):
+class VisitResponse(BaseModel):
     visit: str
     camera: str
     started: Moment
@@ -44,13 +44,13 @@ class Visit(BaseModel):
 
 
 class VisitPage(BaseModel):
-    visits: list[Visit]
+    visits: list[VisitResponse]
     next: Next
 
 
-def _described(daemon: Daemon, visit: search.VisitSummary) -> Visit:
+def _described(daemon: Daemon, visit: search.VisitSummary) -> VisitResponse:
     is_held = daemon.snapshots.best(visit["visit"]) is not None
-    return Visit.model_validate({**visit, "snapshot": visit["snapshot"] if is_held else None})
+    return VisitResponse.model_validate({**visit, "snapshot": visit["snapshot"] if is_held else None})
 
 
 def portraits_of(daemon: Daemon, visit: str) -> tuple[bytes, ...]:
@@ -60,10 +60,10 @@ def portraits_of(daemon: Daemon, visit: str) -> tuple[bytes, ...]:
 
 
 @router.get("")
-def list_visits(daemon: Daemon, wanted: Annotated[VisitFilter, Query()]) -> VisitPage:
+def list_visits(daemon: Daemon, filters: Annotated[VisitFilter, Query()]) -> VisitPage:
     """Newest first. `since` and `until` apply to a visit's start."""
-    found = daemon.journal.visits(wanted.query(), wanted.limit + 1, wanted.after)
-    page = found[: wanted.limit]
+    found = daemon.journal.visits(filters.query(), filters.limit + 1, filters.after)
+    page = found[: filters.limit]
     return VisitPage(
         visits=[_described(daemon, visit) for visit in page],
         next=page[-1]["seq"] if len(found) > len(page) else None,
@@ -71,7 +71,7 @@ def list_visits(daemon: Daemon, wanted: Annotated[VisitFilter, Query()]) -> Visi
 
 
 @router.get("/{visit}")
-def get_visit(daemon: Daemon, visit: str) -> Visit:
+def get_visit(daemon: Daemon, visit: str) -> VisitResponse:
     if found := daemon.journal.visit(visit):
         return _described(daemon, found)
     raise HTTPException(404, "the journal has no such visit")
