@@ -147,17 +147,13 @@ class Daemon:
         return sum(values) if values else None
 
     def children(self, role=""):
-        """The ids of its processes whose role starts with "worker" or "side". None takes any child."""
+        """The pids of its "worker" processes, its job runner ("side"), or both. None takes any child."""
+        modules = {None: "", "": "visaged.", "worker": "visaged.worker", "side": "visaged.jobs"}
         pids = []
         for process in Path("/proc").glob("[0-9]*"):
             try:
                 parent = int((process / "stat").read_text().rpartition(")")[2].split()[1])
-                wanted = (
-                    ""
-                    if role is None
-                    else {"": "visaged.", "worker": "visaged.worker", "side": "visaged.jobs"}[role]
-                )
-                if parent == self.process.pid and wanted in (process / "cmdline").read_text():
+                if parent == self.process.pid and modules[role] in (process / "cmdline").read_text():
                     pids.append(int(process.name))
             except OSError:
                 continue  # it has ended

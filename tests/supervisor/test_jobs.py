@@ -1,4 +1,4 @@
-"""Jobs end when their client goes or their time is up. The supervisor runs here, with a real side process."""
+"""Jobs end when their client goes or their time is up. The supervisor runs here, with a real job runner."""
 
 import os
 import socket

@@ -67,7 +67,7 @@ def test_uploads_are_bounded_and_hold_up_neither_checks_nor_cameras(supervisor, 
     assert supervisor.frame("cam1").result(PATIENCE)
     assert not any(upload.done() for upload in uploads)
     (tmp_path / "go").touch()
-    assert uploads[-1].result(PATIENCE) == (supervisor.job_client.post.child.pid, ["Subject A"])
+    assert uploads[-1].result(PATIENCE) == (supervisor.job_client.process.child.pid, ["Subject A"])
     with pytest.raises(InputError, match="not like that"):
         supervisor.job_client.submit(refuse).result(PATIENCE)
 

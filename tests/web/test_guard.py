@@ -18,7 +18,7 @@ from visaged.settings.section import validated
 from visaged.web.access import Token, console_address
 from visaged.web.guard import Guard
 from visaged.web.limits import MAX_UPLOADS, Allowance, Limits
-from visaged.web.problems import tell_problems
+from visaged.web.problems import add_error_handlers
 from visaged.web.server import listening
 
 OWN = "http://127.0.0.1:9570"
@@ -41,7 +41,7 @@ def guarded(token):
             await anyio.to_thread.run_sync(meanwhile)
             return len(await request.body())
 
-        tell_problems(app)
+        add_error_handlers(app)
         port = stack.enter_context(listening(Guard(Limits(app, http), http, token), "127.0.0.1:0"))
         headers = {"Authorization": f"Bearer {token.read()}", "Host": OWN.removeprefix("http://")}
         options = {"trust_env": False, "verify": False, "timeout": PATIENCE}

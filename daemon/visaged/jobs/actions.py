@@ -118,7 +118,7 @@ def _enrolment(context: "JobContext") -> "Enrolment":
 
 
 def _record(receipt: "Receipt") -> Record:
-    """The faces to choose from travel in the answer, so that the daemon need keep none."""
+    """The faces to choose from are sent as data URLs, so that the daemon stores none of them."""
     faces = [asdict(each) | {"picture": _data_url("image/png", each.png)} for each in receipt.faces]
     return receipt.as_record() | {"faces": faces}
 

@@ -1,4 +1,4 @@
-"""What a job in the side process works with."""
+"""What a job works with: the settings, the gallery, and what is built from them."""
 
 import threading
 from collections.abc import Callable
@@ -36,7 +36,7 @@ class _Derived(Generic[T]):
 
 
 class JobContext:
-    """Jobs on several threads share it. The roster and the checker are for the gallery as it is now."""
+    """Jobs on several threads share it. The index and the checker are rebuilt when the gallery changes."""
 
     def __init__(self, settings: Settings, progress: Progress, checkpoint: Callable[[], None]) -> None:
         """`progress` and `checkpoint` raise `CancelledError` in a job that is to stop."""

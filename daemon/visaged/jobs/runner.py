@@ -1,4 +1,4 @@
-"""The side process, where checks, uploads and refits run without delaying the streams."""
+"""The job runner: a process in which checks, uploads and refits run without delaying the streams."""
 
 import math
 import os
@@ -25,7 +25,7 @@ class _Task:
     pickled: bytes
     seconds: float
     deadline: float = math.inf  # monotonic; it is set when the job starts
-    cancelled: float = math.inf  # when it was
+    cancelled: float = math.inf  # monotonic; it is set when the job is cancelled
     queued: Future[None] | None = None
 
     @property
@@ -61,7 +61,7 @@ class JobRunner:
                 # The question is kept without its subject, so that only `pickled` holds an upload.
                 task = self._tasks[number] = _Task(Question(asked, None), lane, pickled, seconds)
                 task.queued = self._lanes[lane].submit(self._run, task)
-                task.queued.add_done_callback(lambda _: self._forget(number))
+                task.queued.add_done_callback(lambda _: self._remove(number))
             case Cancel(number) if unwanted := self._tasks.get(number):
                 unwanted.cancelled = time.monotonic()
                 if unwanted.queued and unwanted.queued.cancel():
@@ -81,13 +81,13 @@ class JobRunner:
         _running.set(task)
         self._parent.answer(task.question, work)
 
-    def _forget(self, number: int) -> None:
+    def _remove(self, number: int) -> None:
         self._tasks.pop(number).pickled = b""  # a cancelled task stays in its lane's queue until its turn
 
     def _progress(self, what: str, done: int, total: int) -> None:
         _checkpoint()
         task = _running.get(None)
-        if task and task.lane == "refits":  # a download or a change of engine may rightly take hours
+        if task and task.lane == "refits":  # a download or a change of engine can take hours
             task.deadline = time.monotonic() + task.seconds
             self._parent.send(Advance(what, done, total))
 
@@ -99,10 +99,10 @@ def _checkpoint() -> None:
 
 def main(parent: Parent) -> None:
     os.nice(5)  # when cores are short, the cameras come first
-    side = JobRunner(parent)
-    parent.listen(side.receive)
+    runner = JobRunner(parent)
+    parent.listen(runner.receive)
     while True:
-        parent.send(side.heartbeat())
+        parent.send(runner.heartbeat())
         time.sleep(HEARTBEAT_SECONDS)
 
 

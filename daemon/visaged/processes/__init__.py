@@ -1,1 +1,1 @@
-"""Starting, watching and talking to a child process."""
+"""Starting, supervising and talking to a child process."""

@@ -1,4 +1,4 @@
-"""A process of the daemon's, seen from both ends of its socket. Its arguments hold no settings."""
+"""Both ends of the socket to a child process. Settings go over it, since arguments are visible in `ps`."""
 
 import itertools
 import logging
@@ -48,7 +48,7 @@ class Ended:
 
 
 class Child:
-    """No method waits for the process, so a hung one holds up no one. Any thread may call them."""
+    """Only `join` waits for the process, so a hung one blocks no caller. Any thread may call it."""
 
     def __init__(self, module: str, receive: Callable[[object], None]) -> None:
         """Runs `python -m module`. `receive` gets its messages on another thread, and `Ended` last."""
@@ -59,11 +59,11 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # standard output may be carrying JSON
                 pass_fds=[theirs.fileno()],
-                process_group=0,  # Ctrl-C is for the supervisor, which ends things in order
+                process_group=0,  # Ctrl-C is for the supervisor, which stops its children in order
             )
         self.pid = self._process.pid
         self._connection = Connection(ours.detach())
-        self._heard = time.monotonic()
+        self._last_message = time.monotonic()
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
         self._numbers = itertools.count()
         self._unanswered: dict[int, Future[Any]] = {}
@@ -77,7 +77,7 @@ class Child:
     @property
     def silence(self) -> float:
         """Seconds since its last message."""
-        return time.monotonic() - self._heard
+        return time.monotonic() - self._last_message
 
     def send(self, message: object) -> None:
         self._outbox.put(pickle.dumps(message))
@@ -112,7 +112,7 @@ class Child:
             with suppress(EOFError, OSError):
                 while True:
                     message = self._connection.recv()
-                    self._heard = time.monotonic()
+                    self._last_message = time.monotonic()
                     if isinstance(message, _Answer):
                         self._settle(message)
                     else:
@@ -194,6 +194,6 @@ def run_child(main: Callable[[Parent], None]) -> NoReturn:
     except VisagedError as error:
         log.error("%s", error)
     except Exception:
-        log.exception("a process of the daemon's failed")
+        log.exception("a child process failed")
     finally:
         os._exit(status)  # threads may be deep in FFmpeg, where they cannot be joined

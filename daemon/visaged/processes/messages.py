@@ -26,8 +26,8 @@ class FittedIndex:
 
 
 @dataclass(frozen=True)
-class Look:
-    """Asks for a camera's current picture, as JPEG."""
+class FrameRequest:
+    """Asks for a camera's current frame, as JPEG."""
 
     camera: str
     annotated: bool
@@ -37,7 +37,7 @@ class Look:
 
 @dataclass(frozen=True)
 class Stop:
-    pass
+    """Asks the worker to end its open visits and exit."""
 
 
 # From a worker.
@@ -70,7 +70,7 @@ class Heartbeat:
     lag: float  # the longest that a packet waited, in seconds
 
 
-# To and from the side process.
+# To and from the job runner.
 
 Lane = Literal["refits", "checks", "uploads"]  # each runs its jobs one at a time, and waits for no other lane
 
@@ -97,7 +97,7 @@ class Overdue:
 
 @dataclass(frozen=True)
 class Advance:
-    """Of a download or a long refit."""
+    """The progress of a download or a long refit."""
 
     task: str
     done: int

@@ -1,4 +1,4 @@
-"""A post that one process after another fills: whichever dies or hangs is replaced."""
+"""Keeps a child process running: one that dies or hangs is replaced."""
 
 import logging
 import time
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 START_TIMEOUT = 120.0  # seconds until the first message; a GPU provider may compile for long
 _LONGEST_PAUSE = 30.0
-_STEADY = 5.0  # seconds of work after which an end is no longer part of a crash loop
+_STEADY = 5.0  # seconds of work after which an exit no longer counts as a crash loop
 
 
 class SupervisedProcess:
@@ -23,13 +23,13 @@ class SupervisedProcess:
         name: str,
         module: str,
         enqueue: Callable[["SupervisedProcess", object], None],
-        briefing: Callable[[], list[object]],
+        first_messages: Callable[[], list[object]],
     ) -> None:
-        """`briefing` gives what each new process is told first."""
+        """`first_messages` gives what is sent to each new process as it starts."""
         self.name = name
         self.restarts = 0
         self.child: Child | None = None
-        self._module, self._enqueue, self._briefing = module, enqueue, briefing
+        self._module, self._enqueue, self._first_messages = module, enqueue, first_messages
         self._working_since: float | None = None
         self._pause = self._due = 0.0
 
@@ -37,16 +37,16 @@ class SupervisedProcess:
     def working(self) -> bool:
         return self._working_since is not None
 
-    def keep_filled(self, hang_timeout: float) -> None:
+    def keep_running(self, hang_timeout: float) -> None:
         if self.child is None and time.monotonic() >= self._due:
             child = Child(self._module, lambda message: self._enqueue(self, message))
-            for message in self._briefing():
+            for message in self._first_messages():
                 child.send(message)
             self.child = child
         elif self.child and self.child.silence > (hang_timeout if self.working else START_TIMEOUT):
             self.child.kill("hung")
 
-    def heard(self, message: object) -> None:
+    def note_message(self, message: object) -> None:
         now = time.monotonic()
         if not isinstance(message, Ended):
             self._working_since = self._working_since or now

@@ -1,4 +1,4 @@
-"""Changes to a person that reach the gallery, the journal and the faces of visits.
+"""Renaming and forgetting a person, in the gallery, the journal and the faces of visits.
 
 Only a running daemon can search the faces in its memory or replace its journal. So the command line leaves
 it a file, `forget.ID`, in the data directory, and the daemon deletes that file when it has finished.
@@ -60,7 +60,7 @@ def forget(settings: Settings, person: Person) -> None:
 
 
 class Forgetter:
-    """The daemon's side: a context manager whose thread serves the command line. Any thread may `forget`."""
+    """Forgets within the daemon, on any thread. While entered, it serves the command line's requests."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class Forgetter:
     def forget(self, person: Person) -> None:
         """The supervisor then finds the id in `Gallery.forgotten`, and tells subscribers and sinks."""
         for visits in _batches(self._snapshots.unattributed(person.id)):
-            # Not among the uploads, where it could wait for minutes.
+            # Not in the uploads lane, where it could wait for minutes.
             search = self._job_client.submit(partial(visits_showing, person.id, visits), "refits")
             for visit in search.result():
                 self._snapshots.attribute(visit, person.id)
@@ -157,7 +157,7 @@ def _erase(gallery: Gallery, person: Person, repair_journal: Callable[[], None])
         repair_journal()
         redact()
     erase_kept(data_dir, person.id)
-    gallery.forget(person)  # last: cut short, this leaves the person listed, to be forgotten again
+    gallery.forget(person)  # last, so that an interrupted erasure leaves them listed, to be retried
 
 
 def _repair_alone(data_dir: Path) -> None:

@@ -47,7 +47,7 @@ class CameraHealth:
     newest: float | None = None  # when its latest frame was captured, in Unix seconds
     pace: float = 1  # above 1, overload has stretched the time between analysed frames
     lag: float = 0  # the longest that a packet lately waited for its worker, in seconds
-    counts: Counter[str] = field(default_factory=Counter)  # as in `Tally`, and "packets" and "shed_packets"
+    counts: Counter[str] = field(default_factory=Counter)  # as in `PipelineStats`, plus counts of packets
     stage_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     rejected: Counter[str] = field(default_factory=Counter)  # views of faces, by flaw
     visits: Counter[str] = field(default_factory=Counter)  # by outcome
@@ -73,7 +73,7 @@ class Health:
             self._cameras = {name: self._cameras.get(name) or CameraHealth(name) for name in cameras}
 
     def connected(self, change: ConnectionChange) -> Event | None:
-        """Returns the event that a change deserves: one for each outage, however many attempts fail."""
+        """Returns `camera_up` or `camera_down` if the state changed: one an outage, not one an attempt."""
         with self._lock:
             camera = self._cameras.get(change.camera) or CameraHealth(change.camera, up=True)
             if change.substream:

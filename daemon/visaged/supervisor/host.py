@@ -1,4 +1,4 @@
-"""The daemon's dealings with its machine: the lock on its data, and word to systemd."""
+"""The daemon and the operating system: the lock on its data, core dumps, and systemd notifications."""
 
 import fcntl
 import os
@@ -41,7 +41,7 @@ def is_daemon_running(data_dir: Path) -> bool:
 
 
 def forbid_core_dumps() -> None:
-    """One would put faces and passwords on the disk."""
+    """A core dump would put faces and passwords on the disk."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 

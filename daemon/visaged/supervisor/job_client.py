@@ -1,4 +1,4 @@
-"""The supervisor's end of the side process: jobs, and refits whenever the gallery changes."""
+"""The supervisor's end of the job runner: jobs, and refits whenever the gallery changes."""
 
 import itertools
 import logging
@@ -24,10 +24,10 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 U = TypeVar("U")
 MAX_WAITING_JOBS = 16  # in each lane
-# Seconds from a job's start. A refit's start again whenever it makes progress.
+# Seconds from a job's start. A refit's deadline restarts whenever it makes progress.
 DEADLINES: dict[Lane, float] = {"checks": 60, "uploads": 600, "refits": 600}
-# Seconds for which a job may ignore being stopped. The gap between them must stay under systemd's
-# WatchdogSec, since a daemon with a fault does not feed the watchdog.
+# Seconds for which a job may run on after it is told to stop. The gap between the two must stay under
+# systemd's WatchdogSec, since a daemon with a fault does not feed the watchdog.
 FAULT_AFTER, REPLACE_AFTER = 5.0, 30.0
 _REFIT_RETRY = 5.0  # seconds
 
@@ -39,7 +39,9 @@ class JobClient:
         enqueue: Callable[[SupervisedProcess, object], None],
         wake: Callable[[], None],
     ) -> None:
-        self.post = SupervisedProcess("side", "visaged.jobs.runner", self._receive, lambda: [self._settings])
+        self.process = SupervisedProcess(
+            "side", "visaged.jobs.runner", self._receive, lambda: [self._settings]
+        )
         self.refit_failure: BaseException | None = None
         self._settings, self._enqueue, self._wake = settings, enqueue, wake
         self._numbers = itertools.count()
@@ -52,7 +54,7 @@ class JobClient:
     def submit(self, job: Callable[["JobContext"], T], lane: Lane = "uploads") -> Future[T]:
         """Runs a job, which must pickle, as must its result. Any thread may call it. Raises `BusyError`.
 
-        Cancelling the future stops the job at its next call of `workshop.progress`, as its deadline does.
+        Cancelling the future stops the job at its next call of `context.progress`, as its deadline does.
         """
         request = JobRequest(next(self._numbers), lane, pickle.dumps(job), DEADLINES[lane])
         number = request.number  # the callback below must not hold an upload in memory
@@ -60,13 +62,13 @@ class JobClient:
         if not room.acquire(blocking=False):
             raise BusyError(f"{MAX_WAITING_JOBS} {lane} are waiting already")
         try:
-            result = self.post.ask(request)
+            result = self.process.ask(request)
         except BusyError:
             room.release()
             raise
         result.add_done_callback(lambda _: room.release())
         result.add_done_callback(lambda _: self._wake())  # the job may have changed the gallery
-        return _follow(result, Future(), lambda: self.post.send(Cancel(number)))
+        return _follow(result, Future(), lambda: self.process.send(Cancel(number)))
 
     def faults(self) -> list[str]:
         stuck = [lane for lane, seconds in self._overdue.items() if seconds > FAULT_AFTER]
@@ -74,10 +76,10 @@ class JobClient:
 
     def configure(self, settings: Settings) -> None:
         self._settings = settings
-        self.post.send(settings)
+        self.process.send(settings)
 
     def fresh_gallery_index(self, version: int) -> FittedIndex | None:
-        """Keeps a refit going while the gallery is ahead of the roster, and returns each result once."""
+        """Starts a refit if the index is out of date, and returns each new index once."""
         gallery_index = self._collect(self._refit) if self._refit and self._refit.done() else None
         wanted = version, self._settings.recognition.false_name_rate
         if self._refit is None and wanted != self._asked_for and time.monotonic() >= self._not_before:
@@ -85,13 +87,13 @@ class JobClient:
                 self._refit, self._asked_for = self.submit(actions.refit, "refits"), wanted
         return gallery_index
 
-    def _receive(self, post: SupervisedProcess, message: object) -> None:
+    def _receive(self, process: SupervisedProcess, message: object) -> None:
         if isinstance(message, Overdue):
             self._overdue = message.seconds
             for lane, seconds in message.seconds.items():
-                if seconds > REPLACE_AFTER and (child := post.child):
+                if seconds > REPLACE_AFTER and (child := process.child):
                     child.kill(f"was stuck in one of the {lane}")
-        self._enqueue(post, message)
+        self._enqueue(process, message)
 
     def _collect(self, refit: Future[FittedIndex]) -> FittedIndex | None:
         self._refit, self.refit_failure = None, refit.exception()

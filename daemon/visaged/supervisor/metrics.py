@@ -60,7 +60,9 @@ def _daemon(supervisor: Supervisor) -> Iterator[Metric]:
     build = _VERSION, supervisor.settings.engine
     yield _family("info", "The version and engine in use.", [(build, 1)], "version", "engine")
     yield _single("healthy", "1 while /healthz answers 200.", not supervisor.faults())
-    yield _single("settings_current", "0 while a reload stands refused.", supervisor.settings_current)
+    yield _single(
+        "settings_current", "0 after a refused reload, until one succeeds.", supervisor.settings_current
+    )
     yield _single("gallery_people", "People enrolled.", len(supervisor.people))
     yield _single(
         "gallery_current", "0 while the cameras lack the latest gallery.", supervisor.gallery_current
@@ -68,11 +70,11 @@ def _daemon(supervisor: Supervisor) -> Iterator[Metric]:
 
 
 def _processes(supervisor: Supervisor) -> Iterator[Metric]:
-    posts = {post.name: post for post in supervisor.posts}
-    restarts = (((label,), post.restarts) for label, post in posts.items())
+    processes = {process.name: process for process in supervisor.processes}
+    restarts = (((label,), process.restarts) for label, process in processes.items())
     yield _family("process_restarts_total", "Processes that died or hung.", restarts, "process")
     pids = {"supervisor": os.getpid()} | {
-        label: child.pid for label, post in posts.items() if (child := post.child)
+        label: child.pid for label, process in processes.items() if (child := process.child)
     }
     usage = {label: _usage(pid) for label, pid in pids.items()}
     for name, meaning in {
@@ -98,7 +100,7 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
         rows = (((camera.id, key), value) for camera in cameras for key, value in values(camera).items())
         return _family(name, meaning, rows, "camera", label)
 
-    def spread(name: str, meaning: str, of: Callable[[CameraHealth], Distribution]) -> Metric:
+    def histogram(name: str, meaning: str, of: Callable[[CameraHealth], Distribution]) -> Metric:
         family = HistogramMetricFamily(f"visaged_{name}", meaning, labels=["camera"])
         for camera in cameras:
             bounds = [*(str(float(bound)) for bound in of(camera).bounds), "+Inf"]
@@ -109,14 +111,14 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
 
     now = time.time()
     yield each("camera_up", "1 while the camera sends packets.", lambda c: bool(c.up))
-    yield each("camera_substream_up", "1 while its substream does.", lambda c: c.substream_up)
+    yield each("camera_substream_up", "1 while its substream sends packets.", lambda c: c.substream_up)
     yield split(
         "camera_fault",
         "1 while this keeps a camera that is up from naming people.",
         "fault",
         lambda c: {fault: fault in c.faults for fault in get_args(CameraFault)},
     )
-    yield each("camera_reconnects_total", "Returns after an outage.", lambda c: c.reconnects)
+    yield each("camera_reconnects_total", "Reconnections after an outage.", lambda c: c.reconnects)
     yield each(
         "frame_age_seconds", "Time since the latest frame's capture.", lambda c: c.newest and now - c.newest
     )
@@ -144,12 +146,14 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
     yield split(
         "visits_total", "Visits that ended.", "outcome", lambda c: _with_zeros(c.visits, get_args(Outcome))
     )
-    yield spread("face_size_pixels", "The side of each face found.", lambda c: c.face_sizes)
-    yield spread("time_to_name_seconds", "From a visit's first view to its name.", lambda c: c.times_to_name)
-    yield spread(
+    yield histogram("face_size_pixels", "The side of each face found.", lambda c: c.face_sizes)
+    yield histogram(
+        "time_to_name_seconds", "From a visit's first view to its name.", lambda c: c.times_to_name
+    )
+    yield histogram(
         "event_delay_seconds", "From the deciding frame to publishing `identified`.", lambda c: c.delays
     )
-    yield spread("deciding_frames", "Frames in each window that gave a name.", lambda c: c.deciding_frames)
+    yield histogram("deciding_frames", "Frames in each window that gave a name.", lambda c: c.deciding_frames)
 
 
 def _publisher(statistics: PublisherStatistics) -> Iterator[Metric]:
@@ -172,7 +176,7 @@ def _publisher(statistics: PublisherStatistics) -> Iterator[Metric]:
         ("sink_up", "up", "0 while the sink's deliveries fail."),
         ("sink_backlog_events", "backlog", "Events that wait for the sink."),
         ("sink_delivered_total", "delivered", "Events delivered."),
-        ("sink_failures_total", "failures", "Attempts that will be made again."),
+        ("sink_failures_total", "failures", "Failed deliveries, to be retried."),
         ("sink_dropped_total", "dropped", "Events that were refused, or expired undelivered."),
     ):
         values = {sink: getattr(each, attribute) for sink, each in statistics.sinks.items()}

@@ -1,4 +1,4 @@
-"""Zones and masks that were drawn in the console. They outlast restarts, and win over the settings'."""
+"""Zones and masks that were drawn in the console. They are saved, and override the settings file."""
 
 import threading
 from pathlib import Path
@@ -29,7 +29,7 @@ class DrawnRegions:
         return camera.model_copy(update=dict(self._drawn.get(camera.id, ())))
 
     def replace(self, camera: str, regions: Regions | None) -> None:
-        """None goes back to the settings'."""
+        """None restores those from the settings file."""
         with self._lock, storage_errors(self._file):
             drawn = {name: each for name, each in (self._drawn | {camera: regions}).items() if each}
             with atomic_write(self._file) as file:

@@ -1,4 +1,4 @@
-"""Which settings a running daemon can take."""
+"""Which settings can change without a restart."""
 
 import logging
 
@@ -21,7 +21,7 @@ def check_passwords(settings: Settings) -> None:
 
 
 def reloaded(running: Settings) -> Settings:
-    """The settings as their file now has them, less those that only a restart can change."""
+    """Reads the settings file again. Settings that need a restart keep their running values."""
     wanted = reconfigure(running)
     check_passwords(wanted)
     events = running.events.model_copy(

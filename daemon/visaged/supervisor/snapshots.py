@@ -1,4 +1,4 @@
-"""The best faces of recent visits. They stay in memory unless the operator has them kept."""
+"""The best faces of recent visits. They stay in memory unless `snapshots.keep` is set."""
 
 import logging
 import math
@@ -31,7 +31,7 @@ class _HeldVisit:
 
 
 def kept_visits(data_dir: Path, without: str) -> Iterator[tuple[str, Portraits]]:
-    """Those on the disk that do not bear that person's id."""
+    """The visits on the disk that are not attributed to the person whose id is `without`."""
     for file in sorted((data_dir / _FOLDER).glob("*.faces")):
         visit, *people, _ = file.name.split(".")
         if without not in people:
@@ -60,14 +60,14 @@ class Snapshots:
         self._forgotten: set[str] = set()
         self._clock = ExpiryClock(data_dir)
         self._lock = threading.RLock()
-        self._visits: dict[str, _HeldVisit] = {}  # the longest unseen first
+        self._visits: dict[str, _HeldVisit] = {}  # least recently seen first
         for written, file in sorted((file.stat().st_mtime, file) for file in self._folder.glob("*.faces")):
             name, *people, _ = file.name.split(".")
             self._visits[name] = _HeldVisit(uptime(), written, (), set(people), file)
         self.expire()
 
     def portraits(self, visit: str) -> Portraits:
-        """None are left once they expire."""
+        """Empty once the visit has expired."""
         with self._lock:
             held = self._visits.get(visit) or _HeldVisit(0)
             file, portraits = held.file, held.portraits
@@ -132,7 +132,7 @@ class Snapshots:
             file.touch(0o600)
             file.write_bytes(msgpack.packb(visit.portraits))
         except OSError as error:
-            log.warning("a visit's pictures stay in memory: %s: %s", self._folder, error.strerror)
+            log.warning("a visit's faces stay in memory: %s: %s", self._folder, error.strerror)
             with suppress(OSError):
                 file.unlink()
         else:

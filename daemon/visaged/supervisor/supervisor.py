@@ -16,7 +16,7 @@ from visaged.gallery.store import Gallery
 from visaged.jobs import actions
 from visaged.plugins import Progress, no_progress
 from visaged.processes.child import BusyError, Ended
-from visaged.processes.messages import Advance, ConnectionChange, Heartbeat, Look, Reported, Stop
+from visaged.processes.messages import Advance, ConnectionChange, FrameRequest, Heartbeat, Reported, Stop
 from visaged.processes.supervised import SupervisedProcess
 from visaged.publishing.publisher import Publisher
 from visaged.settings.camera import CameraSettings, Regions
@@ -34,8 +34,8 @@ from visaged.supervisor.worker_pool import WorkerPool
 
 log = logging.getLogger(__name__)
 
-TICK = 0.5  # seconds between looks at the gallery and the processes
-_FAREWELL = 1.2  # seconds for the workers to close their visits
+TICK = 0.5  # seconds between polls of the gallery and the processes
+_STOP_SECONDS = 1.2  # seconds for the workers to close their visits
 
 
 class Supervisor:
@@ -45,13 +45,13 @@ class Supervisor:
         self.settings = settings
         self.settings_current = True  # False while the file holds settings that were refused
         self.health = Health()
-        self.people: list[Person] = []  # the gallery's, at most a tick old
+        self.people: list[Person] = []  # those enrolled, at most a tick ago
         self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self.job_client = JobClient(settings, self._enqueue, wake=lambda: self._tasks.put(self._tick))
         self.workers = WorkerPool(self._enqueue)
         self._progress: Progress = no_progress
         self._gallery_version: int | None = None
-        self._trouble: str | None = None
+        self._gallery_error: str | None = None
         self._ticked = 0.0
         self.stopping = False
 
@@ -66,13 +66,13 @@ class Supervisor:
             make_runtime_dir(settings.runtime_dir)
             self.gallery = stack.enter_context(Gallery(settings.data_dir))
             # The loop has a connection of its own, since a request may wait for long on the other.
-            self._followed = stack.enter_context(Gallery(settings.data_dir))
+            self._loop_gallery = stack.enter_context(Gallery(settings.data_dir))
             self.people = self.gallery.people()
             self.regions = DrawnRegions(settings.data_dir)
             self.snapshots = Snapshots(settings.data_dir, settings.snapshots)
             self.publisher = Publisher(settings, self.check, self.snapshots.best, lambda: self.people)
             stack.enter_context(self.publisher).listen(self.health.published)
-            stack.callback(self._dismiss)
+            stack.callback(self._stop_processes)
             self.forgetter = Forgetter(
                 self.gallery, self.snapshots, self.job_client, self.publisher.repair_journal
             )
@@ -97,7 +97,7 @@ class Supervisor:
             self._step()
             if self.workers.gallery_index is None and (failure := self.job_client.refit_failure):
                 raise failure
-            if crashing := [post.name for post in self.posts if post.restarts > 2]:
+            if crashing := [process.name for process in self.processes if process.restarts > 2]:
                 raise BusyError(f"process {crashing[0]} cannot start: the log says why")
         self._progress = no_progress
         if not self.stopping:
@@ -113,16 +113,18 @@ class Supervisor:
         self._tasks.put(lambda: None)
 
     @property
-    def posts(self) -> tuple[SupervisedProcess, ...]:
-        return self.job_client.post, *self.workers.posts
+    def processes(self) -> tuple[SupervisedProcess, ...]:
+        return self.job_client.process, *self.workers.processes
 
     @property
     def gallery_current(self) -> bool:
         return self.workers.have(self._gallery_version)
 
     def faults(self) -> list[str]:
-        """What keeps the daemon from its work. A camera that is down is no fault of the daemon's."""
-        faults = [f"process {post.name} is not working" for post in self.posts if not post.working]
+        """Why the daemon is unhealthy, if it is. A camera that is down does not count."""
+        faults = [
+            f"process {process.name} is not working" for process in self.processes if not process.working
+        ]
         faults += self.job_client.faults()
         if self.workers.gallery_index is None:
             faults.append("the gallery is not loaded yet")
@@ -131,14 +133,14 @@ class Supervisor:
         return faults
 
     def camera(self, name: str) -> CameraSettings:
-        """With the zones and masks that are in force."""
+        """Its settings, with any zones and masks that were drawn in the console."""
         for camera in self.settings.cameras:
             if camera.id == name:
                 return self.regions.applied_to(camera)
         raise InputError(f"there is no camera {name!r}")
 
     def set_regions(self, camera: str, regions: Regions | None) -> None:
-        """None goes back to the zones and masks of the settings."""
+        """None restores the zones and masks from the settings file."""
         self.regions.replace(self.camera(camera).id, regions)
         self._tasks.put(self._assign)
 
@@ -146,13 +148,13 @@ class Supervisor:
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
-        post = self.workers.post_of(self.camera(camera).id)
-        if post is None or not post.working:
+        process = self.workers.worker_of(self.camera(camera).id)
+        if process is None or not process.working:
             raise BusyError(f"camera {camera} is starting")
-        return post.ask(Look(camera, annotated, max_width, quality))
+        return process.ask(FrameRequest(camera, annotated, max_width, quality))
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
-        """Who is in `image`, or before `camera`. It may also hold `method` and `person`."""
+        """Who is in the request's `image`, or in front of its `camera`. `method` and `person` are optional."""
 
         def check_image(image: bytes) -> Future[list[dict[str, Any]]]:
             job = partial(actions.checked_faces, image, request.get("method"), request.get("person"))
@@ -175,26 +177,26 @@ class Supervisor:
         if self.stopping:
             return
         self._ticked = time.monotonic()
-        self.job_client.post.keep_filled(self.settings.service.hang_timeout)
-        for post in self.workers.posts:
-            # A worker is silent until it has a roster, and the first may wait for a download.
-            if self.workers.gallery_index or post.child is None:
-                post.keep_filled(self.settings.service.hang_timeout)
+        self.job_client.process.keep_running(self.settings.service.hang_timeout)
+        for process in self.workers.processes:
+            # A worker is silent until it has a gallery index, and the first index may wait for a download.
+            if self.workers.gallery_index or process.child is None:
+                process.keep_running(self.settings.service.hang_timeout)
         try:
             self._follow_gallery()
-            trouble = self.job_client.refit_failure
+            failure = self.job_client.refit_failure
         except StorageError as error:
-            trouble = error
-        if trouble and self.workers.gallery_index and str(trouble) != self._trouble:
-            log.error("the cameras keep the gallery that they have: %s", trouble)
-        self._trouble = str(trouble) if trouble else None
+            failure = error
+        if failure and self.workers.gallery_index and str(failure) != self._gallery_error:
+            log.error("the cameras go on with the previous gallery: %s", failure)
+        self._gallery_error = str(failure) if failure else None
         self.snapshots.expire()
         if not self.faults():
             notify("WATCHDOG=1")
 
     def _follow_gallery(self) -> None:
-        if (version := self._followed.version()) != self._gallery_version:
-            self.people, forgotten = self._followed.people(), self._followed.forgotten()
+        if (version := self._loop_gallery.version()) != self._gallery_version:
+            self.people, forgotten = self._loop_gallery.people(), self._loop_gallery.forgotten()
             self.snapshots.forget(set(forgotten))
             for person_id in forgotten:
                 self.publisher.forget(person_id)
@@ -202,12 +204,12 @@ class Supervisor:
         if gallery_index := self.job_client.fresh_gallery_index(version):
             self.workers.adopt(gallery_index)
 
-    def _enqueue(self, post: SupervisedProcess, message: object) -> None:
-        self._tasks.put(lambda: self._receive(post, message))
+    def _enqueue(self, process: SupervisedProcess, message: object) -> None:
+        self._tasks.put(lambda: self._receive(process, message))
 
-    def _receive(self, post: SupervisedProcess, message: object) -> None:
+    def _receive(self, process: SupervisedProcess, message: object) -> None:
         if not self.stopping:
-            post.heard(message)
+            process.note_message(message)
         match message:
             case Reported(event, portraits):
                 self.snapshots.add(event, portraits)
@@ -219,7 +221,7 @@ class Supervisor:
             case Advance(task, done, total):
                 self._progress(task, done, total)
             case Ended(how) if not self.stopping:
-                for camera in self.workers.cameras_of(post):
+                for camera in self.workers.cameras_of(process):
                     self._connected(ConnectionChange(camera, f"its capture worker {how}"))
 
     def _connected(self, change: ConnectionChange) -> None:
@@ -247,17 +249,17 @@ class Supervisor:
         self._assign()
         log.info("the settings were reloaded")
 
-    def _dismiss(self) -> None:
+    def _stop_processes(self) -> None:
         self.stopping = True
-        deadline = time.monotonic() + _FAREWELL
-        for post in self.posts:
-            if post.child and post in self.workers.posts and post.working:
-                post.child.send(Stop())
-            elif post.child:
-                post.child.kill()
-        for post in self.posts:
-            if post.child:
-                post.child.join(deadline)
+        deadline = time.monotonic() + _STOP_SECONDS
+        for process in self.processes:
+            if process.child and process in self.workers.processes and process.working:
+                process.child.send(Stop())
+            elif process.child:
+                process.child.kill()
+        for process in self.processes:
+            if process.child:
+                process.child.join(deadline)
         while not self._tasks.empty():
             self._tasks.get()()
         self.publisher.close_visits()

@@ -24,7 +24,7 @@ class Token:
         self._file = data_dir / "console.token"
 
     def read(self) -> str:
-        """The first call makes it."""
+        """Creates the token if there is none."""
         with storage_errors(self._file):
             if not self._file.exists():
                 with atomic_write(self._file, shared=True) as file:

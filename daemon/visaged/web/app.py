@@ -35,7 +35,7 @@ def monitoring_routes(backend: Backend) -> list[BaseRoute]:
     return [Route("/metrics", metrics), Route("/healthz", health)]
 
 
-class _LastingFiles(StaticFiles):
+class _ImmutableFiles(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
         response.headers["Cache-Control"] = "private, max-age=31536000, immutable"
@@ -43,11 +43,11 @@ class _LastingFiles(StaticFiles):
 
 
 def _page_routes() -> list[BaseRoute]:
-    """The files' address changes whenever one of them does, so a browser may keep them for good."""
+    """The files' address changes whenever one of them does, so a browser may cache them indefinitely."""
     content = b"".join(file.read_bytes() for file in sorted(_STATIC.rglob("*.*")))
     folder = f"/static/{hashlib.sha256(content).hexdigest()[:12]}"
     page = (_STATIC / "index.html").read_text("utf-8").replace('"/static/', f'"{folder}/')
-    return [Route("/", lambda _: HTMLResponse(page)), Mount(folder, _LastingFiles(directory=_STATIC))]
+    return [Route("/", lambda _: HTMLResponse(page)), Mount(folder, _ImmutableFiles(directory=_STATIC))]
 
 
 def console_app(backend: Backend) -> ASGIApp:
@@ -70,6 +70,6 @@ def console_app(backend: Backend) -> ASGIApp:
             dependencies=[Depends(HTTPBearer(auto_error=False))],  # describes what the guard enforces
             responses={"default": problems.DESCRIPTION},
         )
-    problems.tell_problems(app)
+    problems.add_error_handlers(app)
     http = backend.settings().http
     return Guard(Limits(app, http), http, backend.token)

@@ -1,4 +1,4 @@
-"""Who gets in. It stands before the routes, so that none can forget it and no stranger's upload is read."""
+"""Authentication and origin checks. They run before any route does, and before any body is read."""
 
 import base64
 import hashlib
@@ -17,7 +17,7 @@ from visaged.web.problems import problem, response_to
 
 PUBLIC_PATHS = ("/metrics", "/healthz")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
-# No one else's DNS can make these mean this machine.
+# DNS rebinding cannot use these hosts.
 _UNBINDABLE_HOST = re.compile(r"localhost|\d+\.\d+\.\d+\.\d+|\[[\da-f:.]+\]")
 
 
@@ -40,7 +40,7 @@ _HEADERS = {
 
 
 def cookie_name(request: HTTPConnection) -> str:
-    """Browsers share cookies among a host's ports, and the demo must not end the real one's session."""
+    """Browsers share cookies among a host's ports, and the demo must not end another daemon's session."""
     return f"visaged_{request.scope['server'][1]}"
 
 
@@ -79,7 +79,7 @@ class Guard:
         return problem(401, f"the token is missing or wrong: {advice}", _CHALLENGE)
 
     def _is_own_host(self, header: str) -> bool:
-        """Under TLS, the certificate is what vouches for the name."""
+        """Under TLS any name is accepted, since the browser checks it against the certificate."""
         host = _without_port(header)
         return bool(self._http.cert_file or host in self._own_hosts or _UNBINDABLE_HOST.fullmatch(host))
 

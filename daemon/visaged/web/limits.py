@@ -1,4 +1,4 @@
-"""How much those who hold the token may ask. docs/api.md states the limits."""
+"""Limits on the rate and size of requests. docs/api.md states them."""
 
 import time
 from collections import Counter

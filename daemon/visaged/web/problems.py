@@ -1,4 +1,4 @@
-"""How a failure is told: a status, and `{"error": MESSAGE}`."""
+"""How a failure is reported: a status, and `{"error": MESSAGE}`."""
 
 from collections.abc import Mapping
 
@@ -13,7 +13,7 @@ from visaged.gallery.store import NotEnrolledError
 from visaged.processes.child import BusyError
 
 RETRY_SOON = {"Retry-After": "1"}
-_FAULTS_TOLD = 5
+_MOST_FAULTS = 5
 
 
 class Problem(BaseModel):
@@ -37,7 +37,7 @@ def response_to(error: Exception) -> JSONResponse:
             return problem(error.status_code, error.detail, error.headers)
         case RequestValidationError():
             faults = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
-            return problem(422, "; ".join(faults[:_FAULTS_TOLD]))
+            return problem(422, "; ".join(faults[:_MOST_FAULTS]))
         case NotEnrolledError():
             return problem(404, str(error))
         case InputError():
@@ -49,7 +49,7 @@ def response_to(error: Exception) -> JSONResponse:
     return problem(500, "something went wrong: the daemon's log says what")
 
 
-def tell_problems(app: FastAPI) -> None:
+def add_error_handlers(app: FastAPI) -> None:
     async def handler(_: Request, error: Exception) -> JSONResponse:
         return response_to(error)
 

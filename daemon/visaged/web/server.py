@@ -19,7 +19,7 @@ from visaged.web.access import ADDRESS_FILE, console_address, sign_in_link
 from visaged.web.app import console_app, monitoring_routes
 from visaged.web.backend import Backend
 
-_FAREWELL_SECONDS = 0.5
+_STOP_SECONDS = 0.5
 
 
 @contextmanager
@@ -33,15 +33,15 @@ def serving(supervisor: Supervisor) -> Iterator[str]:
         )
         if http.metrics:
             stack.enter_context(listening(Starlette(routes=monitoring_routes(backend)), http.metrics))
-        address, signpost = console_address(http, port), settings.runtime_dir / ADDRESS_FILE
-        with storage_errors(signpost):
-            signpost.write_text(address)
-        stack.callback(signpost.unlink, missing_ok=True)
+        address, address_file = console_address(http, port), settings.runtime_dir / ADDRESS_FILE
+        with storage_errors(address_file):
+            address_file.write_text(address)
+        stack.callback(address_file.unlink, missing_ok=True)
         yield sign_in_link(address, backend.token)
 
 
 class _Server(uvicorn.Server):
-    """Sleeps until it is told to stop, where uvicorn's own loop looks ten times a second."""
+    """Sleeps until it is told to stop, where uvicorn's own loop polls ten times a second."""
 
     def __init__(self, config: uvicorn.Config, stop: threading.Event) -> None:
         super().__init__(config)
@@ -90,4 +90,4 @@ def listening(
             yield port
         finally:
             stop.set()
-            thread.join(_FAREWELL_SECONDS)
+            thread.join(_STOP_SECONDS)

@@ -31,7 +31,7 @@ def as_jpeg(pixels: Pixels, quality: int) -> bytes:
 
 
 def portrait_jpeg(face: Face) -> bytes:
-    """The JPEG's comment is the view's flaw, so that enrolment learns of it wherever the picture was kept."""
+    """The JPEG's comment is the view's flaw, so that enrolment learns of it wherever the portrait was kept."""
     jpeg = io.BytesIO()
     Image.fromarray(face.portrait[..., ::-1]).save(jpeg, "JPEG", quality=95, comment=face.flaw or "")
     return jpeg.getvalue()
@@ -45,11 +45,11 @@ class CameraSession:
         engine: Engine,
         gallery_index: GalleryIndex,
         deliver: Callable[[Arrival | Failure], None],
-        tell: Callable[[Reported | ConnectionChange], None],
+        send: Callable[[Reported | ConnectionChange], None],
     ) -> None:
         self.camera = camera
         self._recognition, self._engine, self._gallery_index = recognition, engine, gallery_index
-        self._deliver, self._tell = deliver, tell
+        self._deliver, self._send = deliver, send
         self._stats = PipelineStats()
         self._mounting = Mounting()
         self._pipeline: Pipeline | None = None
@@ -65,7 +65,7 @@ class CameraSession:
         reader.took(packet)
         if reader not in self._flowing:
             self._flowing.add(reader)
-            self._tell(ConnectionChange(self.camera.id, None, reader.substream))
+            self._send(ConnectionChange(self.camera.id, None, reader.substream))
         self._stats.counts["substream_packets" if reader.substream else "packets"] += 1 + dropped
         with self._contained():
             if (dropped or too_late) and reader not in self._gapped:
@@ -88,7 +88,7 @@ class CameraSession:
             if not reader.substream:
                 self._end_visits()
             if not (reason == RECORDING_ENDED and self.camera.loop):
-                self._tell(ConnectionChange(self.camera.id, reason, reader.substream))
+                self._send(ConnectionChange(self.camera.id, reason, reader.substream))
 
     def adopt(self, gallery_index: GalleryIndex) -> None:
         self._gallery_index = gallery_index
@@ -97,14 +97,14 @@ class CameraSession:
                 self._report(self._pipeline.adopt(gallery_index))
 
     def adjust(self, camera: CameraSettings, recognition: RecognitionSettings) -> None:
-        """Takes settings that need no new connection."""
+        """Applies settings that need no new connection."""
         if (camera, recognition) != (self.camera, self._recognition):
             self.camera, self._recognition = camera, recognition
             self._end_visits()
         for reader in self._readers:
-            reader.retry_now()  # a password's file may have been put right
+            reader.retry_now()  # a password's file may have been corrected
 
-    def look(self) -> Scene | None:
+    def scene(self) -> Scene | None:
         scene = None
         if self._pipeline:
             with self._contained():
@@ -124,7 +124,7 @@ class CameraSession:
         for reader in self._readers:
             reader.stop()
         if reason:
-            self._tell(ConnectionChange(self.camera.id, reason))
+            self._send(ConnectionChange(self.camera.id, reason))
 
     def _connect(self, delay: float) -> None:
         streams = (False, True) if self.camera.substream else (False,)
@@ -160,11 +160,11 @@ class CameraSession:
 
     def _report(self, reports: list[Report]) -> None:
         for report in reports:
-            self._tell(Reported(report.event, tuple(map(portrait_jpeg, report.faces))))
+            self._send(Reported(report.event, tuple(map(portrait_jpeg, report.faces))))
 
     @contextmanager
     def _contained(self) -> Iterator[None]:
-        """Whatever one camera's pictures provoke, the worker's other cameras go on."""
+        """An exception restarts this camera alone, so that the worker's other cameras go on."""
         try:
             yield
         except Exception as error:

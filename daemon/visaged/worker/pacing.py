@@ -15,7 +15,7 @@ class Pacer:
         self._least_lag = self._previous_lag = math.inf
 
     def observe(self, lag: float, now: float) -> None:
-        """Takes how long a packet waited. A burst passes by itself, so only a queue that stands counts."""
+        """Takes how long a packet waited. Bursts drain unaided, so only a period's least lag counts."""
         if lag > SHED_LAG:
             self.pace = SLOWEST
         self._least_lag = min(self._least_lag, lag)

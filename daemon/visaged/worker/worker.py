@@ -1,6 +1,6 @@
 """A capture worker: one loop that analyses several cameras' packets in the order of their arrival.
 
-It is told its settings and its roster, and touches neither the gallery nor the journal.
+It is sent its settings and the gallery index, and opens neither the gallery nor the journal.
 """
 
 import pickle
@@ -17,13 +17,13 @@ from visaged.errors import InputError
 from visaged.pipeline.camera import Scene
 from visaged.pipeline.drawing import annotated
 from visaged.processes.child import HEARTBEAT_SECONDS, Parent, Question, run_child
-from visaged.processes.messages import Assignment, FittedIndex, Heartbeat, Look, Stop
+from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Heartbeat, Stop
 from visaged.recognition.emd import solver
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.worker.camera_session import CameraSession, as_jpeg
 from visaged.worker.pacing import SHED_LAG, Pacer
 
-_NAP = 0.2  # seconds; waking for each packet of a still scene would cost more than the packet
+_IDLE_SLEEP = 0.2  # seconds; waking for each packet of a still scene would cost more than the packet
 
 
 class Worker:
@@ -32,10 +32,10 @@ class Worker:
     ) -> None:
         self._parent, self._inbox, self._gallery_index = parent, inbox, gallery_index
         self._engine = load_engine(first.settings)
-        self._watches: dict[str, CameraSession] = {}
+        self._sessions: dict[str, CameraSession] = {}
         self._pacer = Pacer(time.monotonic())
         self._worst_lag = 0.0
-        self._painter = ThreadPoolExecutor(1, "painter")
+        self._renderer = ThreadPoolExecutor(1, "renderer")
         self._assign(first)
 
     def run(self) -> None:
@@ -43,45 +43,45 @@ class Worker:
         while not isinstance(message, Stop):
             # From this loop and no other thread, so that silence means that the analysis is stuck.
             if time.monotonic() >= next_beat:
-                self._beat()
+                self._send_heartbeat()
                 next_beat = time.monotonic() + HEARTBEAT_SECONDS
-            if self._inbox.empty() and all(watch.asleep for watch in self._watches.values()):
-                time.sleep(_NAP)
+            if self._inbox.empty() and all(session.asleep for session in self._sessions.values()):
+                time.sleep(_IDLE_SLEEP)
             with suppress(Empty):
                 self._handle(message := self._inbox.get(timeout=HEARTBEAT_SECONDS))
-        for watch in self._watches.values():
-            watch.close(None)
+        for session in self._sessions.values():
+            session.close(None)
 
     def _handle(self, message: object) -> None:
         match message:
-            case Arrival() if watch := self._watches.get(message.reader.camera.id):
+            case Arrival() if session := self._sessions.get(message.reader.camera.id):
                 now = time.monotonic()
                 lag = now - message.at
                 self._pacer.observe(lag, now)
                 self._worst_lag = max(self._worst_lag, lag)
-                watch.receive(message, self._pacer.pace, too_late=lag > SHED_LAG)
-            case Failure() if watch := self._watches.get(message.reader.camera.id):
-                watch.fail(message)
+                session.receive(message, self._pacer.pace, too_late=lag > SHED_LAG)
+            case Failure() if session := self._sessions.get(message.reader.camera.id):
+                session.fail(message)
             case GalleryIndex():
                 self._gallery_index = message
-                for watch in self._watches.values():
-                    watch.adopt(message)
+                for session in self._sessions.values():
+                    session.adopt(message)
             case Assignment():
                 self._assign(message)
-            case Question(subject=Look() as look):
-                self._look(message, look)
+            case Question(subject=FrameRequest() as request):
+                self._answer_frame(message, request)
 
     def _assign(self, assignment: Assignment) -> None:
         cameras, recognition = {each.id: each for each in assignment.cameras}, assignment.settings.recognition
-        for name, watch in list(self._watches.items()):
+        for name, session in list(self._sessions.items()):
             if name not in cameras:
-                self._watches.pop(name).close("it was removed from the settings")
-            elif not cameras[name].connects_like(watch.camera):
-                self._watches.pop(name).close("its settings changed")
+                self._sessions.pop(name).close("it was removed from the settings")
+            elif not cameras[name].connects_like(session.camera):
+                self._sessions.pop(name).close("its settings changed")
             else:
-                watch.adjust(cameras[name], recognition)
-        for name in cameras.keys() - self._watches.keys():
-            self._watches[name] = CameraSession(
+                session.adjust(cameras[name], recognition)
+        for name in cameras.keys() - self._sessions.keys():
+            self._sessions[name] = CameraSession(
                 cameras[name],
                 recognition,
                 self._engine,
@@ -90,27 +90,29 @@ class Worker:
                 self._parent.send,
             )
 
-    def _look(self, question: Question, look: Look) -> None:
-        scene = self._watches[look.camera].look() if look.camera in self._watches else None
-        self._painter.submit(self._parent.answer, question, partial(_painted, scene, look))
+    def _answer_frame(self, question: Question, request: FrameRequest) -> None:
+        scene = session.scene() if (session := self._sessions.get(request.camera)) else None
+        self._renderer.submit(self._parent.answer, question, partial(_render, scene, request))
 
-    def _beat(self) -> None:
-        progress = {name: watch.progress() for name, watch in self._watches.items()}
+    def _send_heartbeat(self) -> None:
+        progress = {name: session.progress() for name, session in self._sessions.items()}
         self._parent.send(Heartbeat(progress, self._pacer.pace, self._worst_lag))
         self._worst_lag = 0
 
 
-def _painted(scene: Scene | None, look: Look) -> bytes:
+def _render(scene: Scene | None, request: FrameRequest) -> bytes:
     if scene is None:
-        raise InputError(f"camera {look.camera} has no picture at the moment")
-    pixels = annotated(scene, look.max_width) if look.annotated else whole(scene.picture, look.max_width)
-    return as_jpeg(pixels, look.quality)
+        raise InputError(f"camera {request.camera} has no picture at the moment")
+    pixels = (
+        annotated(scene, request.max_width) if request.annotated else whole(scene.picture, request.max_width)
+    )
+    return as_jpeg(pixels, request.quality)
 
 
 def main(parent: Parent) -> None:
     solver()  # its import takes a second, which no camera should wait for
     inbox: SimpleQueue[object] = SimpleQueue()
-    # A large roster is unpacked on the listening thread, beside the analysis.
+    # A large gallery index is unpacked on the listening thread, beside the analysis.
     parent.listen(
         lambda each: inbox.put(pickle.loads(each.pickled) if isinstance(each, FittedIndex) else each)
     )

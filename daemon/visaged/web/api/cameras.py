@@ -1,4 +1,4 @@
-"""Cameras: their health, their pictures, and their zones and masks."""
+"""Cameras: their health, their frames, and their zones and masks."""
 
 import asyncio
 from typing import Annotated
@@ -23,7 +23,7 @@ class RegionsBody(Regions):
 
 
 class Bucket(BaseModel):
-    up_to: float | None = Field(description="From the bucket before; null in the last.")
+    up_to: float | None = Field(description="The upper bound; null in the last bucket.")
     count: int
 
 
@@ -45,7 +45,7 @@ class Camera(BaseModel):
     face_sizes: list[Bucket] = Field(description="In pixels.")
     min_face: int
     regions: RegionsBody
-    drawn: bool = Field(description="Whether the regions were set here, in place of the settings'.")
+    drawn: bool = Field(description="Whether the regions were set here, overriding the settings file.")
 
 
 def _described(daemon: Daemon, health: CameraHealth) -> Camera:
@@ -100,7 +100,7 @@ async def get_camera_picture(
     daemon: Daemon,
     camera_id: CameraId,
     annotated: Annotated[bool, Query(description="With boxes and names.")] = False,
-    width: Annotated[int | None, Query(ge=64, le=8192, description="The most, in pixels.")] = None,
+    width: Annotated[int | None, Query(ge=64, le=8192, description="The largest width, in pixels.")] = None,
 ) -> Jpeg:
     """What the camera sees now. It is decoded and drawn for this request alone."""
     return Jpeg(await frame_of(daemon, camera_id, annotated, width))
@@ -108,7 +108,7 @@ async def get_camera_picture(
 
 @router.put("/{camera}/regions")
 def set_regions(daemon: Daemon, camera_id: CameraId, regions: RegionsBody) -> Camera:
-    """Replaces the zones and masks. They outlast restarts, and win over the settings'."""
+    """Replaces the zones and masks. They are saved, and override the settings file."""
     daemon.set_regions(camera_id, Regions(zones=regions.zones, masks=regions.masks))
     return get_camera(daemon, camera_id)
 

@@ -1,4 +1,4 @@
-"""Who is in one picture."""
+"""Who is in one photo, or in a camera's current frame."""
 
 from functools import partial
 from typing import Annotated, Literal
@@ -55,7 +55,7 @@ async def check_photo(
 async def check_camera(
     request: Request, daemon: Daemon, camera_id: CameraId, options: Annotated[CheckOptions, Query()]
 ) -> CheckResponse:
-    """Who is before the camera now."""
+    """Who is in front of the camera now."""
     image = await frame_of(daemon, camera_id, quality=95)
     return await while_connected(request, _checked(daemon, image, options))
 

@@ -25,7 +25,7 @@ LARGEST_NUMBER = 2**63 - 1  # that SQLite takes
 
 
 class StrictRequest(BaseModel):
-    """A misspelt field is refused, where ignoring it would do something else than was meant."""
+    """Refuses unknown fields, so that a misspelt one is not silently ignored."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -62,12 +62,12 @@ async def while_connected(request: Request, work: Coroutine[Any, Any, T]) -> T:
         working.cancel()
 
     working = asyncio.create_task(work)
-    watching = asyncio.create_task(cancel_on_disconnect())
+    listener = asyncio.create_task(cancel_on_disconnect())
     try:
         return await working
     except asyncio.CancelledError:
-        if watching.done():
+        if listener.done():
             raise HTTPException(499, "the client hung up") from None
         raise
     finally:
-        watching.cancel()
+        listener.cancel()

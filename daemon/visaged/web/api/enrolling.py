@@ -88,7 +88,7 @@ async def _enrol_files(
 async def enrol(
     request: Request, daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response
 ) -> EnrolmentResponse:
-    """As `visaged enroll`: adds to the person of that name, who is made if need be."""
+    """As `visaged enroll`: adds to the person of that name, who is created if new."""
     return await while_connected(request, _enrol_files(daemon, upload.name, upload, response))
 
 

@@ -16,7 +16,7 @@ from visaged.web.api.visits import JournalFilter, Next
 
 router = APIRouter(prefix="/events", tags=["events"])
 
-_BACKLOG = 1000  # events; a reader that falls further behind is hung up on
+_BACKLOG = 1000  # events; a reader that falls further behind is disconnected
 _REPLAY_PAGE = 100
 _KEEP_ALIVE_SECONDS = 20  # proxies close a silent connection
 
@@ -79,7 +79,7 @@ async def follow_events(
 
 async def _live(daemon: Daemon, after: int | None) -> AsyncIterator[str]:
     loop, waiting = asyncio.get_running_loop(), asyncio.Queue[Event](_BACKLOG)
-    admitted_under, overflowed = daemon.token.read(), False
+    first_token, overflowed = daemon.token.read(), False
 
     def enqueue(event: Event) -> None:
         nonlocal overflowed
@@ -93,12 +93,12 @@ async def _live(daemon: Daemon, after: int | None) -> AsyncIterator[str]:
 
     stop = daemon.listen(listener)
     try:
-        # Read once listening has begun, so that each event is either replayed or heard.
+        # Read once listening has begun, so that each event is either replayed or queued.
         latest = daemon.latest_seq()
         position = latest if after is None else min(after, latest)
         # The id lets a reader resume even if it is cut off before its first event.
         message = f"retry: 1000\nid: {position}\n\n"
-        while not overflowed and daemon.token.read() == admitted_under:
+        while not overflowed and daemon.token.read() == first_token:
             yield message
             if position < latest:
                 page = await asyncio.to_thread(daemon.journal.between, position, latest, _REPLAY_PAGE)

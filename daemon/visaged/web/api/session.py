@@ -18,7 +18,7 @@ class Status(BaseModel):
     engine: str
     people: int
     cameras: list[str]
-    faults: list[str] = Field(description="What keeps the daemon from its work, as /healthz has it.")
+    faults: list[str] = Field(description="Why the daemon is unhealthy, as in /healthz.")
     gallery_current: bool = Field(description="False while the cameras have yet to take the latest change.")
     max_upload_mb: int
 
@@ -54,5 +54,5 @@ def sign_in(daemon: Daemon, request: Request, response: Response) -> None:
 
 @router.delete("/session", status_code=204)
 def sign_out(request: Request, response: Response) -> None:
-    """Has the browser drop its cookie."""
+    """Tells the browser to drop its cookie."""
     response.delete_cookie(cookie_name(request), httponly=True)

@@ -27,7 +27,7 @@ export async function api(method, path, options) {
 
 export const get = (path, query, signal) => api("GET", path, { query, signal });
 
-/** Tells of `event` for each of the daemon's, and of `connected` and `lost`. */
+/** Dispatches `event` for each of the daemon's events, and `connected` and `lost` for the stream. */
 export const live = new EventTarget();
 
 let source;
@@ -41,7 +41,7 @@ export function followEvents() {
   source.onmessage = ({ data }) => live.dispatchEvent(new CustomEvent("event", { detail: JSON.parse(data) }));
   source.onerror = () => {
     live.dispatchEvent(new Event("lost"));
-    // The browser retries by itself unless it was refused. Asking finds out whether the session is over.
+    // The browser retries by itself unless it was refused. A request reveals whether the session has expired.
     if (source.readyState === EventSource.CLOSED) {
       setTimeout(() => get("status").then(followEvents, followEvents), 1000);
     }
@@ -50,7 +50,7 @@ export function followEvents() {
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Runs `refresh` after events, and `every` so many milliseconds if given: one at a time, while in sight. */
+/** Runs `refresh` after events, and `every` so many milliseconds if given: one at a time, while the tab is visible. */
 export function keepFresh(refresh, signal, every) {
   let stale = false;
   let running = false;
@@ -60,7 +60,7 @@ export function keepFresh(refresh, signal, every) {
     running = true;
     while (stale && !signal.aborted && !document.hidden) {
       stale = false;
-      await refresh().catch(() => {}); // the frame says that the daemon is away, and `connected` comes back here
+      await refresh().catch(() => {}); // main.js shows the outage, and `connected` runs this again
       await pause(300);
     }
     running = false;

@@ -1,4 +1,4 @@
-// The frame: which page is shown, the theme, and whether the daemon is there.
+// What all pages share: routing, the theme, and whether the daemon can be reached.
 
 import { api, followEvents, live } from "./api.js";
 import { empty, fill, h } from "./dom.js";

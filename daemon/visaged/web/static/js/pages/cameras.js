@@ -29,8 +29,8 @@ export async function camerasPage({ signal }) {
   async function refresh() {
     const [cameras, status] = await Promise.all([get("cameras", {}, signal), get("status", {}, signal)]);
     const up = cameras.filter((camera) => camera.up).length;
-    const watching = cameras.length ? `${up} of ${counted(cameras.length, "camera")} up · ` : "";
-    summary.textContent = `${watching}${counted(status.people, "person", "people")} enrolled`;
+    const camerasUp = cameras.length ? `${up} of ${counted(cameras.length, "camera")} up · ` : "";
+    summary.textContent = `${camerasUp}${counted(status.people, "person", "people")} enrolled`;
     fill(notes, status.faults.map((fault) => h("p.note.notice", `${sentence(fault)}.`)));
     notes.hidden = !status.faults.length;
     arrange(wall, cameras.length ? cameras.map(tile) : [nothing]);

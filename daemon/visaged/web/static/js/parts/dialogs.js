@@ -1,4 +1,4 @@
-// Asking and telling.
+// Dialogs and notifications.
 
 import { h } from "../dom.js";
 import { sentence } from "../words.js";
@@ -9,7 +9,7 @@ export function toast(text, tone = "") {
   setTimeout(() => message.remove(), tone ? 9000 : 4000);
 }
 
-/** A handler that marks its button busy, ignores repeats meanwhile, and tells of a failure. */
+/** A handler that shows its button as busy, ignores repeats meanwhile, and reports a failure. */
 export const action = (work) => async (event) => {
   event.preventDefault();
   const button = event.submitter ?? event.currentTarget;

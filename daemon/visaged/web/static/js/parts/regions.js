@@ -8,7 +8,7 @@ import { action, toast } from "./dialogs.js";
 const KINDS = { zones: "Zone", masks: "Mask" };
 const FIRST_SHAPE = { zones: 0.3, masks: 0.15 }; // half its side
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const PURPOSE = "With zones, only they are watched. Masks never are: use one for a poster, a screen or the street.";
+const PURPOSE = "If there are zones, only they are searched for faces. Masks are never searched: use one for a poster, a screen or the street.";
 const GESTURES =
   "Drag a corner or the whole shape; drag an edge's dot for a new corner, and double-click a corner to remove it. " +
   "By keyboard, arrows move (further with Shift), + adds a corner and Delete removes one.";
@@ -44,7 +44,7 @@ export function regionEditor(camera) {
     choose(null);
   }
 
-  /** Draws everything afresh, and gives the keyboard back to the control that had it, or to `focus`. */
+  /** Draws everything afresh, and returns the focus to the control that had it, or to `focus`. */
   function choose(shape, focus = document.activeElement.ariaLabel) {
     chosen = shape;
     fill(overlay, shapes.map(drawn));

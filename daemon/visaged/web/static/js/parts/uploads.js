@@ -1,4 +1,4 @@
-// Enrolling from files, and settling those that the daemon would not take as they were.
+// Enrolling from files, and sending again those that were ambiguous or held.
 
 import { api, get } from "../api.js";
 import { face, field, fill, h } from "../dom.js";
@@ -95,7 +95,7 @@ function told(file, { status, reason, faces }, retry) {
   ];
 }
 
-/** As few as the limits allow, since files that come together are checked against each other. */
+/** As few requests as the limits allow, since files that come together are checked against each other. */
 function batches(files, bytes) {
   const all = [];
   let room = 0;

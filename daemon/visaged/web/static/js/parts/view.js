@@ -27,7 +27,7 @@ export function liveView(camera, signal) {
   const label = `Live picture of ${camera}`;
   const canvas = h("canvas", { width: 640, height: 360, role: "img", "aria-label": label });
   const outage = h("p.outage", "Connecting…");
-  const isWatched = () => inSight.has(canvas) && !document.hidden && !signal.aborted;
+  const isVisible = () => inSight.has(canvas) && !document.hidden && !signal.aborted;
   let playing = false;
 
   async function draw() {
@@ -47,9 +47,9 @@ export function liveView(camera, signal) {
   async function play() {
     if (playing) return;
     playing = true;
-    while (isWatched()) {
+    while (isVisible()) {
       const interval = pause(1000 / Math.min(FRAMES_A_SECOND.each, FRAMES_A_SECOND.all / inSight.size));
-      await inTurn(() => isWatched() && draw()).catch((error) => {
+      await inTurn(() => isVisible() && draw()).catch((error) => {
         outage.textContent = error.name === "TimeoutError" ? "The picture is late." : sentence(error.message);
         return pause(1500);
       });
