@@ -154,7 +154,7 @@ class Supervisor:
         return process.ask(FrameRequest(camera, annotated, max_width, quality))
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
-        """Who is in the request's `image`, or in front of its `camera`. `method` and `person` are optional."""
+        """Who is in the request's `image`, or in its `camera`'s frame. `method` and `person` are optional."""
 
         def check_image(image: bytes) -> Future[list[dict[str, Any]]]:
             job = partial(actions.checked_faces, image, request.get("method"), request.get("person"))

@@ -1,7 +1,9 @@
 """All that the web layer may use of the running daemon. Any thread may call any of it."""
 
+from collections.abc import Callable
 from functools import partial
 
+from visaged.settings.root import Settings
 from visaged.supervisor.forgetting import rename
 from visaged.supervisor.metrics import exposition
 from visaged.supervisor.supervisor import Supervisor
@@ -10,7 +12,7 @@ from visaged.web.access import Token
 
 class Backend:
     def __init__(self, supervisor: Supervisor) -> None:
-        self.settings = lambda: supervisor.settings  # a reload replaces them
+        self.settings: Callable[[], Settings] = lambda: supervisor.settings  # a reload replaces them
         self.token = Token(supervisor.settings.data_dir)
         self.faults = supervisor.faults
         self.metrics = partial(exposition, supervisor)
@@ -30,4 +32,4 @@ class Backend:
         self.journal = supervisor.publisher.journal
         self.snapshots = supervisor.snapshots
         self.listen = supervisor.publisher.listen
-        self.latest_seq = lambda: supervisor.publisher.statistics().seq
+        self.latest_seq: Callable[[], int] = lambda: supervisor.publisher.statistics().seq

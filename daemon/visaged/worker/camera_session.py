@@ -31,7 +31,7 @@ def as_jpeg(pixels: Pixels, quality: int) -> bytes:
 
 
 def portrait_jpeg(face: Face) -> bytes:
-    """The JPEG's comment is the view's flaw, so that enrolment learns of it wherever the portrait was kept."""
+    """The JPEG's comment is the view's flaw, so that enrolment learns of it wherever the JPEG was kept."""
     jpeg = io.BytesIO()
     Image.fromarray(face.portrait[..., ::-1]).save(jpeg, "JPEG", quality=95, comment=face.flaw or "")
     return jpeg.getvalue()

@@ -57,7 +57,7 @@ function switchTheme() {
   setTheme(localStorage.theme === other ? "" : other);
 }
 
-function tellConnection(text, tone) {
+function showConnection(text, tone) {
   Object.assign(document.getElementById("connection"), { textContent: text, className: `state ${tone}` });
 }
 
@@ -68,8 +68,8 @@ document.getElementById("sign-out").onclick = action(async () => {
   await api("DELETE", "session");
   location.reload();
 });
-live.addEventListener("connected", () => tellConnection("Live", "good"));
-live.addEventListener("lost", () => tellConnection("Offline", "bad"));
+live.addEventListener("connected", () => showConnection("Live", "good"));
+live.addEventListener("lost", () => showConnection("Offline", "bad"));
 document.addEventListener("visibilitychange", followEvents);
 addEventListener("hashchange", navigate);
 followEvents();

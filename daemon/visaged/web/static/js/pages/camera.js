@@ -57,7 +57,7 @@ function rejections({ rejected }) {
       h("p.muted", remedy));
   };
   return section("Why faces are rejected",
-    total ? flaws.map(line) : h("p.muted", "None has been. Poor views are counted here, with what to do about them."));
+    total ? flaws.map(line) : h("p.muted", "No face has been rejected. Poor views are counted here, with what to do about them."));
 }
 
 function sizes({ face_sizes, min_face }) {

@@ -35,7 +35,7 @@ export async function personPage({ id, signal, reload }) {
         }),
         gallery(own, own.length > 1),
         others.length > 0 && [
-          h("div", h("h2", "Not them"), h("p.muted", "These faces are kept from taking this name.")),
+          h("div", h("h2", "Not them"), h("p.muted", "These faces are never given this name.")),
           gallery(others, true),
         ]),
       h("section.stack.tight",

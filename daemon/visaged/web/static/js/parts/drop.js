@@ -6,30 +6,30 @@ const PHOTOS = "image/*,.heic,.heif,.pgm,.ppm";
 const CLIPS = "video/*,.mkv,.ts,.dav";
 
 export function dropZone({ title, hint, slim = false, many = true, signal, take }) {
-  const offer = (files) => files.length && take([...files]);
+  const deliver = (files) => files.length && take([...files]);
   const input = h("input.unseen", {
     type: "file",
     multiple: many,
     accept: many ? `${PHOTOS},${CLIPS}` : PHOTOS,
     onchange() {
-      offer(input.files);
+      deliver(input.files);
       input.value = "";
     },
   });
-  const mark = (dragging) => document.body.classList.toggle("dragging", dragging);
+  const highlight = (dragging) => document.body.classList.toggle("dragging", dragging);
   const isFree = () => !document.querySelector("dialog[open]");
   const handlers = {
     dragover(event) {
       event.preventDefault();
-      mark(event.dataTransfer.types.includes("Files"));
+      highlight(event.dataTransfer.types.includes("Files"));
     },
-    dragleave: () => mark(false),
+    dragleave: () => highlight(false),
     async drop(event) {
       event.preventDefault();
-      mark(false);
-      if (isFree()) offer((await Promise.all([...event.dataTransfer.items].map(filesOf))).flat(Infinity));
+      highlight(false);
+      if (isFree()) deliver((await Promise.all([...event.dataTransfer.items].map(filesOf))).flat(Infinity));
     },
-    paste: (event) => isFree() && offer(event.clipboardData.files),
+    paste: (event) => isFree() && deliver(event.clipboardData.files),
   };
   for (const [type, handler] of Object.entries(handlers)) document.addEventListener(type, handler, { signal });
   return h(slim ? "label.drop.slim" : "label.drop", input, icon("upload"), h("strong", title), h("span.muted", hint));

@@ -143,9 +143,9 @@ export function regionEditor(camera) {
   }
 
   function controls() {
-    const store = (method, json, told) => action(async () => {
+    const store = (method, json, message) => action(async () => {
       load(await api(method, `cameras/${camera.id}/regions`, { json }));
-      toast(told);
+      toast(message);
     });
     const adder = ([kind, name]) => {
       const label = `Add ${name.toLowerCase()}`;
@@ -160,10 +160,10 @@ export function regionEditor(camera) {
         h("div.row", isChanged
           ? [
             h("button", { onclick: () => load(saved) }, "Discard"),
-            h("button.primary", { onclick: store("PUT", regions(), "Saved. They are in force now.") }, "Save"),
+            h("button.primary", { onclick: store("PUT", regions(), "Saved. They apply now.") }, "Save"),
           ]
           : saved.drawn &&
-            h("button.quiet", { onclick: store("DELETE", null, "The settings' are in force.") }, "Use the settings file's"))),
+            h("button.quiet", { onclick: store("DELETE", null, "The zones and masks from the settings file are restored.") }, "Use the settings file's"))),
     ];
   }
 

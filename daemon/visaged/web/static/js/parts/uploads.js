@@ -57,7 +57,7 @@ export async function enrolFiles(who, files, done) {
       closeIfSettled();
     });
     statuses.set(file, receipt.status);
-    return fill(item, told(file, receipt, retry));
+    return fill(item, receiptView(file, receipt, retry));
   }
 
   function closeIfSettled() {
@@ -82,7 +82,7 @@ export async function enrolFiles(who, files, done) {
 
 const failure = (reason) => ({ status: "failed", reason });
 
-function told(file, { status, reason, faces }, retry) {
+function receiptView(file, { status, reason, faces }, retry) {
   const [label, tone] = STATUSES[status];
   const button = (attributes, content) => h("button", { type: "button", ...attributes }, content);
   const choice = (each) =>
