@@ -20,7 +20,7 @@ from visaged.settings.root import Settings
 class _Task:
     """A job that waits or runs."""
 
-    question: Question
+    question: int  # its number alone, so that only `pickled` holds an upload
     lane: Lane
     pickled: bytes
     seconds: float
@@ -58,8 +58,7 @@ class JobRunner:
             case Settings():
                 self._context = JobContext(message, self._progress, _checkpoint)
             case Question(asked, JobRequest(number, lane, pickled, seconds)):
-                # The question is kept without its subject, so that only `pickled` holds an upload.
-                task = self._tasks[number] = _Task(Question(asked, None), lane, pickled, seconds)
+                task = self._tasks[number] = _Task(asked, lane, pickled, seconds)
                 task.queued = self._lanes[lane].submit(self._run, task)
                 task.queued.add_done_callback(lambda _: self._remove(number))
             case Cancel(number) if unwanted := self._tasks.get(number):

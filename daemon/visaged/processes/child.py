@@ -174,7 +174,7 @@ class Parent:
         with self._lock, suppress(OSError):
             self._connection.send(message)
 
-    def answer(self, question: Question, work: Callable[[], object]) -> None:
+    def answer(self, number: int, work: Callable[[], object]) -> None:
         try:
             pickled = pickle.dumps(work())
         except VisagedError as error:
@@ -182,7 +182,7 @@ class Parent:
         except Exception:
             log.exception("a job failed")
             pickled = pickle.dumps(RuntimeError("a job failed: the daemon's log says why"))
-        self.send(_Answer(question.number, pickled))
+        self.send(_Answer(number, pickled))
 
 
 def run_child(main: Callable[[Parent], None]) -> NoReturn:

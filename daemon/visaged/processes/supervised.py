@@ -14,18 +14,14 @@ START_TIMEOUT = 120.0  # seconds until the first message; a GPU provider may com
 _LONGEST_PAUSE = 30.0
 _STEADY = 5.0  # seconds of work after which an exit no longer counts as a crash loop
 
+Receiver = Callable[["SupervisedProcess", object], None]  # takes each message, on another thread
+FirstMessages = Callable[["SupervisedProcess"], list[object]]  # gives what each new child is sent at once
+
 
 class SupervisedProcess:
     """The supervisor's loop drives it. Other threads may read it, and `ask`."""
 
-    def __init__(
-        self,
-        name: str,
-        module: str,
-        enqueue: Callable[["SupervisedProcess", object], None],
-        first_messages: Callable[[], list[object]],
-    ) -> None:
-        """`first_messages` gives what is sent to each new process as it starts."""
+    def __init__(self, name: str, module: str, enqueue: Receiver, first_messages: FirstMessages) -> None:
         self.name = name
         self.restarts = 0
         self.child: Child | None = None
@@ -40,7 +36,7 @@ class SupervisedProcess:
     def keep_running(self, hang_timeout: float) -> None:
         if self.child is None and time.monotonic() >= self._due:
             child = Child(self._module, lambda message: self._enqueue(self, message))
-            for message in self._first_messages():
+            for message in self._first_messages(self):
                 child.send(message)
             self.child = child
         elif self.child and self.child.silence > (hang_timeout if self.working else START_TIMEOUT):

@@ -88,13 +88,8 @@ class Health:
             if camera.up == was_up:
                 return None
             camera.since = time.time()
-            if change.failure:
-                return {
-                    "type": "camera_down",
-                    "time": camera.since,
-                    "camera": camera.id,
-                    "reason": change.failure,
-                }
+            if reason := change.failure:
+                return {"type": "camera_down", "time": camera.since, "camera": camera.id, "reason": reason}
             log.info("camera %s is up", camera.id)
             camera.reconnects += camera.ever_up
             camera.ever_up = True

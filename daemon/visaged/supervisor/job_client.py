@@ -1,7 +1,6 @@
 """The supervisor's end of the job runner: jobs, and refits whenever the gallery changes."""
 
 import itertools
-import logging
 import pickle
 import threading
 import time
@@ -13,13 +12,11 @@ from typing import TYPE_CHECKING, TypeVar
 from visaged.jobs import actions
 from visaged.processes.child import BusyError
 from visaged.processes.messages import Cancel, FittedIndex, JobRequest, Lane, Overdue
-from visaged.processes.supervised import SupervisedProcess
+from visaged.processes.supervised import Receiver, SupervisedProcess
 from visaged.settings.root import Settings
 
 if TYPE_CHECKING:
     from visaged.jobs.context import JobContext
-
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -30,18 +27,12 @@ DEADLINES: dict[Lane, float] = {"checks": 60, "uploads": 600, "refits": 600}
 # systemd's WatchdogSec, since a daemon with a fault does not feed the watchdog.
 FAULT_AFTER, REPLACE_AFTER = 5.0, 30.0
 _REFIT_RETRY = 5.0  # seconds
+_MODULE = "visaged.jobs.runner"
 
 
 class JobClient:
-    def __init__(
-        self,
-        settings: Settings,
-        enqueue: Callable[[SupervisedProcess, object], None],
-        wake: Callable[[], None],
-    ) -> None:
-        self.process = SupervisedProcess(
-            "side", "visaged.jobs.runner", self._receive, lambda: [self._settings]
-        )
+    def __init__(self, settings: Settings, enqueue: Receiver, wake: Callable[[], None]) -> None:
+        self.process = SupervisedProcess("side", _MODULE, self._receive, lambda _: [self._settings])
         self.refit_failure: BaseException | None = None
         self._settings, self._enqueue, self._wake = settings, enqueue, wake
         self._numbers = itertools.count()
@@ -56,13 +47,12 @@ class JobClient:
 
         Cancelling the future stops the job at its next call of `context.progress`, as its deadline does.
         """
-        request = JobRequest(next(self._numbers), lane, pickle.dumps(job), DEADLINES[lane])
-        number = request.number  # the callback below must not hold an upload in memory
+        number, pickled = next(self._numbers), pickle.dumps(job)
         room = self._room.setdefault(lane, threading.Semaphore(MAX_WAITING_JOBS))
         if not room.acquire(blocking=False):
             raise BusyError(f"{MAX_WAITING_JOBS} {lane} are waiting already")
         try:
-            result = self.process.ask(request)
+            result = self.process.ask(JobRequest(number, lane, pickled, DEADLINES[lane]))
         except BusyError:
             room.release()
             raise

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib.metadata import version
 from itertools import accumulate
+from types import SimpleNamespace
 from typing import get_args
 
 from prometheus_client import ProcessCollector, generate_latest
@@ -23,18 +24,9 @@ _VERSION = version("visaged")
 
 def exposition(supervisor: Supervisor) -> bytes:
     """In the text format, version 0.0.4."""
-    return generate_latest(_Scrape(supervisor))
-
-
-class _Scrape:
-    def __init__(self, supervisor: Supervisor) -> None:
-        self._supervisor = supervisor
-
-    def collect(self) -> Iterator[Metric]:
-        yield from _daemon(self._supervisor)
-        yield from _processes(self._supervisor)
-        yield from _cameras(self._supervisor.health.cameras())
-        yield from _publisher(self._supervisor.publisher.statistics())
+    cameras, stats = supervisor.health.cameras(), supervisor.publisher.statistics()
+    families = [*_daemon(supervisor), *_processes(supervisor), *_cameras(cameras), *_publisher(stats)]
+    return generate_latest(SimpleNamespace(collect=lambda: families))
 
 
 def _family(name: str, meaning: str, rows: Rows, *labels: str) -> Metric:
@@ -51,6 +43,10 @@ def _single(name: str, meaning: str, value: float) -> Metric:
     return _family(name, meaning, [((), value)])
 
 
+def _by(label: str, name: str, meaning: str, values: Mapping[str, float | None]) -> Metric:
+    return _family(name, meaning, (((key,), value) for key, value in values.items()), label)
+
+
 def _with_zeros(counts: Mapping[str, float], keys: Iterable[str]) -> dict[str, float]:
     """A series that appears only with its first count hides that count from `increase`."""
     return {**dict.fromkeys(keys, 0), **counts}
@@ -60,29 +56,24 @@ def _daemon(supervisor: Supervisor) -> Iterator[Metric]:
     build = _VERSION, supervisor.settings.engine
     yield _family("info", "The version and engine in use.", [(build, 1)], "version", "engine")
     yield _single("healthy", "1 while /healthz answers 200.", not supervisor.faults())
-    yield _single(
-        "settings_current", "0 after a refused reload, until one succeeds.", supervisor.settings_current
-    )
+    yield _single("settings_current", "0 if the last reload was refused.", supervisor.settings_current)
     yield _single("gallery_people", "People enrolled.", len(supervisor.people))
-    yield _single(
-        "gallery_current", "0 while the cameras lack the latest gallery.", supervisor.gallery_current
-    )
+    current = supervisor.workers.have(supervisor.gallery_version)
+    yield _single("gallery_current", "0 while the cameras lack the latest gallery.", current)
 
 
 def _processes(supervisor: Supervisor) -> Iterator[Metric]:
-    processes = {process.name: process for process in supervisor.processes}
-    restarts = (((label,), process.restarts) for label, process in processes.items())
-    yield _family("process_restarts_total", "Processes that died or hung.", restarts, "process")
-    pids = {"supervisor": os.getpid()} | {
-        label: child.pid for label, process in processes.items() if (child := process.child)
-    }
+    restarts = {each.name: each.restarts for each in supervisor.processes}
+    yield _by("process", "process_restarts_total", "Processes that died or hung.", restarts)
+    children = {each.name: child.pid for each in supervisor.processes if (child := each.child)}
+    pids = {"supervisor": os.getpid()} | children
     usage = {label: _usage(pid) for label, pid in pids.items()}
     for name, meaning in {
         "process_cpu_seconds_total": "CPU time of each process.",
         "process_resident_memory_bytes": "Resident memory of each process.",
         "process_open_fds": "Open files of each process.",
     }.items():
-        yield _family(name, meaning, (((label,), each.get(name)) for label, each in usage.items()), "process")
+        yield _by("process", name, meaning, {label: each.get(name) for label, each in usage.items()})
 
 
 def _usage(pid: int) -> dict[str, float]:
@@ -92,7 +83,7 @@ def _usage(pid: int) -> dict[str, float]:
 
 def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
     def each(name: str, meaning: str, value: Callable[[CameraHealth], float | None]) -> Metric:
-        return _family(name, meaning, (((camera.id,), value(camera)) for camera in cameras), "camera")
+        return _by("camera", name, meaning, {camera.id: value(camera) for camera in cameras})
 
     def split(
         name: str, meaning: str, label: str, values: Callable[[CameraHealth], Mapping[str, float]]
@@ -104,9 +95,8 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
         family = HistogramMetricFamily(f"visaged_{name}", meaning, labels=["camera"])
         for camera in cameras:
             bounds = [*(str(float(bound)) for bound in of(camera).bounds), "+Inf"]
-            family.add_metric(
-                [camera.id], list(zip(bounds, accumulate(of(camera).counts), strict=True)), of(camera).total
-            )
+            buckets = list(zip(bounds, accumulate(of(camera).counts), strict=True))
+            family.add_metric([camera.id], buckets, of(camera).total)
         return family
 
     now = time.time()
@@ -156,28 +146,24 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
     yield histogram("deciding_frames", "Frames in each window that gave a name.", lambda c: c.deciding_frames)
 
 
-def _publisher(statistics: PublisherStatistics) -> Iterator[Metric]:
-    def by(counts: Mapping[str, float]) -> Rows:
-        return (((key,), count) for key, count in counts.items())
-
-    events = _with_zeros(statistics.events, get_args(EventType))
-    requests = _with_zeros(statistics.requests, ("ok", "invalid", "busy", "failed"))
-    yield _family("events_total", "Events published.", by(events), "type")
-    yield _family("requests_total", "Answers on the request socket.", by(requests), "result")
-    yield _single("journal_seq", "The latest event's number.", statistics.seq)
-    yield _single("journal_writable", "0 while the journal cannot be written.", statistics.journal_writable)
+def _publisher(stats: PublisherStatistics) -> Iterator[Metric]:
+    events = _with_zeros(stats.events, get_args(EventType))
+    requests = _with_zeros(stats.requests, ("ok", "invalid", "busy", "failed"))
+    yield _by("type", "events_total", "Events published.", events)
+    yield _by("result", "requests_total", "Answers on the request socket.", requests)
+    yield _single("journal_seq", "The latest event's number.", stats.seq)
+    yield _single("journal_writable", "0 while the journal cannot be written.", stats.journal_writable)
     yield _single(
-        "journal_damaged", "1 while a damaged journal is in use or set aside.", statistics.journal_damaged
+        "journal_damaged", "1 while a damaged journal is in use or set aside.", stats.journal_damaged
     )
     yield _single(
-        "events_not_durable_total", "Events published before they were journalled.", statistics.not_durable
+        "events_not_durable_total", "Events published before they were journalled.", stats.not_durable
     )
-    for name, attribute, meaning in (
+    for name, key, meaning in (
         ("sink_up", "up", "0 while the sink's deliveries fail."),
         ("sink_backlog_events", "backlog", "Events that wait for the sink."),
         ("sink_delivered_total", "delivered", "Events delivered."),
         ("sink_failures_total", "failures", "Failed deliveries, to be retried."),
         ("sink_dropped_total", "dropped", "Events that were refused, or expired undelivered."),
     ):
-        values = {sink: getattr(each, attribute) for sink, each in statistics.sinks.items()}
-        yield _family(name, meaning, by(values), "sink")
+        yield _by("sink", name, meaning, {sink: getattr(each, key) for sink, each in stats.sinks.items()})

@@ -10,7 +10,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
-from visaged.errors import InputError, StorageError, VisagedError
+from visaged.configuration import reconfigure
+from visaged.errors import InputError, SettingsError, StorageError, VisagedError
 from visaged.events import Person
 from visaged.gallery.store import Gallery
 from visaged.jobs import actions
@@ -28,7 +29,6 @@ from visaged.supervisor.health import Health
 from visaged.supervisor.host import forbid_core_dumps, notify, sole_daemon
 from visaged.supervisor.job_client import JobClient, chained
 from visaged.supervisor.regions import DrawnRegions
-from visaged.supervisor.reloading import check_passwords, reloaded
 from visaged.supervisor.snapshots import Snapshots
 from visaged.supervisor.worker_pool import WorkerPool
 
@@ -36,6 +36,9 @@ log = logging.getLogger(__name__)
 
 TICK = 0.5  # seconds between polls of the gallery and the processes
 _STOP_SECONDS = 1.2  # seconds for the workers to close their visits
+# What a reload applies. Any other setting needs a restart.
+_LIVE = {"cameras", "sinks", "recognition", "snapshots", "service"}
+_LIVE_EVENT_SETTINGS = {"keep_days", "request_rate"}
 
 
 class Supervisor:
@@ -50,14 +53,14 @@ class Supervisor:
         self.job_client = JobClient(settings, self._enqueue, wake=lambda: self._tasks.put(self._tick))
         self.workers = WorkerPool(self._enqueue)
         self._progress: Progress = no_progress
-        self._gallery_version: int | None = None
+        self.gallery_version: int | None = None
         self._gallery_error: str | None = None
         self._ticked = 0.0
         self.stopping = False
 
     def __enter__(self) -> Self:
         settings = self.settings
-        check_passwords(settings)
+        _check_passwords(settings)
         forbid_core_dumps()
         with ExitStack() as stack:
             stack.enter_context(sole_daemon(settings.data_dir))
@@ -116,15 +119,9 @@ class Supervisor:
     def processes(self) -> tuple[SupervisedProcess, ...]:
         return self.job_client.process, *self.workers.processes
 
-    @property
-    def gallery_current(self) -> bool:
-        return self.workers.have(self._gallery_version)
-
     def faults(self) -> list[str]:
         """Why the daemon is unhealthy, if it is. A camera that is down does not count."""
-        faults = [
-            f"process {process.name} is not working" for process in self.processes if not process.working
-        ]
+        faults = [f"process {each.name} is not working" for each in self.processes if not each.working]
         faults += self.job_client.faults()
         if self.workers.gallery_index is None:
             faults.append("the gallery is not loaded yet")
@@ -148,7 +145,7 @@ class Supervisor:
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
-        process = self.workers.worker_of(self.camera(camera).id)
+        process = self.workers.worker_of.get(self.camera(camera).id)
         if process is None or not process.working:
             raise BusyError(f"camera {camera} is starting")
         return process.ask(FrameRequest(camera, annotated, max_width, quality))
@@ -195,12 +192,12 @@ class Supervisor:
             notify("WATCHDOG=1")
 
     def _follow_gallery(self) -> None:
-        if (version := self._loop_gallery.version()) != self._gallery_version:
+        if (version := self._loop_gallery.version()) != self.gallery_version:
             self.people, forgotten = self._loop_gallery.people(), self._loop_gallery.forgotten()
             self.snapshots.forget(set(forgotten))
             for person_id in forgotten:
                 self.publisher.forget(person_id)
-            self._gallery_version = version
+            self.gallery_version = version
         if gallery_index := self.job_client.fresh_gallery_index(version):
             self.workers.adopt(gallery_index)
 
@@ -237,7 +234,7 @@ class Supervisor:
 
     def _reload(self) -> None:
         try:
-            settings = reloaded(self.settings)
+            settings = _reloaded(self.settings)
             self.publisher.reload(settings)
         except Exception as error:
             foreseen = isinstance(error, VisagedError)
@@ -252,14 +249,35 @@ class Supervisor:
     def _stop_processes(self) -> None:
         self.stopping = True
         deadline = time.monotonic() + _STOP_SECONDS
-        for process in self.processes:
-            if process.child and process in self.workers.processes and process.working:
-                process.child.send(Stop())
-            elif process.child:
-                process.child.kill()
-        for process in self.processes:
-            if process.child:
-                process.child.join(deadline)
+        children = {process: process.child for process in self.processes if process.child}
+        for process, child in children.items():
+            if process in self.workers.processes and process.working:
+                child.send(Stop())
+            else:
+                child.kill()
+        for child in children.values():
+            child.join(deadline)
         while not self._tasks.empty():
             self._tasks.get()()
         self.publisher.close_visits()
+
+
+def _check_passwords(settings: Settings) -> None:
+    for camera in settings.cameras:
+        try:
+            camera.read_password()
+        except SettingsError as error:
+            raise SettingsError(f"camera {camera.id}: {error}") from None
+
+
+def _reloaded(running: Settings) -> Settings:
+    """Reads the settings file again. Settings that need a restart keep their running values."""
+    wanted = reconfigure(running)
+    _check_passwords(wanted)
+    events = running.events.model_copy(
+        update={key: getattr(wanted.events, key) for key in _LIVE_EVENT_SETTINGS}
+    )
+    taken = running.model_copy(update={key: getattr(wanted, key) for key in _LIVE} | {"events": events})
+    if waiting := [key for key, value in wanted if value != getattr(taken, key)]:
+        log.warning("only a restart will change these settings: %s", ", ".join(waiting))
+    return taken

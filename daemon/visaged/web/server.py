@@ -43,12 +43,12 @@ def serving(supervisor: Supervisor) -> Iterator[str]:
 class _Server(uvicorn.Server):
     """Sleeps until it is told to stop, where uvicorn's own loop polls ten times a second."""
 
-    def __init__(self, config: uvicorn.Config, stop: threading.Event) -> None:
+    def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
-        self._stop = stop
+        self.stop = threading.Event()
 
     async def main_loop(self) -> None:
-        await asyncio.to_thread(self._stop.wait)
+        await asyncio.to_thread(self.stop.wait)
         for connection in list(self.server_state.connections):
             connection.transport.abort()  # an event stream would never end by itself
 
@@ -77,17 +77,15 @@ def listening(
         raise SettingsError(
             f"cannot read a PEM certificate and its key from {files}: {error.strerror}"
         ) from None
-    stop = threading.Event()
+    server = _Server(config)
     with listening_socket(address) as listener:
         # asyncio sets this only on sockets of its own making. Without it, an answer waits 40 ms for an ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = listener.getsockname()[1]
-        thread = threading.Thread(
-            target=_Server(config, stop).run, args=([listener],), name="http", daemon=True
-        )
+        thread = threading.Thread(target=server.run, args=([listener],), name="http", daemon=True)
         thread.start()
         try:
             yield port
         finally:
-            stop.set()
+            server.stop.set()
             thread.join(_STOP_SECONDS)

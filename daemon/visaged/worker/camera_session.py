@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-import cv2
 from PIL import Image
 
 from visaged.capture.reader import RECORDING_ENDED, Arrival, Failure, Reader
@@ -14,7 +13,7 @@ from visaged.engine import Engine
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.processes.messages import CameraProgress, ConnectionChange, Reported
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.records import Face, Pixels
+from visaged.records import Face
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 from visaged.stats import PipelineStats
@@ -24,10 +23,6 @@ log = logging.getLogger(__name__)
 
 _PAUSE_AFTER_A_BUG = 5.0  # seconds
 _KEYFRAME_WAIT = 10.0  # seconds; a stream with intra refresh never sends one
-
-
-def as_jpeg(pixels: Pixels, quality: int) -> bytes:
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def portrait_jpeg(face: Face) -> bytes:
@@ -105,11 +100,9 @@ class CameraSession:
             reader.retry_now()  # a password's file may have been corrected
 
     def scene(self) -> Scene | None:
-        scene = None
-        if self._pipeline:
-            with self._contained():
-                scene = self._pipeline.look()
-        return scene
+        with self._contained():
+            return self._pipeline.look() if self._pipeline else None
+        return None  # it raised
 
     @property
     def asleep(self) -> bool:

@@ -10,6 +10,8 @@ from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
+import cv2
+
 from visaged.capture.pixels import whole
 from visaged.capture.reader import Arrival, Failure
 from visaged.engine import load_engine
@@ -20,7 +22,7 @@ from visaged.processes.child import HEARTBEAT_SECONDS, Parent, Question, run_chi
 from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Heartbeat, Stop
 from visaged.recognition.emd import solver
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.worker.camera_session import CameraSession, as_jpeg
+from visaged.worker.camera_session import CameraSession
 from visaged.worker.pacing import SHED_LAG, Pacer
 
 _IDLE_SLEEP = 0.2  # seconds; waking for each packet of a still scene would cost more than the packet
@@ -68,8 +70,9 @@ class Worker:
                     session.adopt(message)
             case Assignment():
                 self._assign(message)
-            case Question(subject=FrameRequest() as request):
-                self._answer_frame(message, request)
+            case Question(number, FrameRequest() as request):
+                scene = session.scene() if (session := self._sessions.get(request.camera)) else None
+                self._renderer.submit(self._parent.answer, number, partial(_render, scene, request))
 
     def _assign(self, assignment: Assignment) -> None:
         cameras, recognition = {each.id: each for each in assignment.cameras}, assignment.settings.recognition
@@ -90,10 +93,6 @@ class Worker:
                 self._parent.send,
             )
 
-    def _answer_frame(self, question: Question, request: FrameRequest) -> None:
-        scene = session.scene() if (session := self._sessions.get(request.camera)) else None
-        self._renderer.submit(self._parent.answer, question, partial(_render, scene, request))
-
     def _send_heartbeat(self) -> None:
         progress = {name: session.progress() for name, session in self._sessions.items()}
         self._parent.send(Heartbeat(progress, self._pacer.pace, self._worst_lag))
@@ -103,10 +102,9 @@ class Worker:
 def _render(scene: Scene | None, request: FrameRequest) -> bytes:
     if scene is None:
         raise InputError(f"camera {request.camera} has no picture at the moment")
-    pixels = (
-        annotated(scene, request.max_width) if request.annotated else whole(scene.picture, request.max_width)
-    )
-    return as_jpeg(pixels, request.quality)
+    width = request.max_width
+    pixels = annotated(scene, width) if request.annotated else whole(scene.picture, width)
+    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, request.quality])[1].tobytes()
 
 
 def main(parent: Parent) -> None:
@@ -116,10 +114,8 @@ def main(parent: Parent) -> None:
     parent.listen(
         lambda each: inbox.put(pickle.loads(each.pickled) if isinstance(each, FittedIndex) else each)
     )
-    if isinstance(gallery_index := inbox.get(), GalleryIndex) and isinstance(
-        assignment := inbox.get(), Assignment
-    ):
-        Worker(parent, inbox, gallery_index, assignment).run()
+    if isinstance(index := inbox.get(), GalleryIndex) and isinstance(first := inbox.get(), Assignment):
+        Worker(parent, inbox, index, first).run()
 
 
 if __name__ == "__main__":

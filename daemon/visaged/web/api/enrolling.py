@@ -27,7 +27,7 @@ class NamedUpload(Upload):
     name: str
 
 
-class VisitEnrolmentRequest(StrictRequest):
+class VisitEnrolment(StrictRequest):
     name: str | None = Field(None, description="A name, new or not.")
     person: str | None = Field(None, description="Or the id of someone who is enrolled.")
     force: Force = False
@@ -61,24 +61,22 @@ class FileReceipt(BaseModel):
     faces: list[FaceOption] = Field(description="Empty unless there are several.")
 
 
-class EnrolmentResponse(BaseModel):
+class EnrolResponse(BaseModel):
     person: PersonName | None
     receipts: list[FileReceipt]
     error: str | None = Field(description="Why nothing was taken, if nothing was. The status is then 422.")
 
 
-def _summary(records: list[actions.Record], response: Response) -> EnrolmentResponse:
+def _summary(records: list[actions.Record], response: Response) -> EnrolResponse:
     error = None
     if not any(record["status"] in ("enrolled", "unchanged") for record in records):
         response.status_code, error = 422, f"{records[0]['file']}: {records[0]['reason']}"
-    return EnrolmentResponse.model_validate(
-        {"person": records[0]["person"], "receipts": records, "error": error}
-    )
+    return EnrolResponse.model_validate({"person": records[0]["person"], "receipts": records, "error": error})
 
 
 async def _enrol_files(
     daemon: Daemon, who: str | Person, upload: Upload, response: Response
-) -> EnrolmentResponse:
+) -> EnrolResponse:
     files = [(file.filename or "upload", await file.read()) for file in upload.files]
     job = partial(actions.enrol_files, who, files, upload.face, upload.force)
     return _summary(await run_job(daemon, job), response)
@@ -87,7 +85,7 @@ async def _enrol_files(
 @router.post("/people", tags=["people"])
 async def enrol(
     request: Request, daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response
-) -> EnrolmentResponse:
+) -> EnrolResponse:
     """As `visaged enroll`: adds to the person of that name, who is created if new."""
     return await while_connected(request, _enrol_files(daemon, upload.name, upload, response))
 
@@ -95,15 +93,13 @@ async def enrol(
 @router.post("/people/{person}/pictures", tags=["people"])
 async def add_pictures(
     request: Request, daemon: Daemon, person: str, upload: Annotated[Upload, File()], response: Response
-) -> EnrolmentResponse:
+) -> EnrolResponse:
     who = await person_of(daemon, person)
     return await while_connected(request, _enrol_files(daemon, who, upload, response))
 
 
 @router.post("/visits/{visit}/enrol", tags=["visits"])
-async def enrol_visit(
-    daemon: Daemon, visit: str, body: VisitEnrolmentRequest, response: Response
-) -> EnrolmentResponse:
+async def enrol_visit(daemon: Daemon, visit: str, body: VisitEnrolment, response: Response) -> EnrolResponse:
     """Adds the visit's best faces to a person."""
     who = body.name or "" if body.person is None else await person_of(daemon, body.person)
     job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force)

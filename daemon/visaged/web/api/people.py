@@ -68,9 +68,8 @@ def list_people(
 def get_person(daemon: Daemon, person: str) -> PersonResponse:
     found = daemon.gallery.person(person)
     pictures = [PictureResponse(**each._asdict()) for each in daemon.gallery.pictures(found)]
-    return PersonResponse(
-        **vars(found), pictures=pictures, last_seen=_last_seen(daemon, [person]).get(person)
-    )
+    last_seen = _last_seen(daemon, [person]).get(person)
+    return PersonResponse(**vars(found), pictures=pictures, last_seen=last_seen)
 
 
 @router.patch("/people/{person}")

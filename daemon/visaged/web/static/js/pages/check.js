@@ -39,7 +39,6 @@ export async function checkPage({ signal }) {
     dropZone({
       title: "Check a photo",
       hint: "Drop or paste it here, or choose a file.",
-      slim: true,
       many: false,
       signal,
       take(files) {

@@ -40,7 +40,6 @@ export async function peoplePage({ query, signal }) {
     dropZone({
       title: "Add a person",
       hint: "Drop their photos or a clip here, or choose files.",
-      slim: true,
       signal,
       take: (files) => enrolNewcomer(files, ({ id }) => signal.aborted || (location.hash = `#/people/${id}`)),
     }),

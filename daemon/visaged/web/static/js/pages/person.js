@@ -29,7 +29,6 @@ export async function personPage({ id, signal, reload }) {
         dropZone({
           title: "Add pictures",
           hint: "Other days and other light help most.",
-          slim: true,
           signal,
           take: (files) => enrolFiles(person, files, reload),
         }),

@@ -5,7 +5,7 @@ import { h, icon } from "../dom.js";
 const PHOTOS = "image/*,.heic,.heif,.pgm,.ppm";
 const CLIPS = "video/*,.mkv,.ts,.dav";
 
-export function dropZone({ title, hint, slim = false, many = true, signal, take }) {
+export function dropZone({ title, hint, many = true, signal, take }) {
   const deliver = (files) => files.length && take([...files]);
   const input = h("input.unseen", {
     type: "file",
@@ -32,7 +32,7 @@ export function dropZone({ title, hint, slim = false, many = true, signal, take 
     paste: (event) => isFree() && deliver(event.clipboardData.files),
   };
   for (const [type, handler] of Object.entries(handlers)) document.addEventListener(type, handler, { signal });
-  return h(slim ? "label.drop.slim" : "label.drop", input, icon("upload"), h("strong", title), h("span.muted", hint));
+  return h("label.drop", input, icon("upload"), h("strong", title), h("span.muted", hint));
 }
 
 function filesOf(item) {
