@@ -19,7 +19,6 @@ from queue import SimpleQueue
 from typing import Any, NoReturn
 
 from visaged.errors import VisagedError
-from visaged.processes.logs import start_logging
 
 log = logging.getLogger(__name__)
 
@@ -183,6 +182,16 @@ class Parent:
             log.exception("a job failed")
             pickled = pickle.dumps(RuntimeError("a job failed: the daemon's log says why"))
         self.send(_Answer(number, pickled))
+
+
+def start_logging() -> None:
+    """One form of log line, for the supervisor and its children."""
+    # systemd stamps each line itself.
+    stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
+    logging.basicConfig(format=f"{stamp}%(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    # Libraries stay at WARNING: below it, some of them log whole URLs.
+    for package in ("visaged", "visaged_plugins"):
+        logging.getLogger(package).setLevel(os.environ.get("VISAGED_LOG_LEVEL", "INFO").upper())
 
 
 def run_child(main: Callable[[Parent], None]) -> NoReturn:
