@@ -13,7 +13,7 @@ from typer import Option, Typer
 from visaged.cli.options import Json, with_settings
 from visaged.cli.output import print_json, progress_bars, remarks, results
 from visaged.cli.run import Http, daemon
-from visaged.cli.timeline import HEADING, style_of, table_line
+from visaged.cli.event_table import HEADING, style_of, table_line
 from visaged.errors import ModelError, SourceError
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def demo(
 def _staged(own: "Settings", serve: bool, http: str | None) -> Iterator["Settings"]:
     """Settings for a gallery and a camera that are thrown away. Of the user's, only the models are taken."""
     from visaged.demo.sample import sample_faces
-    from visaged.demo.staging import set_stage
+    from visaged.demo.scene import set_stage
     from visaged.engine import load_engine
     from visaged.settings.root import Settings
     from visaged.settings.section import validated

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, Typer
 
 from visaged.cli.options import Json, with_settings
 from visaged.cli.output import print_json, progress_bars, remarks, results
-from visaged.cli.timeline import style_of
+from visaged.cli.event_table import style_of
 from visaged.errors import InputError, SettingsError, SourceError
 from visaged.events import WIRE_VERSION, Event
 from visaged.faults import EXPLANATIONS
