@@ -7,7 +7,7 @@ from tests.commands import Visaged
 from tests.servers import Mediamtx
 from visaged.demo.sample import empty_room, film, walk
 from visaged.enrolment.enrolment import Enrolment
-from visaged.enrolment.inputs import Source
+from visaged.enrolment.inputs import FileInput
 from visaged.gallery.store import Gallery
 from visaged.settings.root import Settings
 
@@ -42,8 +42,8 @@ def with_resident(tmp_path_factory, models, engine, faces):
     """Makes command lines, each with a gallery of its own in which the first person is "Subject A"."""
     template = tmp_path_factory.mktemp("template")
     with Gallery(template) as gallery:
-        sources = [Source(path.name, path) for path in faces[0][:4]]
-        Enrolment(gallery, engine, Settings(data_dir=template)).enrol("Subject A", sources)
+        inputs = [FileInput(path.name, path) for path in faces[0][:4]]
+        Enrolment(gallery, engine, Settings(data_dir=template)).enrol("Subject A", inputs)
     return lambda: Visaged(shutil.copytree(template, tmp_path_factory.mktemp("service") / "data"), models)
 
 

@@ -19,9 +19,9 @@ def settings(visaged):
 @pytest.fixture
 def enrol(gallery, engine, settings):
     from visaged.enrolment.enrolment import Enrolment
-    from visaged.enrolment.inputs import sources_in
+    from visaged.enrolment.inputs import files_in
 
     def enrol(name, *paths, **options):
-        return Enrolment(gallery, engine, settings).enrol(name, sources_in(paths), **options)
+        return Enrolment(gallery, engine, settings).enrol(name, files_in(paths), **options)
 
     return enrol

@@ -7,11 +7,11 @@ import pytest
 
 from visaged.demo.sample import FPS, empty_room, film, walk
 from visaged.detection.photo_faces import faces_in
-from visaged.enrolment import candidates
+from visaged.enrolment import inputs
 from visaged.enrolment.candidates import KEPT_VIEWS
 from visaged.enrolment.clips import tracks_in_clip
 from visaged.enrolment.enrolment import Enrolment
-from visaged.enrolment.inputs import Source
+from visaged.enrolment.inputs import FileInput
 from visaged.gallery.fitting import load_enrolled
 from visaged.gallery.photos import read_photo
 from visaged.recognition.vectors import direction
@@ -23,9 +23,9 @@ def clip(faces, tmp_path_factory):
 
 
 def test_a_clip_gives_a_few_varied_pictures_once(enrol, gallery, engine, clip, faces):
-    (receipt,) = enrol("A", clip)
-    assert receipt.status == "enrolled"
-    assert 4 <= len(receipt.pictures) <= KEPT_VIEWS
+    (result,) = enrol("A", clip)
+    assert result.status == "enrolled"
+    assert 4 <= len(result.pictures) <= KEPT_VIEWS
     units = np.stack([direction(row[None]) for row in load_enrolled(gallery, engine)[0].features])
     assert np.triu(units @ units.T, 1).max() < 0.99
     assert [each.status for each in enrol("A", clip, faces[0][6])] == ["unchanged", "enrolled"]
@@ -34,7 +34,7 @@ def test_a_clip_gives_a_few_varied_pictures_once(enrol, gallery, engine, clip, f
 def test_an_uploaded_clip_enrols_as_its_file_does(enrol, gallery, engine, settings, clip, monkeypatch):
     monkeypatch.delattr(os, "memfd_create", raising=False)  # as in conda-forge's Python
     monkeypatch.setattr(tempfile, "tempdir", "/nonexistent")
-    (uploaded,) = Enrolment(gallery, engine, settings).enrol("A", [Source("blob", clip.read_bytes())])
+    (uploaded,) = Enrolment(gallery, engine, settings).enrol("A", [FileInput("blob", clip.read_bytes())])
     (filed,) = enrol("B", clip, force=True)
     assert uploaded.pictures
     assert list(map(gallery.png, uploaded.pictures)) == list(map(gallery.png, filed.pictures))
@@ -62,17 +62,17 @@ def test_a_phones_video_is_turned_upright(enrol, faces, tmp_path, quarter_turns)
 def test_a_bystander_in_a_clip_is_one_of_several_faces(enrol, faces, tmp_path):
     halves = [walk(faces[subject][:2], seconds=1.5, size=(480, 360)) for subject in (0, 1)]
     pair = film(tmp_path / "pair.mp4", map(np.hstack, zip(*halves, strict=True)))
-    (receipt,) = enrol("B", pair)
-    assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
+    (result,) = enrol("B", pair)
+    assert (result.status, len(result.faces)) == ("ambiguous", 2)
     enrol("B", faces[1][3])
-    (receipt,) = enrol("B", pair)
-    assert (receipt.status, receipt.face) == ("enrolled", 2)
+    (result,) = enrol("B", pair)
+    assert (result.status, result.face) == ("enrolled", 2)
 
 
 def test_two_people_who_pass_the_same_spot_stay_two(enrol, faces, tmp_path):
     frames = [*walk(faces[0][:2], seconds=1), *empty_room(0.5), *walk(faces[1][:2], seconds=1)]
-    (receipt,) = enrol("A", film(tmp_path / "queue.mp4", frames))
-    assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
+    (result,) = enrol("A", film(tmp_path / "queue.mp4", frames))
+    assert (result.status, len(result.faces)) == ("ambiguous", 2)
 
 
 @pytest.mark.parametrize(
@@ -83,18 +83,18 @@ def test_one_who_takes_anothers_place_is_a_second_face(enrol, faces, tmp_path, f
     walks = [list(walk(faces[subject][:1], sum(seconds))) for subject in (first, second)]
     turns = np.searchsorted(np.cumsum(seconds) * FPS, range(len(walks[0])), "right")
     clip = film(tmp_path / "turns.mp4", (walks[turn % 2][frame] for frame, turn in enumerate(turns)))
-    (receipt,) = enrol("B", clip)
-    assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
+    (result,) = enrol("B", clip)
+    assert (result.status, len(result.faces)) == ("ambiguous", 2)
     enrol("B", faces[second][3])
-    (receipt,) = enrol("B", clip)
-    assert (receipt.status, receipt.reason) == ("enrolled", "it agrees with their other pictures")
+    (result,) = enrol("B", clip)
+    assert (result.status, result.reason) == ("enrolled", "it agrees with their other pictures")
 
 
 def test_a_track_that_holds_two_people_is_split(enrol, faces, engine, clip, monkeypatch):
     views = [faces_in(read_photo(photo), engine.detector)[0] for photo in (*faces[0][:7], *faces[1][:2])]
-    monkeypatch.setattr(candidates, "tracks_in_clip", lambda *_: [views])
-    (receipt,) = enrol("A", clip)
-    assert (receipt.status, len(receipt.faces)) == ("ambiguous", 2)
+    monkeypatch.setattr(inputs, "tracks_in_clip", lambda *_: [views])
+    (result,) = enrol("A", clip)
+    assert (result.status, len(result.faces)) == ("ambiguous", 2)
 
 
 def test_a_track_that_broke_in_two_is_one_person(enrol, clip, monkeypatch):
@@ -102,19 +102,19 @@ def test_a_track_that_broke_in_two_is_one_person(enrol, clip, monkeypatch):
         (track,) = tracks_in_clip(*arguments)
         return [track[::2], track[1::2]]
 
-    monkeypatch.setattr(candidates, "tracks_in_clip", broken)
-    (receipt,) = enrol("A", clip)
-    assert (receipt.status, receipt.faces) == ("enrolled", [])
+    monkeypatch.setattr(inputs, "tracks_in_clip", broken)
+    (result,) = enrol("A", clip)
+    assert (result.status, result.faces) == ("enrolled", [])
 
 
 def test_a_clip_too_short_to_follow_a_face_still_enrols(enrol, faces, tmp_path):
-    (receipt,) = enrol("A", film(tmp_path / "blink.mp4", walk(faces[0][:1], seconds=1 / FPS)))
-    assert (receipt.status, len(receipt.pictures)) == ("enrolled", 1)
+    (result,) = enrol("A", film(tmp_path / "blink.mp4", walk(faces[0][:1], seconds=1 / FPS)))
+    assert (result.status, len(result.pictures)) == ("enrolled", 1)
 
 
 def test_a_clip_of_no_one_enrols_no_one(enrol, gallery, tmp_path):
-    (receipt,) = enrol("A", film(tmp_path / "empty.mp4", empty_room(1)))
-    assert (receipt.status, gallery.people()) == ("failed", [])
+    (result,) = enrol("A", film(tmp_path / "empty.mp4", empty_room(1)))
+    assert (result.status, gallery.people()) == ("failed", [])
 
 
 def test_a_playlist_is_not_followed(enrol, clip):

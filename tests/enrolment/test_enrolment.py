@@ -10,7 +10,7 @@ from PIL import Image
 from visaged.detection.photo_faces import faces_in
 from visaged.engine import load_engine
 from visaged.enrolment.enrolment import Enrolment
-from visaged.enrolment.inputs import Source, sources_in
+from visaged.enrolment.inputs import FileInput, VisitInput, files_in
 from visaged.enrolment.likeness import Likeness
 from visaged.errors import InputError
 from visaged.events import Person
@@ -20,8 +20,8 @@ from visaged.recognition.gallery_index import Enrolled
 from visaged.visits.verdict import judge
 
 
-def statuses(receipts):
-    return [receipt.status for receipt in receipts]
+def statuses(results):
+    return [result.status for result in results]
 
 
 def portrait_in(photo, engine):
@@ -81,12 +81,12 @@ def test_a_folder_gets_a_line_for_each_file(enrol, faces, tmp_path):
         (folder / name).write_bytes(content)
     (folder / "deeper" / "circle").symlink_to(folder)
     os.mkfifo(folder / "pipe.jpg")
-    receipts = enrol("A", folder, tmp_path / "missing.jpg", folder / "notes.txt")
-    assert [(receipt.file.rpartition("/")[2], receipt.status, receipt.reason) for receipt in receipts] == [
+    results = enrol("A", folder, tmp_path / "missing.jpg", folder / "notes.txt")
+    assert [(result.file.rpartition("/")[2], result.status, result.reason) for result in results] == [
         (".DS_Store", "ignored", "a file manager's own file"),
         ("._good.pgm", "ignored", "a file manager's own file"),
         ("Thumbs.db", "ignored", "a file manager's own file"),
-        ("broken.jpg", "failed", receipts[3].reason),
+        ("broken.jpg", "failed", results[3].reason),
         ("empty.mp4", "failed", "damaged, or neither a photo nor a clip"),
         ("notes.txt", "ignored", "neither a photo nor a clip"),
         ("pipe.jpg", "failed", "not an ordinary file"),
@@ -95,22 +95,22 @@ def test_a_folder_gets_a_line_for_each_file(enrol, faces, tmp_path):
         ("missing.jpg", "failed", "no such file"),
         ("notes.txt", "failed", "damaged, or neither a photo nor a clip"),
     ]
-    assert "damaged" in receipts[3].reason
+    assert "damaged" in results[3].reason
 
 
 def test_a_flawed_face_is_refused_with_the_reason(enrol, gallery, faces, tmp_path):
     cv2.imwrite(tmp_path / "soft.png", cv2.GaussianBlur(cv2.imread(faces[0][0]), (0, 0), 5))
-    (receipt,) = enrol("A", tmp_path / "soft.png")
-    assert (receipt.status, receipt.reason) == ("held", "the face is too blurred")
+    (result,) = enrol("A", tmp_path / "soft.png")
+    assert (result.status, result.reason) == ("held", "the face is too blurred")
     assert (gallery.people(), gallery.version()) == ([], 0)
 
 
 def test_several_faces_are_listed_and_one_is_taken_by_number(enrol, gallery, faces, together, named):
     photo = together(faces[0][0], faces[1][0], faces[2][0])
-    (receipt,) = enrol("B", photo)
-    assert receipt.status == "ambiguous"
-    assert [(each.face, each.box[0] // 320) for each in receipt.faces] == [(1, 0), (2, 1), (3, 2)]
-    assert read_photo(receipt.faces[1].png).shape == (160, 160, 3)
+    (result,) = enrol("B", photo)
+    assert result.status == "ambiguous"
+    assert [(each.face, each.box[0] // 320) for each in result.faces] == [(1, 0), (2, 1), (3, 2)]
+    assert read_photo(result.faces[1].png).shape == (160, 160, 3)
     assert enrol("B", photo, face=4)[0].reason == "it has no face 4: it shows 3"
     assert gallery.people() == []
 
@@ -121,21 +121,21 @@ def test_several_faces_are_listed_and_one_is_taken_by_number(enrol, gallery, fac
 @pytest.mark.parametrize("at_once", [False, True])
 def test_the_face_that_agrees_with_their_other_pictures_is_taken(enrol, faces, together, at_once):
     photo = together(faces[0][0], faces[1][0], scales=[3, 1.2])
-    receipts = enrol("B", photo, faces[1][1]) if at_once else enrol("B", faces[1][1]) and enrol("B", photo)
-    assert (receipts[0].status, receipts[0].face) == ("enrolled", 2)
+    results = enrol("B", photo, faces[1][1]) if at_once else enrol("B", faces[1][1]) and enrol("B", photo)
+    assert (results[0].status, results[0].face) == ("enrolled", 2)
 
 
 def test_group_photos_alone_do_if_they_share_one_face_only(enrol, faces, together):
     couple = [together(faces[0][shot], faces[1][shot]) for shot in range(2)]
     assert statuses(enrol("B", *couple)) == ["ambiguous", "ambiguous"]
-    receipts = enrol("B", couple[0], together(faces[1][1], faces[2][0]))
-    assert [(receipt.status, receipt.face) for receipt in receipts] == [("enrolled", 2), ("enrolled", 1)]
+    results = enrol("B", couple[0], together(faces[1][1], faces[2][0]))
+    assert [(result.status, result.face) for result in results] == [("enrolled", 2), ("enrolled", 1)]
 
 
 def test_a_face_in_the_background_is_passed_over_and_reported(enrol, faces, together):
-    (receipt,) = enrol("B", together(faces[0][0], faces[1][0], scales=[1, 3]))
-    assert (receipt.status, receipt.face) == ("enrolled", 2)
-    assert "background" in receipt.reason
+    (result,) = enrol("B", together(faces[0][0], faces[1][0], scales=[1, 3]))
+    assert (result.status, result.face) == ("enrolled", 2)
+    assert "background" in result.reason
 
 
 def test_a_misfit_is_held_back_until_forced(enrol, faces):
@@ -159,8 +159,8 @@ def test_someone_elses_face_is_held_back_with_their_name(enrol, faces):
 
 def test_uploads_and_visits_enrol_as_files_do(gallery, engine, settings, faces, named):
     enrolment = Enrolment(gallery, engine, settings)
-    visit = Source("visit", tuple(portrait_in(photo, engine) for photo in faces[1][:3]))
-    assert statuses(enrolment.enrol("A", [Source("upload.jpg", faces[0][0].read_bytes())])) == ["enrolled"]
+    visit = VisitInput("visit", tuple(portrait_in(photo, engine) for photo in faces[1][:3]))
+    assert statuses(enrolment.enrol("A", [FileInput("upload.jpg", faces[0][0].read_bytes())])) == ["enrolled"]
     assert statuses(enrolment.enrol(gallery.named("A"), [visit])) == ["held"]
     assert statuses(enrolment.enrol("B", [visit])) == ["enrolled"]
     assert statuses(enrolment.enrol("B", [visit])) == ["unchanged"]
@@ -180,11 +180,13 @@ def as_sent(portrait, flaw=None):
 def test_a_visits_flawed_face_is_held_as_a_photos_is(gallery, engine, settings, faces, comment, blur, reason):
     flawed = as_sent(cv2.GaussianBlur(portrait_in(faces[0][0], engine), (0, 0), blur), comment)
     enrolment = Enrolment(gallery, engine, settings)
-    (held,) = enrolment.enrol("A", [Source("visit", (flawed,))])
+    (held,) = enrolment.enrol("A", [VisitInput("visit", (flawed,))])
     assert (held.status, gallery.people()) == ("held", []) and reason in held.reason
-    (mixed,) = enrolment.enrol("A", [Source("visit", (flawed, as_sent(portrait_in(faces[0][1], engine))))])
+    (mixed,) = enrolment.enrol(
+        "A", [VisitInput("visit", (flawed, as_sent(portrait_in(faces[0][1], engine))))]
+    )
     assert (mixed.status, len(mixed.pictures)) == ("enrolled", 1)
-    assert statuses(enrolment.enrol("A", [Source("visit", (flawed,))], force=True)) == ["enrolled"]
+    assert statuses(enrolment.enrol("A", [VisitInput("visit", (flawed,))], force=True)) == ["enrolled"]
 
 
 def test_a_distorted_face_is_never_kept(enrol, gallery, engine, settings, faces):
@@ -192,8 +194,8 @@ def test_a_distorted_face_is_never_kept(enrol, gallery, engine, settings, faces)
     portraits = (as_sent(portrait_in(faces[0][1], engine), "distorted"),)
     enrolment = Enrolment(gallery, engine, settings)
     for who, force in ((person, False), (person, True), ("B", True)):
-        (receipt,) = enrolment.enrol(who, [Source("visit", portraits)], force=force)
-        assert receipt.status == "failed" and "squeezed or turned" in receipt.reason
+        (result,) = enrolment.enrol(who, [VisitInput("visit", portraits)], force=force)
+        assert result.status == "failed" and "squeezed or turned" in result.reason
     with pytest.raises(InputError, match="squeezed or turned"):
         enrolment.disown(person, portraits)
     assert (gallery.people(), len(gallery.pictures(person))) == ([person], 1)
@@ -224,9 +226,9 @@ def test_another_engine_needs_no_new_enrolment(enrol, gallery, engine, settings,
 
 def test_the_classic_engine_takes_ordinary_photos(gallery, settings, faces):
     classic = settings.model_copy(update={"engine": "classic"})
-    batches = [(f"s{subject}", sources_in(faces[subject][:4])) for subject in range(8)]
+    batches = [(f"s{subject}", files_in(faces[subject][:4])) for subject in range(8)]
     outcomes = Enrolment(gallery, load_engine(classic), classic).enrol_each(batches)
-    assert [statuses(receipts) for receipts in outcomes] == [["enrolled"] * 4] * 8
+    assert [statuses(results) for results in outcomes] == [["enrolled"] * 4] * 8
 
 
 def test_a_likeness_counts_for_less_in_a_larger_gallery(engine):
@@ -245,8 +247,8 @@ def test_a_likeness_counts_for_less_in_a_larger_gallery(engine):
 
 
 def test_cached_features_are_those_of_the_stored_portraits(enrol, gallery, engine, faces):
-    (receipt,) = enrol("A", faces[0][0])
+    (result,) = enrol("A", faces[0][0])
     (enrolled,) = load_enrolled(gallery, engine)
     assert np.allclose(
-        enrolled.features, features_of(gallery.portrait(receipt.pictures[0]), engine), atol=1e-5
+        enrolled.features, features_of(gallery.portrait(result.pictures[0]), engine), atol=1e-5
     )

@@ -54,14 +54,14 @@ def test_each_form_enrols_and_matches_as_the_plain_jpeg_does(
     form, saved_as, enrol, gallery, engine, settings, faces
 ):
     enrol("Other", faces[0][0])
-    (receipt,) = enrol("Astronaut", saved_as(form))
-    assert receipt.status == "enrolled", receipt.reason
+    (result,) = enrol("Astronaut", saved_as(form))
+    assert result.status == "enrolled", result.reason
 
     (face,) = faces_in(read_photo(saved_as("orientation-1.jpg")), engine.detector)
     plain = features_of(face.portrait, engine)
-    own = features_of(gallery.portrait(receipt.pictures[0]), engine)
+    own = features_of(gallery.portrait(result.pictures[0]), engine)
     assert plain @ own / np.linalg.norm(plain) / np.linalg.norm(own) > (0.9 if form in COLOUR else 0.8)
-    assert judge(load_gallery_index(gallery, engine, settings), plain[None]).person == receipt.person
+    assert judge(load_gallery_index(gallery, engine, settings), plain[None]).person == result.person
 
 
 @pytest.mark.parametrize("form", ["orientation-6.jpg", "alpha.png", "turned.webp", "turned.heic"])

@@ -9,7 +9,7 @@ from tests.commands import Visaged
 from visaged.detection.photo_faces import faces_in
 from visaged.engine import load_detector
 from visaged.enrolment.enrolment import Enrolment
-from visaged.enrolment.inputs import sources_in
+from visaged.enrolment.inputs import files_in
 from visaged.errors import InputError
 from visaged.gallery.fitting import features_of
 from visaged.gallery.photos import read_photo
@@ -25,7 +25,7 @@ PEOPLE = 8
 def enrolled(data_dir, engine, people, pictures=5):
     settings, gallery = Settings(data_dir=data_dir), Gallery(data_dir)
     for number, own in enumerate(people):
-        Enrolment(gallery, engine, settings).enrol(f"person {number}", sources_in(own[:pictures]), force=True)
+        Enrolment(gallery, engine, settings).enrol(f"person {number}", files_in(own[:pictures]), force=True)
     return gallery, settings
 
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
+from visaged.cli.event_table import HEADING, style_of, table_line
 from visaged.cli.options import Json, with_settings
 from visaged.cli.output import print_json, progress_bars, remarks, results
 from visaged.cli.run import Http, daemon
-from visaged.cli.event_table import HEADING, style_of, table_line
 from visaged.errors import ModelError, SourceError
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
@@ -18,8 +18,8 @@ from visaged.errors import SettingsError
 
 if TYPE_CHECKING:
     from visaged.capture.stream import Stream
-    from visaged.enrolment.inputs import Source
-    from visaged.enrolment.results import Receipt
+    from visaged.enrolment.inputs import EnrolmentInput
+    from visaged.enrolment.results import EnrolmentResult
     from visaged.plugins import Progress
     from visaged.records import Packet
     from visaged.settings.root import Settings
@@ -60,27 +60,26 @@ def enroll(
         raise SettingsError(f"{name} is a file. The person's name comes first: visaged enroll NAME PATH...")
 
     from visaged.engine import load_engine
-    from visaged.enrolment.enrolment import Enrolment
-    from visaged.enrolment.inputs import Source, people_in, sources_in, strays_in
+    from visaged.enrolment.enrolment import Batch, Enrolment
+    from visaged.enrolment.inputs import CameraInput, files_in, people_in, strays_in
     from visaged.gallery.names import tidy_name
     from visaged.gallery.store import Gallery
     from visaged.stills.twodpca_index import prepare
 
-    batches = people_in(tree) if tree else [(tidy_name(name or ""), sources_in(paths or []))]
+    inputs: list[EnrolmentInput] = [*files_in(paths or [])]
+    batches: Sequence[Batch] = people_in(tree) if tree else [(tidy_name(name or ""), inputs)]
     for stray in strays_in(tree) if tree else ():
         remarks.print(people.printable(f"{stray.label}: ignored: it is in no person's folder"))
     if camera:
-        batches[0][1].append(Source("camera", partial(_watch, _opener(settings, camera), seconds)))
+        inputs.append(CameraInput("camera", partial(_watch, _opener(settings, camera), seconds)))
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
         engine = load_engine(settings, progress)
         enrolment = Enrolment(gallery, engine, settings, progress)
         statuses: Counter[str] = Counter()
         complete = True
-        for (name, sources), receipts in zip(
-            batches, enrolment.enrol_each(batches, face, force), strict=True
-        ):
-            statuses.update(receipt.status for receipt in receipts)
-            complete &= _report(name, sources, receipts, json)
+        for batch, outcomes in zip(batches, enrolment.enrol_each(batches, face, force), strict=True):
+            statuses.update(result.status for result in outcomes)
+            complete &= _report(*batch, outcomes, json)
         prepare(gallery, engine.detector, progress)  # so that the next `check` does not wait for it
     if statuses.total() > 1:
         remarks.print(f"{statuses.total()} files: " + ", ".join(f"{n} {s}" for s, n in statuses.items()))
@@ -114,32 +113,32 @@ def _watch(opener: "Opener", seconds: float, progress: "Progress") -> "Iterator[
             yield packet
 
 
-def _report(name: str, sources: "list[Source]", receipts: "list[Receipt]", json: bool) -> bool:
+def _report(
+    name: str, inputs: "Sequence[EnrolmentInput]", outcomes: "list[EnrolmentResult]", json: bool
+) -> bool:
     """Prints a line for each file. Returns whether all went well: a folder may hold some bad pictures."""
-    for receipt in receipts:
+    for result in outcomes:
         if json:
-            print_json(receipt.as_record())
-        if receipt.is_refusal or not json:
-            (remarks if receipt.is_refusal else results).print(people.printable(_line(receipt)))
-    if not any(receipt.status in ("enrolled", "unchanged") for receipt in receipts):
+            print_json(result.as_record())
+        if result.is_refusal or not json:
+            (remarks if result.is_refusal else results).print(people.printable(_line(result)))
+    if not any(result.status in ("enrolled", "unchanged") for result in outcomes):
         remarks.print(people.printable(f"Nothing was enrolled for {name}."))
         return False
-    return all(
-        source.in_folder or not each.is_refusal for source, each in zip(sources, receipts, strict=True)
-    )
+    return all(given.in_folder or not each.is_refusal for given, each in zip(inputs, outcomes, strict=True))
 
 
-def _line(receipt: "Receipt") -> str:
-    if receipt.status == "enrolled" and receipt.person:
-        line = f"enrolled {people.counted(len(receipt.pictures), 'picture')} of {receipt.person.name}"
-        if receipt.face:
-            line += f", from face {receipt.face} of {len(receipt.faces)}: {receipt.reason}"
+def _line(result: "EnrolmentResult") -> str:
+    if result.status == "enrolled" and result.person:
+        line = f"enrolled {people.counted(len(result.pictures), 'picture')} of {result.person.name}"
+        if result.face:
+            line += f", from face {result.face} of {len(result.faces)}: {result.reason}"
     else:
-        line = f"{'held back' if receipt.status == 'held' else receipt.status}: {receipt.reason}"
-        line += _REMEDIES.get(receipt.status, "")
-    if receipt.is_refusal:
-        for each in receipt.faces:
+        line = f"{'held back' if result.status == 'held' else result.status}: {result.reason}"
+        line += _REMEDIES.get(result.status, "")
+    if result.is_refusal:
+        for each in result.faces:
             x, y, width, height = each.box
             line += f"\n  face {each.face}: {width}x{height} pixels at x={x}, y={y}"
-            line += " (this one)" if each.face == receipt.face else ""
-    return f"{receipt.file}: {line}"
+            line += " (this one)" if each.face == result.face else ""
+    return f"{result.file}: {line}"

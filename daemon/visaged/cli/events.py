@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 
 from typer import Argument, Option, Typer
 
+from visaged.cli.event_table import HEADING, print_csv, style_of, table_line
 from visaged.cli.options import Json, with_settings
 from visaged.cli.output import print_json, remarks, results
-from visaged.cli.event_table import HEADING, print_csv, style_of, table_line
 from visaged.errors import InputError, SettingsError
 from visaged.events import Event, EventType
 

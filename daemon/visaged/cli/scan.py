@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
+from visaged.cli.event_table import style_of
 from visaged.cli.options import Json, with_settings
 from visaged.cli.output import print_json, progress_bars, remarks, results
-from visaged.cli.event_table import style_of
 from visaged.errors import InputError, SettingsError, SourceError
 from visaged.events import WIRE_VERSION, Event
 from visaged.faults import EXPLANATIONS

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from visaged.demo.sample import empty_room, film, sample_faces, walk
 from visaged.engine import Engine
 from visaged.enrolment.enrolment import Enrolment
-from visaged.enrolment.inputs import Source
+from visaged.enrolment.inputs import FileInput
 from visaged.gallery.store import Gallery
 from visaged.plugins import Progress
 from visaged.settings.root import Settings
@@ -26,7 +26,7 @@ def set_stage(settings: Settings, engine: Engine, progress: Progress) -> Stage:
     cast = [(f"Subject {subject[1:]}", pictures) for subject, pictures in sample_faces().items()]
     cast = cast[: len(_ENROLLED)]
     known = [
-        (name, [Source(path.name, path) for path in pictures[:_PICTURES_ENROLLED]])
+        (name, [FileInput(path.name, path) for path in pictures[:_PICTURES_ENROLLED]])
         for (name, pictures), enrolled in zip(cast, _ENROLLED, strict=True)
         if enrolled
     ]

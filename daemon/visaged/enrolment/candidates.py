@@ -1,23 +1,20 @@
-"""Who is to be seen in a source. Knows nothing of the gallery, so many sources can be read at once."""
+"""The people in one input. It does not use the gallery, so many inputs can be read at once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
-from visaged.detection.photo_faces import faces_in
 from visaged.engine import Engine
-from visaged.enrolment.clips import sampled_faces, tracks_in_clip
-from visaged.enrolment.inputs import Source
+from visaged.enrolment.clips import Describe, Views, is_clearly_seen, share_a_place
+from visaged.enrolment.inputs import EnrolmentInput
 from visaged.enrolment.likeness import plainly_differ
-from visaged.enrolment.portraits import usable_faces
-from visaged.enrolment.turns import Describe, Track, is_someone, meet, one_person_each
+from visaged.enrolment.results import Status
+from visaged.errors import InputError, SourceError
 from visaged.gallery.fitting import features_of
-from visaged.gallery.photos import NotAPhotoError, as_png, read_photo
-from visaged.pipeline.recording import face_tracks
+from visaged.gallery.photos import NotAPhotoError, as_png
 from visaged.plugins import Progress, no_progress
 from visaged.recognition.vectors import unit
 from visaged.records import Box, Face, Flaw, Floats
@@ -31,7 +28,7 @@ _ODD_VIEW = 0.6  # a view this much less like the others than is usual shows a h
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """One person in one source."""
+    """One person in one input."""
 
     box: Box  # of their best view
     pngs: list[bytes]  # portraits, best first
@@ -40,9 +37,44 @@ class Candidate:
     flaw: Flaw | None
     takes_turns: bool = False  # they were clearly seen in the place of someone who was seen for longer
 
+    @property
+    def prominence(self) -> float:
+        return self.box.side * self.views
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What one input holds: its candidates, or else the status and reason that stand for it."""
+
+    given: EnrolmentInput
+    digest: str = ""
+    candidates: Sequence[Candidate] = ()
+    skipped: tuple[Status, str] | None = None
+
+
+def read_input(
+    given: EnrolmentInput,
+    known_digests: Collection[str],
+    engine: Engine,
+    settings: RecognitionSettings,
+    progress: Progress,
+) -> Reading:
+    if given.is_litter:
+        return Reading(given, skipped=("ignored", "a file manager's own file"))
+    try:
+        if (digest := given.digest()) and digest in known_digests:
+            return Reading(given, skipped=("unchanged", "enrolled already"))
+        if candidates := candidates_in(given, engine, settings, progress):
+            return Reading(given, digest, candidates)
+        return Reading(given, skipped=("failed", "no face was found that is clear enough"))
+    except (InputError, SourceError, OSError) as error:
+        if isinstance(error, NotAPhotoError) and not given.should_be_media:
+            return Reading(given, skipped=("ignored", "neither a photo nor a clip"))
+        return Reading(given, skipped=("failed", getattr(error, "strerror", None) or str(error)))
+
 
 def candidates_in(
-    source: Source, engine: Engine, settings: RecognitionSettings, progress: Progress = no_progress
+    given: EnrolmentInput, engine: Engine, settings: RecognitionSettings, progress: Progress = no_progress
 ) -> list[Candidate]:
     """From left to right."""
     features = cache(lambda face: features_of(face.portrait, engine))
@@ -51,37 +83,21 @@ def candidates_in(
         return np.stack([features(face) for face in faces])
 
     calibration = engine.calibration
-    people: list[tuple[Track, Candidate]] = []
-    for track in sorted(_tracks_in(source, engine, settings, describe, progress), key=len, reverse=True):
+    people: list[tuple[Views, Candidate]] = []
+    for track in sorted(given.tracks(engine, settings, describe, progress), key=len, reverse=True):
         candidate = _candidate(track, describe, engine)
-        before = [person for longer, person in people if meet(longer, track)]
+        before = [person for longer, person in people if share_a_place(longer, track)]
         if before and calibration:
-            # The tracker starts a new track when in doubt: in the same place, and with much the same face.
+            # The tracker starts a new track when in doubt, so a like face in the same place is one person.
             # Only the longest piece is kept, so that a mistake here cannot mix two people's faces.
             if not all(plainly_differ(each.features, candidate.features, calibration) for each in before):
                 continue
-            candidate = replace(candidate, takes_turns=is_someone(describe(track), calibration))
+            candidate = replace(candidate, takes_turns=is_clearly_seen(describe(track), calibration))
         people.append((track, candidate))
     return sorted((candidate for _, candidate in people), key=lambda each: each.box.x)
 
 
-def _tracks_in(
-    source: Source, engine: Engine, settings: RecognitionSettings, describe: Describe, progress: Progress
-) -> list[Track]:
-    content = source.content
-    if isinstance(content, tuple):
-        return [usable_faces(content, engine.detector)] if content else []
-    if not isinstance(content, Path | bytes):
-        tracks = face_tracks(content(progress), engine, settings)
-        return one_person_each(tracks, (), describe, engine.calibration)  # a camera cannot be read twice
-    try:
-        return [[face] for face in faces_in(read_photo(content), engine.detector)]
-    except NotAPhotoError:
-        tracks = tracks_in_clip(content, engine, settings, progress)
-        return one_person_each(tracks, sampled_faces(content, engine, progress), describe, engine.calibration)
-
-
-def _candidate(track: Track, describe: Describe, engine: Engine) -> Candidate:
+def _candidate(track: Views, describe: Describe, engine: Engine) -> Candidate:
     # The very best views are mostly of one moment, so some lesser ones are tried too.
     tried = sorted(track, key=lambda face: -face.quality)[:: math.ceil(len(track) / _TRIED_VIEWS)]
     features = describe(tried)

@@ -1,19 +1,18 @@
-"""Enrolment, for the command line and the web console alike: read each source, vet its faces, keep them."""
+"""Enrolment, for the command line and the console alike: read each input, validate its faces, store them."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from visaged.engine import Engine
-from visaged.enrolment.candidates import Candidate
-from visaged.enrolment.inputs import Source
+from visaged.enrolment.candidates import Candidate, Reading, read_input
+from visaged.enrolment.inputs import EnrolmentInput, Portrait, VisitInput
 from visaged.enrolment.likeness import Likeness
-from visaged.enrolment.offers import Offer
-from visaged.enrolment.portraits import Portrait
-from visaged.enrolment.results import Receipt
-from visaged.enrolment.validation import FLAWS, Vetting
+from visaged.enrolment.results import EnrolmentResult, FaceChoice
+from visaged.enrolment.validation import FLAWS, Decision, Validator, accepted_faces
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.gallery.entries import NewPicture
@@ -24,11 +23,11 @@ from visaged.plugins import Progress, no_progress
 from visaged.settings.root import Settings
 
 Who = str | Person  # a name, new or not, or someone who is enrolled
-Batch = tuple[Who, Sequence[Source]]
+Batch = tuple[Who, Sequence[EnrolmentInput]]
 
 
 class Enrolment:
-    """One sitting of enrolment. Make a new one for the next, since it remembers who was in the gallery."""
+    """Loads the gallery once, when it is made, so make a new one for each command or request."""
 
     def __init__(
         self, gallery: Gallery, engine: Engine, settings: Settings, progress: Progress = no_progress
@@ -40,76 +39,86 @@ class Enrolment:
         self._likeness = Likeness(load_enrolled(gallery, engine, progress), engine.calibration)
 
     def enrol(
-        self, who: Who, sources: Sequence[Source], face: int | None = None, force: bool = False
-    ) -> list[Receipt]:
-        """One receipt a source, in order. `face` counts from 1, in each source that shows several."""
+        self, who: Who, inputs: Sequence[EnrolmentInput], face: int | None = None, force: bool = False
+    ) -> list[EnrolmentResult]:
+        """One result an input, in order. `face` counts from 1, in each input that shows several."""
         self._find(who)  # refuses a bad name before any work is done
-        (receipts,) = self.enrol_each([(who, sources)], face, force)
-        return receipts
+        (results,) = self.enrol_each([(who, inputs)], face, force)
+        return results
 
     def enrol_each(
         self, batches: Sequence[Batch], face: int | None = None, force: bool = False
-    ) -> Iterator[list[Receipt]]:
-        """Each person's receipts, as soon as their pictures are safely on the disk."""
+    ) -> Iterator[list[EnrolmentResult]]:
+        """Each person's results, as soon as their pictures are safely on the disk."""
         # With `face`, a file that was enrolled before may be meant for another of its faces.
-        with closing(self._read(batches, skip_known=face is None)) as all_offers:
-            for who, sources in batches:
-                offers, person = list(islice(all_offers, len(sources))), None
-                if any(offer.status != "failed" for offer in offers):
-                    Vetting(self._find(who), self._likeness, force).settle(offers, face)
-                    person = self._keep(who, [offer for offer in offers if offer.status == "enrolled"])
-                yield [offer.receipt(person) for offer in offers]
+        with closing(self._read(batches, skip_known=face is None)) as all_readings:
+            for who, inputs in batches:
+                readings = list(islice(all_readings, len(inputs)))
+                all_failed = all(each.skipped and each.skipped[0] == "failed" for each in readings)
+                person = None if all_failed else self._find(who)  # a bad name fails them all
+                decisions = Validator(person, self._likeness, force).decide(readings, face)
+                added: dict[Reading, list[int]] = {}
+                if accepted := accepted_faces(decisions):
+                    person, added = self._store(who, accepted)
+                yield [_result(each, decisions[each], person, added.get(each, [])) for each in readings]
 
     def disown(self, person: Person, portraits: Sequence[Portrait]) -> None:
         """Stops the face in a visit's portraits from taking that person's name: "this is not them"."""
-        offer = Offer(Source("visit", tuple(portraits))).read((), self._engine, self._settings, no_progress)
-        if not offer.candidates:
-            raise InputError(offer.reason)
-        (candidate,) = offer.candidates
+        reading = read_input(VisitInput("visit", portraits), (), self._engine, self._settings, no_progress)
+        if reading.skipped:
+            raise InputError(reading.skipped[1])
+        (candidate,) = reading.candidates
         if candidate.flaw == "distorted":
             raise InputError(FLAWS["distorted"])
-        self._gallery.add(person, self._pictures(offer, candidate, impostor=True))
+        self._gallery.add(person, self._pictures(reading, candidate, impostor=True))
 
     def _find(self, who: Who) -> Person | None:
         return who if isinstance(who, Person) else self._gallery.find(who)
 
-    def _read(self, batches: Sequence[Batch], skip_known: bool) -> Generator[Offer, None, None]:
-        def read(job: tuple[Offer, set[str]]) -> Offer:
-            offer, known_digests = job
-            return offer.read(known_digests if skip_known else (), self._engine, self._settings, progress)
+    def _read(self, batches: Sequence[Batch], skip_known: bool) -> Generator[Reading, None, None]:
+        """Reads on all cores, ahead of the person who is being stored."""
 
-        jobs = (job for who, sources in batches for job in self._jobs(who, sources))
-        total = sum(len(sources) for _, sources in batches)
+        def jobs(progress: Progress) -> Iterator[Callable[[], Reading]]:
+            for who, inputs in batches:
+                try:
+                    person = self._find(who)
+                except InputError as bad_name:
+                    yield from (partial(Reading, each, skipped=("failed", str(bad_name))) for each in inputs)
+                    continue
+                stored = self._gallery.pictures(person) if person and skip_known else []
+                known = {picture.source_digest for picture in stored}
+                for each in inputs:
+                    yield partial(read_input, each, known, self._engine, self._settings, progress)
+
+        total = sum(len(inputs) for _, inputs in batches)
         with abandonable(self._progress) as progress:
-            for done, offer in enumerate(on_all_cores(read, jobs), 1):
+            for done, reading in enumerate(on_all_cores(lambda job: job(), jobs(progress)), 1):
                 self._progress("Enrolling", done, total)
-                yield offer
+                yield reading
 
-    def _jobs(self, who: Who, sources: Sequence[Source]) -> list[tuple[Offer, set[str]]]:
-        try:
-            person = self._find(who)
-        except InputError as bad_name:
-            return [(Offer(source).settle("failed", str(bad_name)), set()) for source in sources]
-        digests = {picture.source_digest for picture in self._gallery.pictures(person)} if person else set()
-        return [(Offer(source), digests) for source in sources]
-
-    def _keep(self, who: Who, offers: Sequence[Offer]) -> Person | None:
-        """Stores the chosen faces, all in one transaction."""
-        chosen = [(offer, offer.chosen) for offer in offers if offer.chosen]
-        if not chosen:
-            return self._find(who)
-        person, ids = self._gallery.add(who, [new for pair in chosen for new in self._pictures(*pair)])
+    def _store(self, who: Who, faces: dict[Reading, Candidate]) -> tuple[Person, dict[Reading, list[int]]]:
+        """In one transaction. Returns the ids of the pictures that each input added."""
+        person, ids = self._gallery.add(who, [new for pair in faces.items() for new in self._pictures(*pair)])
+        self._likeness.add(person, np.vstack([candidate.features for candidate in faces.values()]))
         remaining = iter(ids)
-        for offer, candidate in chosen:
-            offer.pictures = [each for each in islice(remaining, len(candidate.pngs)) if each is not None]
-            if not offer.pictures:
-                offer.settle("unchanged", "enrolled already")
-        self._likeness.add(person, np.vstack([candidate.features for _, candidate in chosen]))
-        return person
+        return person, {
+            reading: [each for each in islice(remaining, len(candidate.pngs)) if each is not None]
+            for reading, candidate in faces.items()
+        }
 
-    def _pictures(self, offer: Offer, candidate: Candidate, impostor: bool = False) -> list[NewPicture]:
+    def _pictures(self, reading: Reading, candidate: Candidate, impostor: bool = False) -> list[NewPicture]:
         detector, space = self._engine.detector.name, feature_space(self._engine)
         return [
-            NewPicture(png, detector, offer.source.name, offer.digest, impostor, space, vector.tobytes())
+            NewPicture(png, detector, reading.given.name, reading.digest, impostor, space, vector.tobytes())
             for png, vector in zip(candidate.pngs, candidate.features, strict=True)
         ]
+
+
+def _result(reading: Reading, decision: Decision, person: Person | None, added: list[int]) -> EnrolmentResult:
+    status, reason, chosen = decision
+    if status == "enrolled" and not added:
+        status, reason = "unchanged", "enrolled already"
+    numbered = list(enumerate(reading.candidates, 1)) if len(reading.candidates) > 1 else []
+    face = next((number for number, each in numbered if each is chosen), None)
+    faces = [FaceChoice(number, each.box.rounded(), each.flaw, each.pngs[0]) for number, each in numbered]
+    return EnrolmentResult(reading.given.label, status, reason, person, added, face, faces)

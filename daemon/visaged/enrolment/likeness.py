@@ -10,22 +10,22 @@ from visaged.recognition.gallery_index import Enrolled
 from visaged.recognition.vectors import direction
 from visaged.records import Floats
 
-_TAKEN_TO_AGREE = 0.01  # the share of group photos in which a stranger may pass for the person
-# These are tiny because a look-alike must be able to enrol, and look-alikes come much
-# closer than the calibration's tail, the more so where views are averaged.
-_PHOTO_TAKEN_FOR_ANOTHER, _VIEWS_TAKEN_FOR_ANOTHER = 1e-5, 1e-7
+_FALSE_AGREEMENT_RATE = 0.01  # the share of group photos in which a stranger may pass for the person
+# The chance that a new person is taken for an enrolled one. It is tiny because a look-alike must be able
+# to enrol, and look-alikes come much closer than the calibration's tail, above all if views are averaged.
+_PHOTO_MIXUP_RATE, _VIEWS_MIXUP_RATE = 1e-5, 1e-7
 
 
 def plainly_differ(a: Floats, b: Floats, calibration: Calibration | None) -> bool:
     if calibration is None or not calibration.different_people(a, b):
         return False
     # A weak engine puts someone's own pictures as far apart as the nearer strangers, so ask for more.
-    weak = calibration.stranger > calibration.tail(1).distance(_TAKEN_TO_AGREE)
+    weak = calibration.stranger > calibration.tail(1).distance(_FALSE_AGREEMENT_RATE)
     return not (weak and calibration.same_person(a, b, rate=0.5))
 
 
 class Likeness:
-    """Holds everyone's features, and keeps up as people are added."""
+    """Holds everyone's features, including those who are added during the enrolment."""
 
     def __init__(self, enrolled: Iterable[Enrolled], calibration: Calibration | None) -> None:
         self._calibration = calibration
@@ -57,8 +57,8 @@ class Likeness:
         return not plainly_differ(features, reference, self._calibration)
 
     def surely_is(self, features: Floats, reference: Floats, chances: int) -> bool:
-        """Whether they are one person, given that this is the likest of `chances` faces."""
-        rate = _TAKEN_TO_AGREE / chances
+        """Whether they are one person, given that this is the nearest of `chances` faces."""
+        rate = _FALSE_AGREEMENT_RATE / chances
         return self._calibration is not None and self._calibration.same_person(features, reference, rate)
 
     def someone_else(self, features: Floats, person: Person | None) -> Person | None:
@@ -69,6 +69,6 @@ class Likeness:
         if person and nearest.person.id == person.id:
             return None
         averaged = max(len(features), len(nearest.features)) > 1
-        rate = _VIEWS_TAKEN_FOR_ANOTHER if averaged else _PHOTO_TAKEN_FOR_ANOTHER
+        rate = _VIEWS_MIXUP_RATE if averaged else _PHOTO_MIXUP_RATE
         rate /= len(self._rows)  # each enrolled person is one more chance of a likeness by accident
         return nearest.person if self._calibration.same_person(features, nearest.features, rate) else None

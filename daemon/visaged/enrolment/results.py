@@ -1,6 +1,6 @@
-"""What became of each source that was offered for enrolment."""
+"""What became of each input."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from visaged.events import Person
@@ -9,9 +9,9 @@ from visaged.records import Flaw
 Status = Literal[
     "enrolled",
     "unchanged",  # it was enrolled before
-    "ignored",  # neither a photo nor a clip, and no one meant it to be
-    "ambiguous",  # it shows several faces: offer it again with `face`
-    "held",  # it looks like a mistake: offer it again with `force`
+    "ignored",  # neither a photo nor a clip, and only found in a folder
+    "ambiguous",  # it shows several faces: enrol it again with `face`
+    "held",  # it looks like a mistake: enrol it again with `force`
     "failed",
 ]
 
@@ -25,14 +25,14 @@ class FaceChoice:
 
 
 @dataclass(frozen=True)
-class Receipt:
-    file: str  # the source's label
+class EnrolmentResult:
+    file: str  # the input's label
     status: Status
-    reason: str | None = None  # why it was not enrolled, or how its face was chosen
-    person: Person | None = None  # once they are enrolled
-    pictures: list[int] = field(default_factory=list)  # the ids of those added
-    face: int | None = None  # which of several was taken
-    faces: list[FaceChoice] = field(default_factory=list)  # empty unless there are several
+    reason: str | None  # why it was not enrolled, or how its face was chosen
+    person: Person | None  # once they are enrolled
+    pictures: list[int]  # the ids of those added
+    face: int | None  # which of several was taken
+    faces: list[FaceChoice]  # empty unless there are several
 
     @property
     def is_refusal(self) -> bool:

@@ -1,15 +1,16 @@
-"""Decides which of the offers for one person are enrolled, and why the others are not."""
+"""Decides which face is the person's in each of their inputs, and whether it may be enrolled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from visaged.enrolment.candidates import Candidate
-from visaged.enrolment.choosing import choose, consensus
+from visaged.enrolment.candidates import Candidate, Reading
 from visaged.enrolment.likeness import Likeness
-from visaged.enrolment.offers import Offer
+from visaged.enrolment.results import Status
 from visaged.events import Person
+from visaged.recognition.vectors import direction, mean_distance
 from visaged.records import Flaw, Floats
 
 FLAWS: dict[Flaw, str] = {
@@ -21,41 +22,59 @@ FLAWS: dict[Flaw, str] = {
     "doubtful": "the face is too indistinct",
     "distorted": "the camera's picture is squeezed or turned: set its `aspect` or `rotate`",
 }
+_BACKGROUND_SIZE = 0.6  # of the subject's face
+_PASSING_BY = 0.25  # of the subject's time in a clip
+
+Group = Sequence[Candidate]  # everyone in one input
+
+
+class Decision(NamedTuple):
+    status: Status
+    reason: str | None
+    chosen: Candidate | None = None  # the face that it is about, enrolled or not
 
 
 @dataclass(frozen=True)
-class Vetting:
+class Validator:
     person: Person | None  # None if they are new
     likeness: Likeness
     force: bool
 
-    def settle(self, offers: Sequence[Offer], face: int | None) -> None:
+    def decide(self, readings: Sequence[Reading], face: int | None) -> dict[Reading, Decision]:
+        """`face` applies to the inputs that show several faces, or to all if none does."""
+        decisions = {each: Decision(*each.skipped) for each in readings if each.skipped}
+        waiting = {each: each.candidates for each in readings if not each.skipped}
+        asked = []
         if face is not None:
-            _ask_for(face, [offer for offer in offers if not offer.status])
-        waiting = [offer for offer in offers if not offer.status]
+            asked = [each for each in waiting if len(each.candidates) > 1] or list(waiting)
+            for each in asked:
+                if 1 <= face <= len(each.candidates):
+                    waiting[each] = [each.candidates[face - 1]]
+                else:
+                    reason = f"it has no face {face}: it shows {len(each.candidates)}"
+                    decisions[each] = Decision("failed", reason)
+                    del waiting[each]
         reference = self.likeness.features_of(self.person)
         if reference is None:
-            groups = ([offer.asked_for] if offer.asked_for else offer.candidates for offer in waiting)
-            sound = [group for group in groups if len(group) > 1 or not self._objection(group[0])]
-            reference = consensus(sound, self.likeness)
-        # A picture that fits none of the reference may yet fit one that has just been taken.
-        while taken := [each.features for offer in waiting if (each := self._judge(offer, reference))]:
-            waiting = [offer for offer in waiting if offer.status != "enrolled"]
-            reference = np.vstack(taken if reference is None else [reference, *taken])
+            sound = [group for group in waiting.values() if len(group) > 1 or not self._objection(group[0])]
+            reference = _consensus(sound, self.likeness)
+        # A face that does not fit the reference may fit one that has just been accepted, so try again.
+        while True:
+            latest = {each: self._judge(group, reference, each in asked) for each, group in waiting.items()}
+            decisions |= latest
+            if not (accepted := [each.features for each in accepted_faces(latest).values()]):
+                return {each: decisions[each] for each in readings}
+            waiting = {each: group for each, group in waiting.items() if latest[each].status != "enrolled"}
+            reference = np.vstack(accepted if reference is None else [reference, *accepted])
 
-    def _judge(self, offer: Offer, reference: Floats | None) -> Candidate | None:
-        """Settles the offer, and returns its face if that is to be enrolled."""
-        asked = offer.asked_for and (offer.asked_for, "as asked")
-        offer.chosen, how = asked or choose(offer.candidates, reference, self.likeness)
-        if offer.chosen is None:
-            offer.settle("ambiguous", f"it shows {len(offer.candidates)} faces")
-        elif offer.chosen.flaw == "distorted":  # it would lend the name to strangers, so `force` cannot help
-            offer.settle("failed", FLAWS["distorted"])
-        elif objection := self._objection(offer.chosen) or self._misfit(offer.chosen, reference):
-            offer.settle("held", objection)
-        else:
-            return offer.settle("enrolled", how).chosen
-        return None
+    def _judge(self, group: Group, reference: Floats | None, asked: bool) -> Decision:
+        chosen, how = (group[0], "as asked") if asked else _choose(group, reference, self.likeness)
+        if chosen is None:
+            return Decision("ambiguous", f"it shows {len(group)} faces")
+        if chosen.flaw == "distorted":  # strangers would match it, so `force` does not apply
+            return Decision("failed", FLAWS["distorted"], chosen)
+        objection = self._objection(chosen) or self._misfit(chosen, reference)
+        return Decision("held", objection, chosen) if objection else Decision("enrolled", how, chosen)
 
     def _objection(self, candidate: Candidate) -> str | None:
         if self.force and candidate.flaw != "distorted":
@@ -74,10 +93,85 @@ class Vetting:
         return None if fits else "the face does not fit their other pictures"
 
 
-def _ask_for(face: int, offers: Sequence[Offer]) -> None:
-    """The number is meant for the sources that show several faces, if there are any."""
-    for offer in [offer for offer in offers if len(offer.candidates) > 1] or offers:
-        if 1 <= face <= len(offer.candidates):
-            offer.asked_for = offer.candidates[face - 1]
-        else:
-            offer.settle("failed", f"it has no face {face}: it shows {len(offer.candidates)}")
+def accepted_faces(decisions: dict[Reading, Decision]) -> dict[Reading, Candidate]:
+    return {
+        each: chosen for each, (status, _, chosen) in decisions.items() if chosen and status == "enrolled"
+    }
+
+
+def _choose(
+    group: Group, reference: Floats | None, likeness: Likeness
+) -> tuple[Candidate | None, str | None]:
+    """The face to take and why; None if unsure. `reference` holds the features of their other pictures."""
+    if len(group) == 1:
+        return group[0], None
+    subject = _subject(group)
+    agreeing = [] if reference is None else _agreeing(group, reference, likeness)
+    if subject and (not agreeing or subject is agreeing[0]):
+        return subject, "passed over the rest, which are in the background"
+    if len(agreeing) == 1:
+        return agreeing[0], "it agrees with their other pictures"
+    return None, None
+
+
+def _consensus(groups: Sequence[Group], likeness: Likeness) -> Floats | None:
+    """The features of whoever most of the inputs show, or None if two people tie."""
+    subjects = [subject for group in groups if (subject := _subject(group))]
+    if subjects:
+        alone = [group[0] for group in groups if len(group) == 1]
+        first = _same_face(_most_typical(alone or subjects), groups, likeness)
+        others = [subject for subject in subjects if subject not in first]
+        second = _same_face(_most_typical(others), groups, likeness) - first if others else set()
+        ranks = [
+            (
+                len(each.intersection(subjects)),
+                len(each),
+                any(likeness.is_clear(view.features) for view in each),
+            )
+            for each in (first, second)
+        ]
+        winner = None if ranks[0] == ranks[1] else first if ranks[0] > ranks[1] else second
+    elif groups:  # nothing but group photos: one face must be in them all, and any other in few
+        first, second, *_ = sorted((_same_face(each, groups, likeness) for each in groups[0]), key=len)[::-1]
+        winner = first if len(first) == len(groups) >= 2 * len(second) else None
+    else:
+        winner = None
+    in_order = [each.features for group in groups for each in group if winner and each in winner]
+    return np.vstack(in_order) if in_order else None
+
+
+def _subject(group: Group) -> Candidate | None:
+    """The one who is in the foreground, if everyone else is in the background."""
+    main = max(group, key=lambda each: each.prominence)
+
+    def is_background(other: Candidate) -> bool:
+        size = other.box.side / main.box.side
+        passing = other.views < _PASSING_BY * main.views and not other.takes_turns
+        incidental = passing or (other.flaw and not main.flaw)
+        return size < _BACKGROUND_SIZE or bool(incidental and size <= 1)
+
+    return main if all(is_background(other) for other in group if other is not main) else None
+
+
+def _agreeing(group: Group, reference: Floats, likeness: Likeness) -> list[Candidate]:
+    """The candidates who match the reference, nearest first."""
+    found = [each for each in group if likeness.surely_is(each.features, reference, len(group))]
+    return sorted(found, key=lambda each: mean_distance(each.features, reference))
+
+
+def _most_typical(candidates: Sequence[Candidate]) -> Candidate:
+    directions = np.stack([direction(each.features) for each in candidates])
+    return candidates[int((directions @ directions.sum(axis=0)).argmax())]
+
+
+def _same_face(seed: Candidate, groups: Sequence[Group], likeness: Likeness) -> set[Candidate]:
+    """The seed, and the same face wherever another input shows it."""
+    found = {seed}
+    for group in groups:
+        nearest = min(group, key=lambda each: mean_distance(each.features, seed.features))
+        if nearest is _subject(group):
+            if likeness.may_be(nearest.features, seed.features):
+                found.add(nearest)
+        elif likeness.surely_is(nearest.features, seed.features, len(group)):
+            found.add(nearest)
+    return found

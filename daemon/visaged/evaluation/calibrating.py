@@ -11,13 +11,12 @@ from scipy.special import ndtri
 
 from visaged.engine import Engine
 from visaged.enrolment.candidates import candidates_in
-from visaged.enrolment.inputs import Source
+from visaged.enrolment.inputs import FileInput
 from visaged.errors import InputError
 from visaged.evaluation.footage import Looks
 from visaged.evaluation.rates import Rate
 from visaged.events import Person
 from visaged.parallel import on_all_cores
-from visaged.plugins import no_progress
 from visaged.recognition.calibration import NEAR_MISSES, Calibration, Tail
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.settings.recognition import RecognitionSettings
@@ -72,12 +71,12 @@ def enrolled_from(
 ) -> list[Enrolled]:
     """The main face in each file, taken as enrolment would take it."""
     found = on_all_cores(
-        lambda file: candidates_in(Source(str(file[1]), file[1]), engine, settings, no_progress), files
+        lambda file: candidates_in(FileInput(str(file[1]), file[1]), engine, settings), files
     )
     features = defaultdict(list)
     for (name, _), candidates in zip(files, found, strict=True):
         if candidates:
-            features[name].append(max(candidates, key=lambda each: each.box.side * each.views).features)
+            features[name].append(max(candidates, key=lambda each: each.prominence).features)
     return [Enrolled(Person(name, name), np.vstack(own)) for name, own in features.items()]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from visaged.capture.decoder import all_pictures
 from visaged.capture.pixels import whole
 from visaged.detection.photo_faces import faces_in
-from visaged.enrolment.inputs import Source, people_in
+from visaged.enrolment.inputs import FileInput, people_in
 from visaged.errors import InputError, SourceError
 from visaged.gallery.photos import NotAPhotoError, read_photo
 from visaged.parallel import on_all_cores
@@ -33,32 +33,32 @@ class Reader:
     def stills(self, tree: Path, progress: Progress) -> dict[str, list[Pixels]]:
         """One face a file: of a clip, the middle one."""
 
-        def middles(sources: list[Source]) -> list[Pixels]:
-            return [faces[len(faces) // 2] for source in sources if (faces := list(self._faces(source)))]
+        def middles(inputs: list[FileInput]) -> list[Pixels]:
+            return [faces[len(faces) // 2] for file in inputs if (faces := list(self._faces(file)))]
 
         return _each_person(tree, middles, progress)
 
     def frames(self, tree: Path, most: int, progress: Progress) -> dict[str, list[Pixels]]:
         """The first faces of each person, every frame of a clip counting."""
 
-        def first(sources: list[Source]) -> list[Pixels]:
-            return list(islice(chain.from_iterable(map(self._faces, sources)), most))
+        def first(inputs: list[FileInput]) -> list[Pixels]:
+            return list(islice(chain.from_iterable(map(self._faces, inputs)), most))
 
         return _each_person(tree, first, progress)
 
-    def _faces(self, source: Source) -> Iterator[Pixels]:
+    def _faces(self, file: FileInput) -> Iterator[Pixels]:
         found = False
         try:
-            for picture in pictures_in(Path(source.label)):
+            for picture in pictures_in(Path(file.label)):
                 if (face := self._face(picture)) is not None:
                     found = True
                     yield face
         except (InputError, SourceError) as error:
-            if source.should_be_media:
-                self.remark(f"{source.label}: {str(error).removeprefix(f'{source.label}: ')}")
+            if file.should_be_media:
+                self.remark(f"{file.label}: {str(error).removeprefix(f'{file.label}: ')}")
         else:
             if not found:
-                self.remark(f"{source.label}: no face found")
+                self.remark(f"{file.label}: no face found")
 
     def _face(self, picture: Pixels) -> Pixels | None:
         height, width, _ = picture.shape
@@ -79,12 +79,12 @@ def fitted(grey: Pixels, shape: tuple[int, ...]) -> Pixels:
 
 
 def _each_person(
-    tree: Path, read: Callable[[list[Source]], list[Pixels]], progress: Progress
+    tree: Path, read: Callable[[list[FileInput]], list[Pixels]], progress: Progress
 ) -> dict[str, list[Pixels]]:
     people = sorted(people_in(tree), key=lambda person: _numbered(person[0]))
     files = (
-        sorted((each for each in sources if not each.is_litter), key=lambda each: _numbered(each.label))
-        for _, sources in people
+        sorted((each for each in inputs if not each.is_litter), key=lambda each: _numbered(each.label))
+        for _, inputs in people
     )
     faces = {}
     for (name, _), own in zip(people, on_all_cores(read, files), strict=True):

@@ -37,11 +37,11 @@ class Looks:
 def labelled_files(folders: Sequence[Path], pattern: str = "*") -> list[tuple[str, Path]]:
     """Each photo and clip, with the name of the subfolder that it is in."""
     files = [
-        (person, Path(source.label))
+        (person, Path(file.label))
         for folder in folders
-        for person, sources in people_in(folder)
-        for source in sources
-        if source.should_be_media and not source.is_litter and Path(source.label).match(pattern)
+        for person, inputs in people_in(folder)
+        for file in inputs
+        if file.should_be_media and not file.is_litter and Path(file.label).match(pattern)
     ]
     if not files:
         raise InputError(f"no photo or clip in {', '.join(map(str, folders))} matches {pattern}")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from visaged.capture.stream import open_url
+from visaged.capture.stream import Stream, open_url
 from visaged.engine import Engine
 from visaged.errors import InputError, SourceError
 from visaged.faults import EXPLANATIONS
@@ -27,11 +27,16 @@ def packets_of(
     """A recording may be turned and stretched `like` the camera that made it."""
     framing = like.model_dump(include={"aspect", "rotate"}) if like else {}
     with open_url(url) as stream:
-        total = math.ceil(stream.duration or 0)
-        for packet in stream.packets():
-            progress(url, min(int(packet.time), total - 1), total)
+        for packet in packets_with_progress(stream, url, progress):
             yield replace(packet, framing=packet.framing._replace(**framing)) if like else packet
-        progress(url, total or 1, total or 1)
+
+
+def packets_with_progress(stream: Stream, task: str, progress: Progress) -> Iterator[Packet]:
+    total = math.ceil(stream.duration or 0)
+    for packet in stream.packets():
+        progress(task, min(int(packet.time), total - 1), total)
+        yield packet
+    progress(task, total or 1, total or 1)
 
 
 def played(packets: Iterable[Packet], pipeline: Pipeline) -> Iterator[Report]:
@@ -55,13 +60,20 @@ def scan(
     return played(packets_of(url, progress), Pipeline(url, engine, gallery_index, settings))
 
 
-def face_tracks(packets: Iterable[Packet], engine: Engine, settings: RecognitionSettings) -> list[list[Face]]:
-    """The best usable views of each person in a clip."""
+def face_tracks(
+    packets: Iterable[Packet], engine: Engine, settings: RecognitionSettings, short: bool = False
+) -> list[list[Face]]:
+    """The best usable views of each person in a clip.
+
+    A `short` clip counts as a photo does: one view is enough, and a lone face is kept even if it is flawed.
+    """
     nobody = GalleryIndex.fit([], engine.calibration, settings.false_name_rate)
     closely = settings.model_copy(update={"rate": _ENROLMENT_RATE, "visit_gap": math.inf})
-    pipeline = Pipeline("", engine, nobody, closely, rules=VisitRules(math.inf, _ENROLMENT_FACES))
+    rules = VisitRules(math.inf, _ENROLMENT_FACES)
+    pipeline = Pipeline("", engine, nobody, closely, rules=rules._replace(sure_views=1) if short else rules)
     visits = [report for report in played(packets, pipeline) if report.event["type"] == "left"]
     if pipeline.mounting.is_distorted:
         raise InputError(EXPLANATIONS["distorted"])
     visits.sort(key=lambda report: report.event["stream_time"])
-    return [list(visit.faces) for visit in visits if visit.faces and visit.faces[0].flaw is None]
+    tracks = [list(visit.faces) for visit in visits if visit.faces]
+    return [track for track in tracks if track[0].flaw is None or (short and len(tracks) == 1)]
