@@ -1,21 +1,17 @@
-"""`visaged calibrate`."""
+"""`calibrate`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Typer
+from typer import Argument
 
-from visaged.cli.options import Json, with_settings
+from visaged.cli.options import Json
 from visaged.cli.output import print_json, progress_bars, results
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
 
-commands = Typer()
 
-
-@commands.command()
-@with_settings
 def calibrate(
     settings: "Settings",
     folder: Annotated[Path, Argument(help="One subfolder a person, with a clip or photo for each visit.")],

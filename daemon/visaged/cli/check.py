@@ -3,18 +3,16 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
-from visaged.cli.options import Json, with_settings
-from visaged.cli.output import print_json, progress_bars, remarks, results
-from visaged.cli.people import printable
+from visaged.cli.options import Json
+from visaged.cli.output import print_json, printable, progress_bars, remarks, results
 from visaged.errors import InputError
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
     from visaged.stills.checker import Answer, Checker
 
-commands = Typer()
 
 _REASONS = {
     "no_match": "matches no one",
@@ -30,8 +28,6 @@ _REASONS = {
 }
 
 
-@commands.command()
-@with_settings
 def check(
     settings: "Settings",
     images: Annotated[list[str], Argument(metavar="IMAGE...", help="Photos or single frames.")],

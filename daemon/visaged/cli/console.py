@@ -2,19 +2,15 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Option
 
-from visaged.cli.options import Json, with_settings
+from visaged.cli.options import Json
 from visaged.cli.output import print_json, remarks
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
 
-commands = Typer()
 
-
-@commands.command()
-@with_settings
 def console(
     settings: "Settings",
     token_alone: Annotated[bool, Option("--token", help="Print the token alone, for a program.")] = False,

@@ -8,23 +8,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Option
 
-from visaged.cli.event_table import HEADING, style_of, table_line
-from visaged.cli.options import Json, with_settings
-from visaged.cli.output import print_json, progress_bars, remarks, results
+from visaged.cli.event_table import print_events
+from visaged.cli.options import Json
+from visaged.cli.output import progress_bars, remarks
 from visaged.cli.run import Http, daemon
 from visaged.errors import ModelError, SourceError
+from visaged.events import Event
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
     from visaged.supervisor.supervisor import Supervisor
 
-commands = Typer()
 
-
-@commands.command()
-@with_settings
 def demo(
     settings: "Settings",
     serve: Annotated[bool, Option("--serve", help="Keep it running, to be seen in the web console.")] = False,
@@ -91,20 +88,17 @@ def _show_events(supervisor: "Supervisor", serve: bool, json: bool) -> None:
     from visaged.capture.reader import RECORDING_ENDED
     from visaged.client.subscriber import Subscriber
 
-    try:
-        with Subscriber(since=0, settings=supervisor.settings) as subscriber:
-            if not json:
-                results.print(HEADING, style="bold")
-            while not supervisor.stopping:
-                if (event := subscriber.receive(timeout=0.5)) is None:
-                    continue
-                if json:
-                    print_json(event)
-                else:
-                    results.print(table_line(event), style=style_of(event))
+    def received(subscriber: Subscriber) -> Iterator[Event]:
+        while not supervisor.stopping:
+            if event := subscriber.receive(timeout=0.5):
+                yield event
                 if event["type"] == "camera_down" and not serve:
                     if event["reason"] != RECORDING_ENDED:
                         raise SourceError(f"the demo's camera failed: {event['reason']}")
                     return
+
+    try:
+        with Subscriber(since=0, settings=supervisor.settings) as subscriber:
+            print_events(received(subscriber), json)
     finally:
         supervisor.stop()

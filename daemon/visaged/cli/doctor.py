@@ -3,20 +3,16 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option, Typer
+from typer import Exit, Option
 
-from visaged.cli.options import Json, with_settings
+from visaged.cli.options import Json
 from visaged.cli.output import print_json, progress_bars, results
 from visaged.cli.run import Sources, cameras_at
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
 
-commands = Typer()
 
-
-@commands.command()
-@with_settings
 def doctor(
     settings: "Settings",
     source: Sources = None,

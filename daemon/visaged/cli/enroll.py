@@ -9,11 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
-from visaged.cli import people
-from visaged.cli.options import Json, with_settings
-from visaged.cli.output import print_json, progress_bars, remarks, results
+from visaged.cli.options import Json
+from visaged.cli.output import counted, print_json, printable, progress_bars, remarks, results
 from visaged.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -26,14 +25,10 @@ if TYPE_CHECKING:
 
     Opener = Callable[[], AbstractContextManager[Stream]]
 
-commands = Typer()
-commands.add_typer(people.commands)
 
 _REMEDIES = {"ambiguous": "; choose one with --face N", "held": "; --force enrols it anyway"}
 
 
-@commands.command()
-@with_settings
 def enroll(
     settings: "Settings",
     name: Annotated[
@@ -69,7 +64,7 @@ def enroll(
     inputs: list[EnrolmentInput] = [*files_in(paths or [])]
     batches: Sequence[Batch] = people_in(tree) if tree else [(tidy_name(name or ""), inputs)]
     for stray in strays_in(tree) if tree else ():
-        remarks.print(people.printable(f"{stray.label}: ignored: it is in no person's folder"))
+        remarks.print(printable(f"{stray.label}: ignored: it is in no person's folder"))
     if camera:
         inputs.append(CameraInput("camera", partial(_watch, _opener(settings, camera), seconds)))
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
@@ -121,16 +116,16 @@ def _report(
         if json:
             print_json(result.as_record())
         if result.is_refusal or not json:
-            (remarks if result.is_refusal else results).print(people.printable(_line(result)))
+            (remarks if result.is_refusal else results).print(printable(_line(result)))
     if not any(result.status in ("enrolled", "unchanged") for result in outcomes):
-        remarks.print(people.printable(f"Nothing was enrolled for {name}."))
+        remarks.print(printable(f"Nothing was enrolled for {name}."))
         return False
     return all(given.in_folder or not each.is_refusal for given, each in zip(inputs, outcomes, strict=True))
 
 
 def _line(result: "EnrolmentResult") -> str:
     if result.status == "enrolled" and result.person:
-        line = f"enrolled {people.counted(len(result.pictures), 'picture')} of {result.person.name}"
+        line = f"enrolled {counted(len(result.pictures), 'picture')} of {result.person.name}"
         if result.face:
             line += f", from face {result.face} of {len(result.faces)}: {result.reason}"
     else:

@@ -4,28 +4,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from visaged.cli import evaluate_visits as visits
-from visaged.cli.options import Json, Plot, with_settings
-from visaged.cli.output import print_json, progress_bars, remarks, results
-from visaged.cli.people import printable
+from visaged.cli.options import Json, Plot
+from visaged.cli.output import print_json, printable, progress_bars, remarks, results
 
 if TYPE_CHECKING:
     from visaged.evaluation.folders import Reader
     from visaged.plugins import Progress
     from visaged.settings.root import Settings
 
-commands = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=True)
-commands.add_typer(visits.commands)
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="Photos or clips, in one subfolder a person.")]
 Cropped = Annotated[bool, Option("--cropped", help="The pictures are face crops already: detect nothing.")]
 Margin = Annotated[int, Option(min=0, metavar="N", help="First trim N pixels from each edge.")]
 
 
-@commands.command()
-@with_settings
 def stills(
     settings: "Settings",
     folder: Folder,
@@ -60,8 +54,6 @@ def stills(
     _draw(plot, curves, "Training pictures a person")
 
 
-@commands.command()
-@with_settings
 def sets(
     settings: "Settings",
     folder: Folder,

@@ -1,22 +1,18 @@
-"""`visaged evaluate visits`."""
+"""`evaluate visits`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from visaged.cli.options import Json, Plot, with_settings
+from visaged.cli.options import Json, Plot
 from visaged.cli.output import print_json, progress_bars, results
 from visaged.errors import InputError, ModelError
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
 
-commands = Typer()
 
-
-@commands.command()
-@with_settings
 def visits(
     settings: "Settings",
     gallery: Annotated[Path, Argument(help="One subfolder a person. The first file of each is enrolled.")],

@@ -5,9 +5,10 @@ import sys
 from collections.abc import Iterable
 from datetime import datetime
 
+from visaged.cli.output import print_json, results
 from visaged.events import Event, PersonField
 
-HEADING = f"{'seq':>7}  {'time':19}  {'camera':12}  {'event':11}  who"
+_HEADING = f"{'seq':>7}  {'time':19}  {'camera':12}  {'event':11}  who"
 _STYLES = {"identified": "green", "stranger": "yellow", "corrected": "magenta", "camera_down": "red"}
 _COLUMNS = "seq,time,type,camera,person,person_id,previous,outcome,reason,distance,similarity,visit"
 
@@ -16,7 +17,17 @@ def style_of(event: Event) -> str | None:
     return _STYLES.get(event["type"])
 
 
-def table_line(event: Event) -> str:
+def print_events(events: Iterable[Event], json: bool) -> None:
+    if not json:
+        results.print(_HEADING, style="bold")
+    for event in events:
+        if json:
+            print_json(event)
+        else:
+            results.print(_table_line(event), style=style_of(event))
+
+
+def _table_line(event: Event) -> str:
     remarks = [
         f"was {_name(event['previous']) or 'unnamed'}" if "previous" in event else "",
         event.get("reason", ""),
@@ -27,7 +38,7 @@ def table_line(event: Event) -> str:
     detail = f"{who} ({', '.join(filter(None, remarks))})".lstrip() if any(remarks) else who
     when = datetime.fromtimestamp(event["time"])
     line = f"{event['seq']:7}  {when:%F %T}  {event['camera'] or '':12}  {event['type']:11}  {detail}"
-    # A reason can quote a camera, which must not get to steer the terminal.
+    # A reason can quote a camera, whose text may hold terminal escapes.
     return line.translate(dict.fromkeys([*range(32), *range(127, 160)], " ")).rstrip()
 
 

@@ -1,21 +1,39 @@
 """The `visaged` command."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 from typer import Exit, Option, Typer
 
-from visaged.cli import calibrate as calibrating
-from visaged.cli import check as checking
-from visaged.cli import daemon
-from visaged.cli import enroll as enrolling
-from visaged.cli import evaluate as evaluating
-from visaged.cli import events as listening
-from visaged.cli import scan as scanning
-from visaged.cli.options import command_first, refuse_long_numbers
+from visaged.cli import (
+    calibrate,
+    check,
+    console,
+    demo,
+    doctor,
+    enroll,
+    evaluate,
+    events,
+    history,
+    keygen,
+    people,
+    run,
+    scan,
+)
+from visaged.cli.evaluate_visits import visits
+from visaged.cli.options import command_first, refuse_long_numbers, with_settings
 from visaged.cli.output import remarks
 from visaged.errors import VisagedError
 from visaged.parallel import disable_thread_pools
+
+# In the order of `--help`. Each takes the settings as its first argument.
+COMMANDS: tuple[Callable[..., None], ...] = (
+    *(demo.demo, run.run, doctor.doctor, console.console, enroll.enroll),
+    *(people.people, people.pictures, people.remove_picture, people.rename, people.forget),
+    *(people.export, people.import_, scan.scan, check.check),
+    *(events.events, history.history, keygen.keygen, calibrate.calibrate),
+)
 
 app = Typer(
     help="Watches cameras and tells subscribers which enrolled person has arrived.",
@@ -24,9 +42,12 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (daemon, enrolling, scanning, checking, listening, calibrating):
-    app.add_typer(group.commands)
-app.add_typer(evaluating.commands, name="evaluate")
+for command in COMMANDS:
+    app.command(command.__name__.strip("_").replace("_", "-"))(with_settings(command))
+_evaluate = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=True)
+for command in (evaluate.stills, evaluate.sets, visits):
+    _evaluate.command()(with_settings(command))
+app.add_typer(_evaluate, name="evaluate")
 
 
 def _print_version(asked: bool) -> None:

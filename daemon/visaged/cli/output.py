@@ -1,6 +1,7 @@
 """What commands print: results on standard output; progress and remarks on standard error."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -17,6 +18,22 @@ remarks = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, st
 
 def print_json(record: Mapping[str, object]) -> None:
     print(json.dumps(record), flush=True)
+
+
+def print_result(as_json: bool, record: dict[str, object], sentence: str) -> None:
+    if as_json:
+        print_json(record)
+    else:
+        results.print(printable(sentence))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """A file's name may hold terminal escapes, or bytes that are not UTF-8."""
+    return re.sub("[\0-\t\v-\x1f\x7f-\x9f\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
 
 
 @contextmanager

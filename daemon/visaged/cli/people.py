@@ -1,26 +1,22 @@
-"""Commands that look after the gallery."""
+"""`people`, and the other commands that list or change who is enrolled."""
 
-import re
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
-from visaged.cli.options import Json, with_settings
-from visaged.cli.output import print_json, progress_bars, remarks, results
+from visaged.cli.options import Json
+from visaged.cli.output import counted, print_json, print_result, printable, progress_bars, remarks, results
 from visaged.gallery.store import Gallery, NotEnrolledError
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
 
-commands = Typer()
 
 Name = Annotated[str, Argument(help="An enrolled person.")]
 
 
-@commands.command()
-@with_settings
 def people(
     settings: "Settings",
     search: Annotated[str, Argument(help="List only the names that contain this.")] = "",
@@ -39,8 +35,6 @@ def people(
         remarks.print("No name contains that." if search else nobody)
 
 
-@commands.command()
-@with_settings
 def pictures(
     settings: "Settings",
     name: Name,
@@ -60,8 +54,6 @@ def pictures(
                 results.print(printable(f"{each.id:>6}  {_day(each.added)}  {each.source}{note}"))
 
 
-@commands.command()
-@with_settings
 def remove_picture(
     settings: "Settings",
     name: Name,
@@ -74,11 +66,11 @@ def remove_picture(
         if picture not in [each.id for each in gallery.pictures(person)]:
             raise NotEnrolledError(f"{person.name} has no picture {picture}: `visaged pictures` lists them")
         gallery.remove_picture(picture)
-    _tell(json, {**person.as_field(), "picture": picture}, f"Removed picture {picture} of {person.name}.")
+    print_result(
+        json, {**person.as_field(), "picture": picture}, f"Removed picture {picture} of {person.name}."
+    )
 
 
-@commands.command()
-@with_settings
 def rename(settings: "Settings", name: Name, new_name: str, json: Json = False) -> None:
     """Change a person's name. Their id stays."""
     from visaged.supervisor import forgetting
@@ -86,11 +78,9 @@ def rename(settings: "Settings", name: Name, new_name: str, json: Json = False) 
     with Gallery(settings.data_dir) as gallery:
         before = gallery.named(name)
     after = forgetting.rename(settings.data_dir, before, new_name)
-    _tell(json, {**after.as_field()}, f"Renamed {before.name} to {after.name}.")
+    print_result(json, {**after.as_field()}, f"Renamed {before.name} to {after.name}.")
 
 
-@commands.command()
-@with_settings
 def forget(settings: "Settings", name: Name, json: Json = False) -> None:
     """Erase a person: their name, in past events too, their pictures and features, and visits' faces."""
     from visaged.supervisor import forgetting
@@ -99,11 +89,9 @@ def forget(settings: "Settings", name: Name, json: Json = False) -> None:
         gallery.scrub()  # finishes an erasure that was cut short
         person = gallery.named(name)
     forgetting.forget(settings, person)
-    _tell(json, {"id": person.id}, f"Forgot {person.name}.")
+    print_result(json, {"id": person.id}, f"Forgot {person.name}.")
 
 
-@commands.command()
-@with_settings
 def export(
     settings: "Settings", file: Annotated[Path, Argument(help="The ZIP file to write.")], json: Json = False
 ) -> None:
@@ -112,11 +100,9 @@ def export(
 
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
         count = export_gallery(gallery, file, progress)
-    _tell(json, {"file": str(file), "people": count}, f"Wrote {counted(count, 'name')} to {file}.")
+    print_result(json, {"file": str(file), "people": count}, f"Wrote {counted(count, 'name')} to {file}.")
 
 
-@commands.command("import")
-@with_settings
 def import_(
     settings: "Settings",
     file: Annotated[Path, Argument(help="What `export` wrote.")],
@@ -131,32 +117,13 @@ def import_(
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
         for name, person, added in import_gallery(gallery, file, progress, restore_forgotten):
             if person is None:
-                _tell(
-                    json,
-                    {"id": None, "name": name, "pictures": 0, "forgotten": True},
-                    f"{name}: left out, having been forgotten here (--restore-forgotten adds them)",
-                )
+                sentence = f"{name}: left out, having been forgotten here (--restore-forgotten adds them)"
+                print_result(json, {"id": None, "name": name, "pictures": 0, "forgotten": True}, sentence)
             else:
                 called = "" if person.name == name else f" ({name} in the archive)"
                 sentence = f"{person.name}{called}: added {counted(added, 'picture')}"
-                _tell(json, {**person.as_field(), "pictures": added}, sentence)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    """A file's name may hold terminal escapes, or bytes that are not UTF-8."""
-    return re.sub("[\0-\t\v-\x1f\x7f-\x9f\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", text)
+                print_result(json, {**person.as_field(), "pictures": added}, sentence)
 
 
 def _day(time: float) -> str:
     return datetime.fromtimestamp(time).date().isoformat()
-
-
-def _tell(json: bool, record: dict[str, object], sentence: str) -> None:
-    if json:
-        print_json(record)
-    else:
-        results.print(printable(sentence))

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Option
 
-from visaged.cli.options import with_settings
 from visaged.cli.output import progress_bars
 from visaged.errors import SourceError
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-commands = Typer()
 
 Sources = Annotated[
     list[str] | None,
@@ -26,8 +24,6 @@ Sources = Annotated[
 Http = Annotated[str | None, Option(metavar="HOST:PORT", help="Where the console and /metrics are served.")]
 
 
-@commands.command()
-@with_settings
 def run(
     settings: "Settings",
     source: Sources = None,

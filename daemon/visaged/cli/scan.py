@@ -1,4 +1,4 @@
-"""`visaged scan`."""
+"""`scan`."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -6,10 +6,10 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
 from visaged.cli.event_table import style_of
-from visaged.cli.options import Json, with_settings
+from visaged.cli.options import Json
 from visaged.cli.output import print_json, progress_bars, remarks, results
 from visaged.errors import InputError, SettingsError, SourceError
 from visaged.events import WIRE_VERSION, Event
@@ -18,11 +18,7 @@ from visaged.faults import EXPLANATIONS
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
 
-commands = Typer()
 
-
-@commands.command()
-@with_settings
 def scan(
     settings: "Settings",
     videos: Annotated[list[str], Argument(help="Recordings. Each is a camera, named by its path.")],
