@@ -17,8 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
-from visaged.gallery.entries import NewPicture
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import Gallery, NewPicture
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
 

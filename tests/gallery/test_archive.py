@@ -9,9 +9,8 @@ import pytest
 
 from visaged.errors import InputError
 from visaged.gallery.archive import export_gallery, import_gallery
-from visaged.gallery.entries import NewPicture
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import Gallery, NewPicture
 
 
 def png(shade, side=160):

@@ -12,8 +12,7 @@ from visaged.gallery.store import Gallery
 
 WRITER = """
 import itertools, os, pathlib, sys
-from visaged.gallery.entries import NewPicture
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import Gallery, NewPicture
 with Gallery(pathlib.Path(sys.argv[1])) as gallery:
     for number in itertools.count():
         pictures = [NewPicture(os.urandom(40_000), "d", "s", space="e", vector=b"v") for _ in range(8)]

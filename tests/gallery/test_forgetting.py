@@ -16,10 +16,9 @@ from visaged.demo.sample import empty_room, film, walk
 from visaged.detection.photo_faces import faces_in
 from visaged.enrolment.enrolment import Enrolment
 from visaged.errors import StorageError
-from visaged.gallery.entries import NewPicture
 from visaged.gallery.fitting import feature_space
 from visaged.gallery.photos import read_photo
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import Gallery, NewPicture
 from visaged.journal.store import Journal
 from visaged.settings.service import SnapshotSettings
 from visaged.stills.twodpca_index import prepare

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 
 from visaged.errors import InputError, StorageError
-from visaged.gallery.entries import NewPicture
 from visaged.gallery.names import MAX_NAME_LENGTH
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import Gallery, NotEnrolledError
+from visaged.gallery.store import Gallery, NewPicture, NotEnrolledError
 
 NAMES = ["José O'Neil-Díaz", "김민수", "A.B. Smith", "Ann", "Anna", "unknown", "100%_", "[red]", "../x", "🙂"]
 

@@ -15,9 +15,8 @@ from visaged.enrolment.results import EnrolmentResult, FaceChoice
 from visaged.enrolment.validation import FLAWS, Decision, Validator, accepted_faces
 from visaged.errors import InputError
 from visaged.events import Person
-from visaged.gallery.entries import NewPicture
 from visaged.gallery.fitting import feature_space, load_enrolled
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import Gallery, NewPicture
 from visaged.parallel import abandonable, on_all_cores
 from visaged.plugins import Progress, no_progress
 from visaged.settings.root import Settings

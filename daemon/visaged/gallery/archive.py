@@ -15,11 +15,10 @@ from pydantic import AfterValidator, BaseModel, FailFast, Field, ValidationError
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.files import atomic_write
-from visaged.gallery.entries import NewPicture
 from visaged.gallery.identities import Identities, Portrait, portrait_file
 from visaged.gallery.names import ERASED_SOURCE, mentions, tidy_name
 from visaged.gallery.photos import read_photo
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import Gallery, NewPicture
 from visaged.parallel import on_all_cores
 from visaged.plugins import Progress, no_progress
 from visaged.records import PORTRAIT_SIDE

@@ -8,8 +8,7 @@ import numpy as np
 from visaged.detection.photo_faces import realigned
 from visaged.engine import Engine
 from visaged.events import Person
-from visaged.gallery.entries import FeatureRow
-from visaged.gallery.store import Gallery, NotEnrolledError
+from visaged.gallery.store import FeatureRow, Gallery, NotEnrolledError
 from visaged.parallel import on_all_cores
 from visaged.plugins import Detector, Progress, no_progress
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex

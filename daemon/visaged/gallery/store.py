@@ -7,13 +7,13 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from visaged.errors import InputError, StorageError
 from visaged.events import Person
 from visaged.gallery.disowned import filed_under_others
-from visaged.gallery.entries import FeatureRow, Listing, NewPicture, StoredPicture
 from visaged.gallery.names import ERASED_SOURCE, mentions, name_key, tidy_name
 from visaged.gallery.schema import INSERT_PORTRAIT, MIGRATIONS, erase_pictures, fingerprint
 from visaged.storage import (
@@ -28,6 +28,45 @@ from visaged.storage import (
 
 if TYPE_CHECKING:
     from visaged.records import Pixels
+
+
+@dataclass(frozen=True)
+class NewPicture:
+    png: bytes  # a portrait
+    detector: str  # the name of the detector that aligned it
+    source: str  # a file's name without its folders, or a word such as "camera"
+    source_digest: str = ""  # of the file, so that it is not read twice
+    impostor: bool = False  # "this is not them"
+    space: str = ""  # the engine whose features `vector` holds, if it holds any
+    vector: bytes = b""  # float32
+
+
+class StoredPicture(NamedTuple):
+    id: int
+    person: str  # their id
+    source: str
+    added: float  # Unix seconds
+    impostor: bool
+    detector: str
+    source_digest: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One line in a list of people."""
+
+    person: Person
+    added: float  # Unix seconds
+    pictures: int
+    cover: int  # the id of their first picture
+
+
+class FeatureRow(NamedTuple):
+    person: str
+    name: str
+    picture: int
+    impostor: bool
+    vector: bytes | None  # None until it has been derived
 
 
 class NotEnrolledError(InputError):

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from visaged.events import Person
-from visaged.gallery.entries import FeatureRow
 from visaged.gallery.fitting import derived
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import FeatureRow, Gallery
 from visaged.plugins import Detector, Progress, no_progress
 from visaged.recognition.tuned import TunedIndex
 from visaged.records import Pixels
