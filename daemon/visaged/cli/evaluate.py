@@ -120,6 +120,6 @@ def _print_table(title: str, columns: Iterable[object], rows: Mapping[str, Seque
 
 def _draw(path: Path | None, curves: Mapping[str, Mapping[int, float | None]], across: str) -> None:
     if path:
-        from visaged.evaluation.curves import plot_rank1
+        from visaged.evaluation.plots import plot_rank1
 
         plot_rank1(path, curves, across)

@@ -18,7 +18,7 @@ _PANEL = "Common options"
 
 def _plottable(path: Path | None) -> Path | None:
     if path:
-        from visaged.evaluation.curves import require_plottable
+        from visaged.evaluation.plots import require_plottable
 
         require_plottable(path)
     return path
