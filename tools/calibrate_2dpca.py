@@ -21,8 +21,8 @@ from visaged.recognition.twodpca import covariance
 from visaged.records import Floats
 from visaged.settings.recognition import RecognitionSettings
 from visaged.settings.root import Settings
-from visaged.stills.edges import edges_of
 from visaged.stills.rejection import Rejection
+from visaged.stills.twodpca_index import edges_of
 
 TAIL = np.geomspace(1e-4, 1e-2, 9)  # the shares of strangers' pairs at which the line is fitted
 FRAME_STEP = 20

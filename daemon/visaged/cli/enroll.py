@@ -3,8 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,14 +15,12 @@ from visaged.cli.output import counted, print_json, printable, progress_bars, re
 from visaged.errors import SettingsError
 
 if TYPE_CHECKING:
-    from visaged.capture.stream import Stream
     from visaged.enrolment.inputs import EnrolmentInput
     from visaged.enrolment.results import EnrolmentResult
     from visaged.plugins import Progress
     from visaged.records import Packet
+    from visaged.settings.camera import CameraSettings
     from visaged.settings.root import Settings
-
-    Opener = Callable[[], AbstractContextManager[Stream]]
 
 
 _REMEDIES = {"ambiguous": "; choose one with --face N", "held": "; --force enrols it anyway"}
@@ -66,7 +63,7 @@ def enroll(
     for stray in strays_in(tree) if tree else ():
         remarks.print(printable(f"{stray.label}: ignored: it is in no person's folder"))
     if camera:
-        inputs.append(CameraInput("camera", partial(_watch, _opener(settings, camera), seconds)))
+        inputs.append(CameraInput("camera", partial(_watch, _camera_named(settings, camera), seconds)))
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
         engine = load_engine(settings, progress)
         enrolment = Enrolment(gallery, engine, settings, progress)
@@ -81,25 +78,26 @@ def enroll(
     raise Exit(0 if complete else 1)
 
 
-def _opener(settings: "Settings", camera: str) -> "Opener":
+def _camera_named(settings: "Settings", camera: str) -> "CameraSettings":
     from pydantic import SecretStr
 
-    from visaged.capture.stream import open_stream
     from visaged.configuration import ConfiguredCamera
     from visaged.settings.camera import CameraSettings
 
     configured = {each.id: each for each in settings.cameras}
     if camera in configured:
-        return partial(open_stream, configured[camera])
+        return configured[camera]
     if re.fullmatch(r"[\w-]+", camera):
         known = ", ".join(configured) or "none"
         raise SettingsError(f"no camera has the id {camera!r} (the settings have {known}): give an id or URL")
     given = CameraSettings(id="source", url=SecretStr(camera))
-    return partial(open_stream, ConfiguredCamera.of(given, settings.data_dir))
+    return ConfiguredCamera.of(given, settings.data_dir)
 
 
-def _watch(opener: "Opener", seconds: float, progress: "Progress") -> "Iterator[Packet]":
-    with opener() as stream:
+def _watch(camera: "CameraSettings", seconds: float, progress: "Progress") -> "Iterator[Packet]":
+    from visaged.capture.stream import open_stream
+
+    with open_stream(camera) as stream:
         remarks.print(f"Watching for {seconds:g} s: face the camera, and turn your head a little.")
         for packet in stream.packets():
             progress("Watching", int(10 * min(packet.time, seconds)), int(10 * seconds))

@@ -1,39 +1,32 @@
 """The `visaged` command."""
 
 import sys
-from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 from typer import Exit, Option, Typer
 
-from visaged.cli import (
-    calibrate,
-    check,
-    console,
-    demo,
-    doctor,
-    enroll,
-    evaluate,
-    events,
-    history,
-    keygen,
-    people,
-    run,
-    scan,
-)
-from visaged.cli.evaluate_visits import visits
+from visaged.cli.calibrate import calibrate
+from visaged.cli.check import check
+from visaged.cli.console import console
+from visaged.cli.demo import demo
+from visaged.cli.doctor import doctor
+from visaged.cli.enroll import enroll
+from visaged.cli.evaluate import sets, stills, visits
+from visaged.cli.events import events
+from visaged.cli.history import history
+from visaged.cli.keygen import keygen
 from visaged.cli.options import command_first, refuse_long_numbers, with_settings
 from visaged.cli.output import remarks
+from visaged.cli.people import export, forget, import_, people, pictures, remove_picture, rename
+from visaged.cli.run import run
+from visaged.cli.scan import scan
 from visaged.errors import VisagedError
 from visaged.parallel import disable_thread_pools
 
 # In the order of `--help`. Each takes the settings as its first argument.
-COMMANDS: tuple[Callable[..., None], ...] = (
-    *(demo.demo, run.run, doctor.doctor, console.console, enroll.enroll),
-    *(people.people, people.pictures, people.remove_picture, people.rename, people.forget),
-    *(people.export, people.import_, scan.scan, check.check),
-    *(events.events, history.history, keygen.keygen, calibrate.calibrate),
-)
+_DAEMON = (demo, run, doctor, console)
+_GALLERY = (enroll, people, pictures, remove_picture, rename, forget, export, import_)
+_OTHERS = (scan, check, events, history, keygen, calibrate)
 
 app = Typer(
     help="Watches cameras and tells subscribers which enrolled person has arrived.",
@@ -42,10 +35,10 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in COMMANDS:
+for command in (*_DAEMON, *_GALLERY, *_OTHERS):
     app.command(command.__name__.strip("_").replace("_", "-"))(with_settings(command))
 _evaluate = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=True)
-for command in (evaluate.stills, evaluate.sets, visits):
+for command in (stills, sets, visits):
     _evaluate.command()(with_settings(command))
 app.add_typer(_evaluate, name="evaluate")
 

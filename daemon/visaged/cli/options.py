@@ -16,20 +16,6 @@ Json = Annotated[bool, Option("--json", help="Print JSON lines, and nothing else
 _PANEL = "Common options"
 
 
-def _plottable(path: Path | None) -> Path | None:
-    if path:
-        from visaged.evaluation.plots import require_plottable
-
-        require_plottable(path)
-    return path
-
-
-Plot = Annotated[
-    Path | None,
-    Option(metavar="FILE", callback=_plottable, help="Also draw the curves, as .png, .svg or .pdf."),
-]
-
-
 def _common(
     data_dir: Annotated[
         Path | None,

@@ -128,9 +128,8 @@ class Doctor:
                 main.faults.append("substream_differs")
         finding.ok &= not main.faults
         finding.facts["faults"] = main.faults
-        finding.advice = [EXPLANATIONS[fault] for fault in main.faults] + stream_advice(
-            main, small, recognition
-        )
+        finding.advice = [EXPLANATIONS[fault] for fault in main.faults]
+        finding.advice += stream_advice(main, small, recognition)
         if self._engine:
             finding.advice += face_advice(main, recognition)
 

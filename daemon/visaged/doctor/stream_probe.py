@@ -67,17 +67,11 @@ def probe_stream(
     substream: bool = False,
 ) -> StreamProbe:
     """With an engine, it looks for faces as the daemon would."""
-    stats, frames, shown, keyframes = PipelineStats(), 0, 0.0, []
-    pipeline = engine and Pipeline(
-        camera.id,
-        engine,
-        GalleryIndex.fit([], engine.calibration, recognition.false_name_rate),
-        recognition,
-        camera.zones,
-        camera.masks,
-        stats,
-    )
-    found, decoder = StreamProbe(), None
+    found, pipeline, decoder = StreamProbe(), None, None
+    frames, shown, keyframes = 0, 0.0, []
+    if engine:
+        nobody = GalleryIndex.fit([], engine.calibration, recognition.false_name_rate)
+        pipeline = Pipeline(camera.id, engine, nobody, recognition, camera.zones, camera.masks)
     with open_stream(camera, substream) as stream:
         deadline = time.monotonic() + 3 * seconds  # in case the timestamps crawl
         for packet in stream.packets():
@@ -92,22 +86,17 @@ def probe_stream(
             else:
                 decoder = decoder or Decoder(packet.codec, PipelineStats())
                 found.look_at(next(iter(decoder.decode(packet)), None))
-            found.codec, found.width, found.height = (
-                packet.codec.name,
-                packet.codec.width,
-                packet.codec.height,
-            )
+            found.codec = packet.codec.name
+            found.width, found.height = packet.codec.width, packet.codec.height
             if shown >= seconds or (stream.live and time.monotonic() > deadline):
                 break
     found.seconds, found.rate = shown, (frames - 1) / shown if shown else 0
     if len(keyframes) > 1:
         found.keyframe_interval = median(later - earlier for earlier, later in pairwise(keyframes))
-    found.damaged, found.face_sizes, found.rejected = (
-        stats.counts["damaged"],
-        stats.face_sizes,
-        stats.rejected,
-    )
     if pipeline:
+        stats = pipeline.stats
+        found.damaged, found.rejected = stats.counts["damaged"], stats.rejected
+        found.face_sizes = stats.face_sizes
         blind = pipeline.mounting.faceless_movement > _BLIND and not pipeline.mounting.has_seen_a_face
         found.faults = pipeline.faults or (["no_usable_face"] if blind else [])
         tilt = pipeline.newest.tilt if pipeline.newest else 0

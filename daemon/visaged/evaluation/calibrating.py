@@ -67,12 +67,10 @@ class Trials:
 
 
 def enrolled_from(
-    files: Sequence[tuple[str, Path]], engine: Engine, settings: RecognitionSettings
+    files: Sequence[tuple[str, Path | bytes]], engine: Engine, settings: RecognitionSettings
 ) -> list[Enrolled]:
     """The main face in each file, taken as enrolment would take it."""
-    found = on_all_cores(
-        lambda file: candidates_in(FileInput(str(file[1]), file[1]), engine, settings), files
-    )
+    found = on_all_cores(lambda file: candidates_in(FileInput(*file), engine, settings), files)
     features = defaultdict(list)
     for (name, _), candidates in zip(files, found, strict=True):
         if candidates:
@@ -113,15 +111,13 @@ def strengths(visits: Sequence[Looks]) -> Calibration:
 
 def with_tails(calibration: Calibration, trials: Trials) -> Calibration:
     """Fits a line to the probit plot of strangers' nearest distances, for each size of window."""
-    tails = []
+    tails, strangers = [], trials.strangers
     for frames in range(1, SIZE + 1):
         windows = (visit for visit in trials.visits for window in visit.windows if len(window) == frames)
         count = trials.count(windows)
         if count < FEWEST_PAIRS:
             break
-        distances = np.sort(
-            [far for pair in trials.strangers for size, far in pair.distances if size == frames]
-        )
+        distances = np.sort([far for pair in strangers for size, far in pair.distances if size == frames])
         ranks = np.geomspace(_FEWEST_IN_TAIL, _tail_share(trials) * count, 12).astype(int)
         spread, centre = np.polyfit(ndtri(ranks / count), distances[ranks - 1], 1)
         tails.append(Tail(centre=centre, spread=max(spread, 1e-3)))
@@ -138,9 +134,8 @@ def with_margin(calibration: Calibration, trials: Trials) -> Calibration:
         margins.append(-closest[rank - round(rank**0.5) - 1])  # a standard error on the safe side
     stranger = calibration.tails[-1].distance(NEAR_MISSES) - max(margins)
     # Weak features leave the enrolled far from themselves, which must not make strangers of them.
-    if own := [
-        min(far for _, far in pair.distances) for pair in trials.pairs if pair.visitor == pair.enrolled
-    ]:
+    own_pairs = (pair for pair in trials.pairs if pair.visitor == pair.enrolled)
+    if own := [min(far for _, far in pair.distances) for pair in own_pairs]:
         stranger = max(stranger, float(np.quantile(own, _OWN_VISITS)))
     return calibration.model_copy(update={"margin": max(margins), "stranger": stranger})
 

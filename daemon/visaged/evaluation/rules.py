@@ -1,8 +1,7 @@
-"""Misses against wrong names, for visaged's rule and for two rivals' on the same features."""
+"""Misses against wrong names, for visaged's rule and for two baselines on the same features."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from visaged.recognition.vectors import direction, unit
 from visaged.records import Floats
 from visaged.visits.verdict import judge
 
-_RIVAL_FRAMES = 12
+_BASELINE_FRAMES = 12
 Claim = tuple[float, str]  # how doubtful a name is, in the rule's own units, and the name
 
 
@@ -40,7 +39,7 @@ def curves(
 
     rules: dict[str, Callable[[Looks, int], list[Claim]]] = {
         "visaged": lambda visit, gallery: _our_claims(visit, gallery_indexes[gallery]),
-        "best single frame of 12": lambda visit, gallery: nearest(visit.features[:_RIVAL_FRAMES], gallery),
+        "best single frame of 12": lambda visit, gallery: nearest(visit.features[:_BASELINE_FRAMES], gallery),
         "mean embedding": lambda visit, gallery: nearest(unit(visit.features).sum(axis=0)[None], gallery),
     }
     return {label: _curve(rule, names, visits) for label, rule in rules.items()}
@@ -74,22 +73,3 @@ def _curve(
     wrong = np.searchsorted(thresholds, thresholds) / max(1, len(strangers))
     named = np.searchsorted(np.sort(enrolled), thresholds) / max(1, len(enrolled))
     return Curve(wrong, 1 - named)
-
-
-def plot(rules: dict[str, Curve], default: tuple[float, float], path: Path) -> None:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import PercentFormatter
-
-    figure = Figure(figsize=(7, 4.5), layout="constrained")
-    axes = figure.subplots()
-    for label, curve in rules.items():
-        axes.step(curve.wrong_names, curve.misses, where="post", label=label)
-    axes.plot(*default, "k*", markersize=11, clip_on=False, label="visaged as set, with no hindsight")
-    axes.set(xlabel="Strangers' visits given a name", ylabel="Enrolled people's visits missed")
-    highest = max(default[1], *(curve.misses_at(0) for curve in rules.values()))
-    axes.set(xlim=(0, max(0.05, 1.2 * default[0])), ylim=(0, max(0.05, min(1, 1.2 * highest))))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    axes.grid(alpha=0.3)
-    axes.legend()
-    figure.savefig(path, dpi=130)

@@ -6,10 +6,6 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
-from typing import cast
-
-import cv2
 
 from visaged.capture.decoder import all_pictures
 from visaged.capture.pixels import whole
@@ -19,6 +15,7 @@ from visaged.evaluation.calibrating import enrolled_from
 from visaged.evaluation.footage import Looks, looks_at
 from visaged.evaluation.rates import Rate
 from visaged.events import Event
+from visaged.gallery.photos import as_png
 from visaged.parallel import on_all_cores
 from visaged.pipeline.recording import packets_of, scan
 from visaged.plugins import Progress
@@ -43,9 +40,8 @@ class Score:
         self.counts[f"{kind} alarming"] += any(event["type"] == "stranger" for event in events)
         if enrolled:
             self.counts["missed"] += not any(person and person["name"] == visitor for person in final)
-            self.times_to_name += [event["stream_time"] for event in events if event["type"] == "identified"][
-                :1
-            ]
+            named = [event["stream_time"] for event in events if event["type"] == "identified"]
+            self.times_to_name += named[:1]
 
     def rates(self) -> dict[str, Rate]:
         counts = self.counts
@@ -62,29 +58,24 @@ class Score:
         return median(self.times_to_name) if self.times_to_name else None
 
 
-class _Remembering:
-    """A detector and an extractor that work once on each picture, however many galleries it meets."""
+class _CachingModels:
+    """A detector and an extractor that run once on each image, though a clip is scanned for each gallery."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._known: dict[tuple[object, ...], object] = {}
-        self.name, self.smallest_face, self.calibration = (
-            "",
-            engine.detector.smallest_face,
-            engine.calibration,
-        )
+        self._engine, self.calibration = engine, engine.calibration
+        self.name, self.smallest_face = "", engine.detector.smallest_face
+        self._detections: dict[object, list[Detection]] = {}
+        self._features: dict[object, Floats] = {}
 
     def detect(self, image: Pixels) -> list[Detection]:
-        key = "detect", image.shape, hash(image.tobytes())
-        if key not in self._known:
-            self._known[key] = self._engine.detector.detect(image)
-        return cast(list[Detection], self._known[key])
+        if (key := (image.shape, hash(image.tobytes()))) not in self._detections:
+            self._detections[key] = self._engine.detector.detect(image)
+        return self._detections[key]
 
     def extract(self, crop: Pixels) -> Floats:
-        key = "extract", hash(crop.tobytes())
-        if key not in self._known:
-            self._known[key] = self._engine.extractor.extract(crop)
-        return cast(Floats, self._known[key])
+        if (key := hash(crop.tobytes())) not in self._features:
+            self._features[key] = self._engine.extractor.extract(crop)
+        return self._features[key]
 
 
 def first_of_each(files: Sequence[tuple[str, Path]]) -> list[tuple[str, Path]]:
@@ -94,11 +85,7 @@ def first_of_each(files: Sequence[tuple[str, Path]]) -> list[tuple[str, Path]]:
 def enrolled_from_photos(
     clips: Sequence[tuple[str, Path]], engine: Engine, settings: RecognitionSettings
 ) -> list[Enrolled]:
-    with TemporaryDirectory() as folder:
-        photos = [(name, Path(folder, f"{index}.png")) for index, (name, _) in enumerate(clips)]
-        for (_, clip), (_, photo) in zip(clips, photos, strict=True):
-            cv2.imwrite(photo, _frame_of(clip))
-        return enrolled_from(photos, engine, settings)
+    return enrolled_from([(name, as_png(_frame_of(clip))) for name, clip in clips], engine, settings)
 
 
 def _frame_of(clip: Path) -> Pixels:
@@ -117,7 +104,7 @@ def groups_of(enrolled: Sequence[Enrolled], size: int | None) -> list[Sequence[E
 
 
 def run_protocol(
-    gallery_indexes: Sequence[GalleryIndex],
+    indexes: Sequence[GalleryIndex],
     clips: Sequence[tuple[str, Path]],
     engine: Engine,
     settings: RecognitionSettings,
@@ -126,15 +113,12 @@ def run_protocol(
     """Scans each clip against each gallery. The looks are for comparing other rules on the same features."""
 
     def watch(clip: tuple[str, Path]) -> tuple[Looks, list[list[Event]]]:
-        memory = _Remembering(engine)
-        own = replace(engine, detector=memory, extractor=memory)
-        runs = [
-            [report.event for report in scan(str(clip[1]), own, gallery_index, settings)]
-            for gallery_index in gallery_indexes
-        ]
+        cached = _CachingModels(engine)
+        own = replace(engine, detector=cached, extractor=cached)
+        runs = [[report.event for report in scan(str(clip[1]), own, index, settings)] for index in indexes]
         return looks_at(*clip, own, settings), runs
 
-    names = [{person.name for person in gallery_index.people} for gallery_index in gallery_indexes]
+    names = [{person.name for person in index.people} for index in indexes]
     score, visits = Score(), []
     for looks, runs in on_all_cores(watch, clips):
         visits.append(looks)

@@ -35,6 +35,7 @@ _MAX_VALUES = 12 * _MAX_PORTRAITS
 _MAX_PERSON_BYTES = 512 * 2**20  # since a person's portraits are added at once
 _MAX_PACKING_RATIO = 10  # beyond the first 64 MB; a PNG is packed already
 _MAX_PORTRAIT_BYTES = 256 * 2**10  # three times a portrait with no compression at all
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, ValueError)
 
 _Text = Annotated[str, Field(max_length=255)]
 
@@ -96,7 +97,7 @@ def import_gallery(
 ) -> Iterator[Imported]:
     """Merges each person with whoever they are here. A bad archive adds no one."""
     require_writable(gallery.path)
-    with _reading(path), _opened(path) as archive:
+    with _opened(path) as archive:
         people = _manifest(archive).people
         portraits = _checked(archive, people, path.stat().st_size, progress)
         identities = Identities(gallery, portraits.values())
@@ -154,7 +155,7 @@ def _checked(
 
 
 def _is_export(path: Path) -> bool:
-    with suppress(InputError, OSError), _reading(path), _opened(path) as archive:
+    with suppress(InputError, OSError), _opened(path) as archive:
         return _MANIFEST in archive.namelist()
     return False
 
@@ -175,28 +176,16 @@ def _written(gallery: Gallery, archive: zipfile.ZipFile, progress: Progress) -> 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    with _BoundedFile(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
-        file.limit = _MAX_MANIFEST_BYTES
-        yield archive
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
+    """Any damage that is met inside the block becomes an `InputError` that names the file."""
     try:
-        yield
+        with _BoundedFile(io.FileIO(path)) as file, zipfile.ZipFile(file) as archive:
+            file.limit = _MAX_MANIFEST_BYTES
+            yield archive
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         where = ".".join(map(str, (_MANIFEST, *fault["loc"])))
         raise InputError(f"{path} cannot be imported: {where}: {fault['msg']}") from None
-    except (
-        InputError,
-        zipfile.BadZipFile,
-        zlib.error,
-        struct.error,
-        EOFError,
-        RuntimeError,
-        ValueError,
-    ) as error:
+    except (InputError, *_ZIP_ERRORS) as error:
         raise InputError(f"{path} cannot be imported: {error}") from None
 
 

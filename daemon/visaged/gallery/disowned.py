@@ -23,11 +23,8 @@ def filed_under_others(connection: sqlite3.Connection, person_id: str) -> list[i
     for picture_id, owner, space, vector in disowned:
         if _PICTURES_FOR_2DPCA in space:
             continue
-        face, theirs, owners = (
-            _direction([vector]),
-            direction_of(person_id, space),
-            direction_of(owner, space),
-        )
+        face = _direction([vector])
+        theirs, owners = direction_of(person_id, space), direction_of(owner, space)
         if theirs and owners and math.dist(face, theirs) < math.dist(face, owners):
             found.add(picture_id)
     return sorted(found)

@@ -71,10 +71,8 @@ def features_of(portrait: Pixels, engine: Engine) -> Floats:
 
 def aligned_portrait(gallery: Gallery, picture_id: int, detector: Detector) -> Pixels:
     """A stored portrait as this detector would have aligned it."""
-    portrait = gallery.portrait(picture_id)
-    return (
-        portrait if gallery.picture(picture_id).detector == detector.name else realigned(portrait, detector)
-    )
+    portrait, aligned_by = gallery.portrait(picture_id), gallery.picture(picture_id).detector
+    return portrait if aligned_by == detector.name else realigned(portrait, detector)
 
 
 def _enrolled(rows: list[FeatureRow]) -> Enrolled:

@@ -30,18 +30,15 @@ class NotAPhotoError(InputError):
     """The file is of no known picture format. It may yet be a clip."""
 
 
-def read_photo(source: Path | bytes) -> Pixels:
+def read_photo(file: Path | bytes) -> Pixels:
     """The photo as a viewer would show it. Errors give the cause, and leave naming the file to the caller."""
     try:
-        with Image.open(
-            io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS
-        ) as photo:
+        with Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=_FORMATS) as photo:
+            size = f"{photo.width}x{photo.height}"
             if photo.width * photo.height > MAX_PIXELS:
-                raise InputError(f"{photo.width}x{photo.height} is {_TOO_LARGE}")
+                raise InputError(f"{size} is {_TOO_LARGE}")
             if max(photo.size) > MAX_SIDE:
-                raise InputError(
-                    f"{photo.width}x{photo.height} is over the limit of {MAX_SIDE} pixels a side"
-                )
+                raise InputError(f"{size} is over the limit of {MAX_SIDE} pixels a side")
             photo.load()
             return _pixels_of(photo, _orientation(photo))
     except InputError:

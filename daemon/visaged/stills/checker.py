@@ -21,10 +21,6 @@ METHODS = ("embedding", "2dpca")
 Answer = dict[str, Any]  # for one face, in plain Python values; docs/check.md lists the keys
 
 
-def default_method(settings: Settings) -> str:
-    return "embedding" if settings.engine == "neural" else "2dpca"
-
-
 class Checker:
     """Serves the gallery as it is now: build another when it changes.
 
@@ -34,28 +30,22 @@ class Checker:
     def __init__(
         self, gallery: Gallery, engine: Engine | None, settings: Settings, progress: Progress = no_progress
     ) -> None:
-        self._gallery, self._given_engine, self._settings, self._progress = (
-            gallery,
-            engine,
-            settings,
-            progress,
-        )
+        self._gallery, self._given_engine = gallery, engine
+        self._settings, self._progress = settings, progress
         self._twodpca_indexes: dict[str, TwoDPcaIndex | None] = {}
 
     def prepare(self, method: str | None = None) -> None:
-        method = self._known(method)
+        method = self._method(method)
         self._twodpca_index(self._detector(method))
         if method == "embedding":
             _ = self.gallery_index
 
     def check(self, image: Pixels, method: str | None = None, person: str | None = None) -> list[Answer]:
         """An answer for each face, from left to right. With `person`, each says whether it is `verified`."""
-        method = self._known(method)
+        method = self._method(method)
         claimed = None if person is None else self._gallery.named(person)
         detector = self._detector(method)
-        answers = [
-            self._answer(face, method, self._twodpca_index(detector)) for face in faces_in(image, detector)
-        ]
+        answers = [self._answer(face, method, detector) for face in faces_in(image, detector)]
         if claimed:
             for answer in answers:
                 answer["verified"] = bool(answer["person"]) and answer["person"]["id"] == claimed.id
@@ -66,8 +56,9 @@ class Checker:
         """May be assigned, by a caller that has fitted one already."""
         return load_gallery_index(self._gallery, self._engine, self._settings, self._progress)
 
-    def _answer(self, face: Face, method: str, twodpca_index: TwoDPcaIndex | None) -> Answer:
-        match = twodpca_index.match(face.portrait) if twodpca_index else None
+    def _answer(self, face: Face, method: str, detector: Detector) -> Answer:
+        index = self._twodpca_index(detector)
+        match = index.match(face.portrait) if index else None
         candidate, distance, reason = self._decide(face, method, match)
         return {
             "box": face.box.rounded(),
@@ -79,7 +70,7 @@ class Checker:
             "2dpca": {
                 "candidate": _field(match.person if match else None),
                 "distance": round(match.distance, 4) if match else None,
-                "threshold": round(twodpca_index.threshold, 4) if twodpca_index else None,
+                "threshold": round(index.threshold, 4) if index else None,
             },
         }
 
@@ -97,10 +88,10 @@ class Checker:
         reasons = {"known": None, "unclear": "unclear", "stranger": "no_match"}
         return verdict.candidate, verdict.distance, reasons[verdict.outcome]
 
-    def _known(self, method: str | None) -> str:
+    def _method(self, method: str | None) -> str:
         if method is not None and method not in METHODS:
             raise InputError(f"there is no method {method!r}: use {' or '.join(METHODS)}")
-        return method or default_method(self._settings)
+        return method or ("embedding" if self._settings.engine == "neural" else "2dpca")
 
     def _twodpca_index(self, detector: Detector) -> TwoDPcaIndex | None:
         if detector.name not in self._twodpca_indexes:

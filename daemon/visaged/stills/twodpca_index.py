@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,8 +14,12 @@ from visaged.gallery.store import FeatureRow, Gallery
 from visaged.plugins import Detector, Progress, no_progress
 from visaged.recognition.tuned import TunedIndex
 from visaged.records import Pixels
-from visaged.stills import edges
 from visaged.stills.rejection import Rejection
+
+_EDGES = "edges-1"  # changes whenever the pictures would, since they are cached under it
+_SHAPE = (50, 40)
+_HEAD = np.s_[10:146, 26:134]  # of a portrait: hairline to chin, ear to ear
+_SPREAD = 24  # the standard deviation of every picture; it leaves int8 room for the strongest edges
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class TwoDPcaIndex:
         self.threshold = rejection.threshold(false_name_rate, len(pictures))
 
     def match(self, portrait: Pixels) -> Match:
-        picture = edges.edges_of(portrait).astype(np.float32)
+        picture = edges_of(portrait).astype(np.float32)
         nearest, distance = self._index.nearest(picture)
         row, limit = self._rows[nearest], self.threshold
         if disowned := self._disowned.get(row.person):
@@ -48,10 +53,20 @@ class TwoDPcaIndex:
 
 def prepare(gallery: Gallery, detector: Detector, progress: Progress = no_progress) -> list[FeatureRow]:
     """Every picture's edges. New ones are derived, and cached in the gallery."""
-    space = f"{detector.name}/{edges.NAME}"
-    return derived(gallery, space, detector, lambda portrait: edges.edges_of(portrait).tobytes(), progress)
+    space = f"{detector.name}/{_EDGES}"
+    return derived(gallery, space, detector, lambda portrait: edges_of(portrait).tobytes(), progress)
+
+
+def edges_of(portrait: Pixels) -> NDArray[np.int8]:
+    """2D-PCA's input: the vertical gradient at even contrast, which keeps features and drops side light."""
+    head = cv2.cvtColor(portrait[_HEAD], cv2.COLOR_BGR2GRAY)
+    grey = cv2.resize(head, _SHAPE[::-1], interpolation=cv2.INTER_AREA)
+    slopes = np.asarray(cv2.Sobel(grey, cv2.CV_32F, 0, 1, ksize=1), np.float32)
+    energy = slopes**2
+    even = slopes / np.sqrt(cv2.GaussianBlur(energy, (0, 0), 3) + 0.1 * energy.mean() + 1e-6)
+    return np.asarray(np.clip(np.rint(even * _SPREAD / (even.std() + 1e-6)), -127, 127), np.int8)
 
 
 def _pictures(rows: Sequence[FeatureRow]) -> NDArray[np.int8]:
     stored = np.frombuffer(b"".join(row.vector or b"" for row in rows), np.int8)
-    return stored.reshape(-1, *edges.SHAPE)
+    return stored.reshape(-1, *_SHAPE)
