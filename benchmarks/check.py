@@ -20,7 +20,7 @@ import numpy as np
 
 import visaged
 from visaged.engine import load_detector
-from visaged.evaluation.folders import pictures_in
+from visaged.evaluation.folders import images_in
 from visaged.gallery.store import Gallery
 from visaged.recognition.distances import weighted_p
 from visaged.recognition.twodpca import fit_basis
@@ -85,7 +85,7 @@ def main(shared: Path, pictures: int, folder: Path) -> None:
     settings = Settings(data_dir=folder / "data", models=shared / "models")
     os.environ |= {"VISAGED_DATA_DIR": str(settings.data_dir), "VISAGED_MODELS": str(settings.models)}
     photo = folder / "frame.jpg"
-    frames = list(pictures_in(min((shared / "data/webcam").glob("*/*.mkv"))))
+    frames = list(images_in(min((shared / "data/webcam").glob("*/*.mkv"))))
     cv2.imwrite(photo, frames[0])
     enrol(shared / "data/lfw", folder / "tree", pictures)
     run("enroll", "signer", photo, "--force")

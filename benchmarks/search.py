@@ -66,7 +66,7 @@ def loop_of_emd2(gallery_index: GalleryIndex, features: Floats) -> float:
     """Seconds in `ot.emd2` alone. It cannot match partially, so it is given equal masses."""
     import ot
 
-    window, seconds = gallery_index.space.signature(features), 0.0
+    window, seconds = gallery_index.projection.signature(features), 0.0
     supply = window.weights.astype(float) / window.weights.astype(float).sum()
     for place in range(len(gallery_index.people)):
         theirs = gallery_index.index[place]
@@ -90,7 +90,7 @@ def searches(size: int, engine: Engine, settings: Settings, with_loop: bool) -> 
         line = f"{size:>7,} people, {kind:<9}  median {1e3 * statistics.median(times):5.2f} ms"
         line += f"  worst {1e3 * max(times):5.2f} ms  named {named}/{PROBES}"
         if with_loop:
-            window, verdict = gallery_index.space.signature(windows[0]), judge(gallery_index, windows[0])
+            window, verdict = gallery_index.projection.signature(windows[0]), judge(gallery_index, windows[0])
             if verdict.distance != min(emd(window, gallery_index.index[place]) for place in range(size)):
                 sys.exit("the search disagrees with the exhaustive one")
             loop = loop_of_emd2(gallery_index, windows[0])

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from visaged.detection.photo_faces import faces_in
 from visaged.engine import load_detector
-from visaged.evaluation.folders import pictures_in
+from visaged.evaluation.folders import images_in
 from visaged.parallel import on_all_cores
 from visaged.plugins import Detector
 from visaged.recognition.tuned import TunedIndex
@@ -37,9 +37,7 @@ def read(folders: list[Path], detector: Detector) -> Labelled:
     """The edges of each picture's largest face, if `check` would judge it, and whose it is."""
 
     def edges_in(folder: Path) -> list[NDArray[np.int8]]:
-        pictures = (
-            each for path in sorted(folder.iterdir()) for each in list(pictures_in(path))[::FRAME_STEP]
-        )
+        pictures = (each for path in sorted(folder.iterdir()) for each in list(images_in(path))[::FRAME_STEP])
         largest = (
             max(faces_in(each, detector), key=lambda face: face.box.area, default=None) for each in pictures
         )

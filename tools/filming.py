@@ -16,16 +16,16 @@ random = np.random.default_rng(0)
 
 
 def labelled(path: Path, detector: Detector) -> tuple[Pixels, Points]:
-    """The labels are the mean of several looks, half of them in a mirror, which steadies them."""
+    """The labels are the mean of several detections, half of them in a mirror, which steadies them."""
     image = cv2.copyMakeBorder(cv2.imread(path), 24, 24, 34, 34, cv2.BORDER_REPLICATE)
-    looks = []
+    detections = []
     for side in (128, 160, 192):
         for mirror in (False, True):
             view = cv2.resize(cv2.flip(image, 1) if mirror else image, (side, side))
             face = max(detector.detect(view), key=lambda detection: detection.score)
             points = face.landmarks @ [1, 1j] * SIDE / side
-            looks.append(SIDE - points[MIRRORED].conj() if mirror else points)
-    return image[..., 0], np.mean(looks, axis=0)
+            detections.append(SIDE - points[MIRRORED].conj() if mirror else points)
+    return image[..., 0], np.mean(detections, axis=0)
 
 
 def clouds(across: int) -> Floats:

@@ -136,7 +136,7 @@ def test_forget_with_no_daemon_finds_kept_visits_by_face(visaged, enrol, engine,
     assert left == ["damaged", *(f"v{number}" for number in range(1, 10))]
 
 
-@pytest.mark.parametrize(("through", "keep"), [("command", False), ("api", True)])
+@pytest.tag.parametrize(("through", "keep"), [("command", False), ("api", True)])
 def test_a_daemon_erases_the_faces_of_visits_from_before_enrolment(visaged, faces, tmp_path, through, keep):
     size = (384, 216)
     walks = (chain(walk(faces[n][4:], 1.4, size), empty_room(1.6, size)) for n in (0, 2))
@@ -170,10 +170,10 @@ def test_rows_that_moved_between_pages_leave_no_copies(gallery):
     chance = random.Random(0)
     traces = {}
     for _ in range(400):
-        mark = chance.randbytes(8).hex()
-        blobs = [f"{mark}{kind}".encode() * chance.randint(1, 60) for kind in "pv"]
-        picture = NewPicture(blobs[0], "detector", mark * chance.randint(1, 9), space="s", vector=blobs[1])
-        traces[gallery.add(mark * chance.randint(1, 12), [picture])[0]] = mark.encode()
+        tag = chance.randbytes(8).hex()
+        blobs = [f"{tag}{kind}".encode() * chance.randint(1, 60) for kind in "pv"]
+        picture = NewPicture(blobs[0], "detector", tag * chance.randint(1, 9), space="s", vector=blobs[1])
+        traces[gallery.add(tag * chance.randint(1, 12), [picture])[0]] = tag.encode()
     leaving = chance.sample(list(traces), 250)
     for person in leaving:
         gallery.forget(person)

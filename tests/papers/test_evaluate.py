@@ -6,7 +6,7 @@ import pytest
 
 from visaged.demo.sample import film, walk
 from visaged.errors import InputError
-from visaged.evaluation.folders import Reader
+from visaged.evaluation.folders import FolderReader
 from visaged.evaluation.sets import PARTITIONS, Trial, evaluate_sets
 from visaged.evaluation.stills import of_one_size
 from visaged.plugins import no_progress
@@ -87,14 +87,14 @@ def test_sets_of_the_wrong_person_score_nothing(method):
 def test_faces_are_found_in_every_frame_of_a_clip(faces, engine, tmp_path):
     (tmp_path / "s1").mkdir()
     film(tmp_path / "s1" / "clip.mp4", walk(faces[0][:2], seconds=0.4))
-    found = Reader(engine.detector, 0, 30, pytest.fail).frames(tmp_path, 300, no_progress)
+    found = FolderReader(engine.detector, 0, 30, pytest.fail).frames(tmp_path, 300, no_progress)
     assert [face.shape for face in found["s1"]] == [(30, 30)] * 6
 
 
 def test_a_margin_is_trimmed_or_said_to_be_too_wide(tree):
     remarks = []
-    assert Reader(None, 6, 128, remarks.append).stills(tree, no_progress)["s0"][0].shape == (100, 80)
-    assert Reader(None, 46, 128, remarks.append).stills(tree, no_progress)["s0"] == []
+    assert FolderReader(None, 6, 128, remarks.append).stills(tree, no_progress)["s0"][0].shape == (100, 80)
+    assert FolderReader(None, 46, 128, remarks.append).stills(tree, no_progress)["s0"] == []
     assert "a margin of 46 leaves nothing of 92x112" in remarks[0]
 
 

@@ -69,7 +69,7 @@ def check(
 
 
 def _answers(checker: "Checker", image: str, method: str | None, person: str | None) -> "list[Answer]":
-    """At least one: a picture with no face to show for it still gets its line."""
+    """At least one: an image that is unreadable, or has no face, still gets a line."""
     from visaged.gallery.photos import read_photo
 
     blank: Answer = dict.fromkeys(("box", "person", "candidate", "method", "distance", "reason", "2dpca"))
@@ -83,7 +83,7 @@ def _answers(checker: "Checker", image: str, method: str | None, person: str | N
 
 
 def _line(answer: "Answer") -> str:
-    named, reason, pixels = answer["person"], answer["reason"], answer["2dpca"]
+    named, reason, twodpca = answer["person"], answer["reason"], answer["2dpca"]
     line: str = named["name"] if named else answer.get("error") or _REASONS.get(reason) or reason
     if answer["box"]:
         line += " (face {2}x{3} at x={0}, y={1}".format(*answer["box"])
@@ -91,8 +91,8 @@ def _line(answer: "Answer") -> str:
             line += f"; nearest: {answer['candidate']['name']}"
         if answer["method"] == "embedding" and answer["distance"] is not None:
             line += f"; embedding distance {answer['distance']:.2f}"
-        if pixels["distance"] is not None:
-            line += f"; 2D-PCA: {pixels['candidate']['name'] if pixels['candidate'] else 'no one'}"
-            line += f" at {pixels['distance']:.0f}, threshold {pixels['threshold']:.0f}"
+        if twodpca["distance"] is not None:
+            line += f"; 2D-PCA: {twodpca['candidate']['name'] if twodpca['candidate'] else 'no one'}"
+            line += f" at {twodpca['distance']:.0f}, threshold {twodpca['threshold']:.0f}"
         line += ")"
     return line

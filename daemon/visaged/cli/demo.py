@@ -29,7 +29,7 @@ def demo(
     json: Json = False,
 ) -> None:
     """Run the real daemon on sample faces, in a gallery of its own, and show what a subscriber receives."""
-    with _staged(settings, serve, http) as staged, daemon(staged) as (supervisor, link):
+    with _demo_settings(settings, serve, http) as temporary, daemon(temporary) as (supervisor, link):
         logging.getLogger("visaged").setLevel(logging.ERROR)
         with ThreadPoolExecutor(1) as pool:
             shown = pool.submit(_show_events, supervisor, serve, json)
@@ -46,10 +46,10 @@ def demo(
 
 
 @contextmanager
-def _staged(own: "Settings", serve: bool, http: str | None) -> Iterator["Settings"]:
+def _demo_settings(own: "Settings", serve: bool, http: str | None) -> Iterator["Settings"]:
     """Settings for a gallery and a camera that are thrown away. Of the user's, only the models are taken."""
     from visaged.demo.sample import sample_faces
-    from visaged.demo.scene import set_stage
+    from visaged.demo.scene import prepare_scene
     from visaged.engine import load_engine
     from visaged.settings.root import Settings
     from visaged.settings.section import validated
@@ -73,13 +73,13 @@ def _staged(own: "Settings", serve: bool, http: str | None) -> Iterator["Setting
                 )
                 values["engine"] = "classic"
                 engine = load_engine(validated(Settings, values), progress)
-            stage = set_stage(validated(Settings, values), engine, progress)
+            scene = prepare_scene(validated(Settings, values), engine, progress)
         remarks.print(
-            f"Enrolled {', '.join(stage.enrolled)} (faces: Olivetti Research Laboratory). Now other "
-            f"pictures of them, and of {stage.visitors - len(stage.enrolled)} strangers, pass a camera."
+            f"Enrolled {', '.join(scene.enrolled)} (faces: Olivetti Research Laboratory). Now other "
+            f"pictures of them, and of {scene.visitors - len(scene.enrolled)} strangers, pass a camera."
         )
         yield validated(
-            Settings, values | {"cameras": [{"id": "door", "url": str(stage.clip), "loop": serve}]}
+            Settings, values | {"cameras": [{"id": "door", "url": str(scene.clip), "loop": serve}]}
         )
 
 

@@ -32,7 +32,7 @@ def _common(
         Path | None, Option(envvar="VISAGED_CONFIG", help="A TOML file of settings.", rich_help_panel=_PANEL)
     ] = None,
 ) -> None:
-    """Only its signature is used."""
+    """`with_settings` adds this signature to each command's."""
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -64,7 +64,7 @@ def refuse_long_numbers(arguments: list[str]) -> None:
 
 
 def command_first(arguments: list[str]) -> list[str]:
-    """Moves the common options that were typed before the command to just behind it, where it takes them."""
+    """Moves the common options that were typed before the command to just after it, where Typer expects them."""
     common = [f"--{name.replace('_', '-')}" for name in inspect.signature(_common).parameters]
     words: list[str] = []
     early: list[str] = []

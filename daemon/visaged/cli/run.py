@@ -75,11 +75,11 @@ def daemon(settings: "Settings") -> Iterator[tuple["Supervisor", str]]:
 
 
 def cameras_at(sources: list[str] | None) -> list[dict[str, str]] | None:
-    return [{"url": _settled(source)} for source in sources] if sources else None
+    return [{"url": _absolute(source)} for source in sources] if sources else None
 
 
-def _settled(source: str) -> str:
-    """A recording's path starts at the working directory, wherever the settings are."""
+def _absolute(source: str) -> str:
+    """A recording's path is relative to the working directory, not to the settings file."""
     from visaged.settings.address import Address
     from visaged.settings.section import as_typed
 

@@ -13,25 +13,27 @@ from visaged.plugins import Progress
 from visaged.settings.root import Settings
 
 _ENROLLED = (True, False, True, True, False)  # for each visitor in turn
-_PICTURES_ENROLLED = 4  # the clip shows only the others
+_PHOTOS_ENROLLED = 4  # the clip shows only the others
 
 
-class Stage(NamedTuple):
+class DemoScene(NamedTuple):
     clip: Path
     enrolled: list[str]
     visitors: int
 
 
-def set_stage(settings: Settings, engine: Engine, progress: Progress) -> Stage:
-    cast = [(f"Subject {subject[1:]}", pictures) for subject, pictures in sample_faces().items()]
-    cast = cast[: len(_ENROLLED)]
+def prepare_scene(settings: Settings, engine: Engine, progress: Progress) -> DemoScene:
+    visitors = [(f"Subject {subject[1:]}", photos) for subject, photos in sample_faces().items()]
+    visitors = visitors[: len(_ENROLLED)]
     known = [
-        (name, [FileInput(path.name, path) for path in pictures[:_PICTURES_ENROLLED]])
-        for (name, pictures), enrolled in zip(cast, _ENROLLED, strict=True)
+        (name, [FileInput(path.name, path) for path in photos[:_PHOTOS_ENROLLED]])
+        for (name, photos), enrolled in zip(visitors, _ENROLLED, strict=True)
         if enrolled
     ]
     with Gallery(settings.data_dir) as gallery:
         list(Enrolment(gallery, engine, settings, progress).enrol_each(known))
         names = [person.name for person in gallery.people()]
-    scenes = (chain(empty_room(1), walk(pictures[_PICTURES_ENROLLED:])) for _, pictures in cast)
-    return Stage(film(settings.data_dir / "demo.mp4", chain(*scenes, empty_room(1))), names, len(cast))
+    visits = (chain(empty_room(1), walk(photos[_PHOTOS_ENROLLED:])) for _, photos in visitors)
+    return DemoScene(
+        film(settings.data_dir / "demo.mp4", chain(*visits, empty_room(1))), names, len(visitors)
+    )

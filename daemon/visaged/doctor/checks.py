@@ -50,17 +50,17 @@ class Doctor:
     def findings(self) -> Iterator[Finding]:
         settings = self._settings
         yield Finding("settings", str(settings.origin.file or "no file, so the defaults serve"))
-        yield _examined("data", self._data)
-        yield _examined("models", self._models)
-        yield _examined("ports", self._ports)
+        yield _run_check("data", self._data)
+        yield _run_check("models", self._models)
+        yield _run_check("ports", self._ports)
         for sink in settings.sinks:
-            yield _examined(f"sink {sink.name}", partial(_sink, sink))
+            yield _run_check(f"sink {sink.name}", partial(_sink, sink))
         if not settings.cameras:
             yield Finding("cameras", "none", advice=["give --source URL, or add [[cameras]] to the settings"])
         with ThreadPoolExecutor(8) as pool, ExitStack() as leaving:
             leaving.callback(self._abandoned.set)  # so that Ctrl-C need not wait for the cameras
             watched = [
-                pool.submit(_examined, f"camera {camera.id}", partial(self._camera, camera))
+                pool.submit(_run_check, f"camera {camera.id}", partial(self._camera, camera))
                 for camera in settings.cameras
             ]
             for done, finding in enumerate(watched):
@@ -141,10 +141,10 @@ def _sink(sink: SinkSettings, finding: Finding) -> None:
     finding.summary = "its settings can be read; it was not contacted"
 
 
-def _examined(subject: str, examine: Callable[[Finding], None]) -> Finding:
+def _run_check(subject: str, check: Callable[[Finding], None]) -> Finding:
     finding = Finding(subject)
     try:
-        examine(finding)
+        check(finding)
     except (VisagedError, OSError) as error:
         finding.ok, finding.summary = False, str(error)
     return finding

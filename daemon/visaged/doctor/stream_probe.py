@@ -1,4 +1,4 @@
-"""What a few seconds of a camera's stream show of it, and what could be set better."""
+"""Measures a few seconds of a camera's stream, and advises on its settings."""
 
 import time
 from collections import Counter
@@ -25,7 +25,7 @@ _COMFORTABLE = 1.5  # times the smallest usable face
 _LEVEL = 15  # degrees
 _BLIND = 3.0  # seconds of movement with no usable face
 _COMPARED = 15  # pictures of each stream
-_CURES = {
+_REMEDIES = {
     "turned": "most faces are turned aside: aim the camera along the way that people walk, at head height",
     "blurred": "most faces are blurred: add light, or set a faster shutter",
     "cut_off": "most faces are cut off by the picture's edge: aim the camera at where heads pass",
@@ -47,7 +47,7 @@ class StreamProbe:
     roll: float = 0  # degrees by which faces lean clockwise, beyond what `rotate` says
     thumbnails: dict[int, Floats] = field(default_factory=dict)  # by the second
 
-    def look_at(self, picture: VideoPicture | None) -> None:
+    def keep_thumbnail(self, picture: VideoPicture | None) -> None:
         if picture and int(picture.time) not in self.thumbnails:
             self.thumbnails[int(picture.time)] = thumbnail_of(picture)
 
@@ -66,7 +66,7 @@ def probe_stream(
     abandoned: Event,
     substream: bool = False,
 ) -> StreamProbe:
-    """With an engine, it looks for faces as the daemon would."""
+    """With an engine, it detects faces as the daemon would."""
     found, pipeline, decoder = StreamProbe(), None, None
     frames, shown, keyframes = 0, 0.0, []
     if engine:
@@ -82,10 +82,10 @@ def probe_stream(
                 keyframes.append(packet.time)
             if pipeline:
                 pipeline.feed(packet)
-                found.look_at(pipeline.newest)
+                found.keep_thumbnail(pipeline.newest)
             else:
                 decoder = decoder or Decoder(packet.codec, PipelineStats())
-                found.look_at(next(iter(decoder.decode(packet)), None))
+                found.keep_thumbnail(next(iter(decoder.decode(packet)), None))
             found.codec = packet.codec.name
             found.width, found.height = packet.codec.width, packet.codec.height
             if shown >= seconds or (stream.live and time.monotonic() > deadline):
@@ -125,7 +125,7 @@ def stream_advice(
 def face_advice(main: StreamProbe, recognition: RecognitionSettings) -> list[str]:
     if not main.face_sizes:
         return [] if main.faults else ["no face was seen: run this again while someone walks past"]
-    advice = [cure for flaw, cure in _CURES.items() if main.rejected[flaw] > len(main.face_sizes) / 2]
+    advice = [remedy for flaw, remedy in _REMEDIES.items() if main.rejected[flaw] > len(main.face_sizes) / 2]
     if abs(main.roll) > _LEVEL:
         advice.append(
             f"the picture is turned, which is allowed for: add {-main.roll:.0f} to the camera's `rotate`, "

@@ -26,7 +26,7 @@ FEWEST_PAIRS = 100
 _NEAREST = 32  # people compared with each window; the tail lies well within them
 _FEWEST_IN_TAIL = 8  # pairs, for a quantile to mean something
 _FOLDS = 5
-_OWN_VISITS = 0.75  # of enrolled people's visits, at least, come too near to make a stranger
+_OWN_VISITS = 0.75  # the least share of enrolled people's visits that must come within `stranger`
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Trials:
         return [pair for pair in self.pairs if pair.visitor != pair.enrolled]
 
     def count(self, visits: Iterable[Looks]) -> int:
-        """Of pairs of different people."""
+        """The number of pairs of a visit and a different person."""
         people = set(self.people)
         return sum(len(people) - (visit.person in people) for visit in visits)
 
@@ -98,7 +98,7 @@ def trials(enrolled: Sequence[Enrolled], visits: Sequence[Looks], calibration: C
 
 
 def strengths(visits: Sequence[Looks]) -> Calibration:
-    """A start: what can be told from the features' lengths alone."""
+    """A first calibration, with only `faint` and `clear` fitted, from the features' lengths."""
     lengths = [np.linalg.norm(window[-1]) for visit in visits for window in visit.windows]
     if not lengths:
         raise InputError("the footage shows no usable face")

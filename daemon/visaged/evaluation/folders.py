@@ -22,10 +22,10 @@ from visaged.records import Pixels
 
 
 @dataclass(frozen=True)
-class Reader:
+class FolderReader:
     """Its faces are grey, and come in the order of their files' names, with 2 before 10."""
 
-    detector: Detector | None  # None where the pictures are face crops already
+    detector: Detector | None  # None where the images are face crops already
     margin: int  # pixels to trim from each edge first
     longest_side: int  # larger faces are shrunk as they are read
     remark: Callable[[str], None]  # told of each file that is left out
@@ -49,8 +49,8 @@ class Reader:
     def _faces(self, file: FileInput) -> Iterator[Pixels]:
         found = False
         try:
-            for picture in pictures_in(Path(file.label)):
-                if (face := self._face(picture)) is not None:
+            for image in images_in(Path(file.label)):
+                if (face := self._face(image)) is not None:
                     found = True
                     yield face
         except (InputError, SourceError) as error:
@@ -60,16 +60,16 @@ class Reader:
             if not found:
                 self.remark(f"{file.label}: no face found")
 
-    def _face(self, picture: Pixels) -> Pixels | None:
-        height, width, _ = picture.shape
+    def _face(self, image: Pixels) -> Pixels | None:
+        height, width, _ = image.shape
         if 2 * self.margin >= min(height, width):
             raise InputError(f"a margin of {self.margin} leaves nothing of {width}x{height} pixels")
-        picture = picture[self.margin : height - self.margin, self.margin : width - self.margin]
+        image = image[self.margin : height - self.margin, self.margin : width - self.margin]
         if self.detector:
-            if not (faces := faces_in(picture, self.detector)):
+            if not (faces := faces_in(image, self.detector)):
                 return None
-            picture = max(faces, key=lambda face: face.box.area).crop
-        grey = np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8)
+            image = max(faces, key=lambda face: face.box.area).crop
+        grey = np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
         scale = min(1, self.longest_side / max(grey.shape))
         return fitted(grey, (max(1, round(len(grey) * scale)), max(1, round(grey.shape[1] * scale))))
 
@@ -97,7 +97,7 @@ def _numbered(name: str) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", name))]
 
 
-def pictures_in(path: Path) -> Iterator[Pixels]:
+def images_in(path: Path) -> Iterator[Pixels]:
     """A photo, or every frame of a clip."""
     try:
         yield read_photo(path)

@@ -24,7 +24,7 @@ from visaged.visits.verdict import UNCLEAR, Verdict
 
 @dataclass(frozen=True, eq=False)
 class Looks:
-    """All the chances that one visit had of being named."""
+    """The window at each of one visit's looks. A look is one chance of being named."""
 
     person: str
     windows: list[Floats]  # each (frames, features), with the newest frame last
@@ -64,7 +64,7 @@ def _windows_in(clip: Path, engine: Engine, settings: RecognitionSettings) -> li
     windows = []
 
     def undecided(_: GalleryIndex, features: Floats, __: int) -> Verdict:
-        """With no verdict, the pipeline goes on looking as it would at a stranger."""
+        """With no verdict, the pipeline goes on embedding views, as it would for a stranger."""
         windows.append(features)
         return UNCLEAR
 

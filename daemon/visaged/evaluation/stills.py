@@ -1,4 +1,4 @@
-"""The 2D-PCA paper's Table 1: each distance's rank-1 rate, by the number of training pictures."""
+"""The 2D-PCA paper's Table 1: each distance's rank-1 rate, by the number of training images."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ TRAINING_SIZES = (1, 2, 3, 4, 5)
 DISTANCES = (*PRINTED, "tuned")
 LONGEST_SIDE = 128
 
-Table = dict[str, list[float | None]]  # percentages; None where no picture is left to test
+Table = dict[str, list[float | None]]  # percentages; None where no image is left to test
 
 
 def of_one_size(people: Sequence[Sequence[Pixels]]) -> list[Floats]:
-    """Each person's (pictures, rows, columns), all at the commonest size. People with none are left out."""
+    """Each person's (images, rows, columns), all at the commonest size. People with none are left out."""
     people = [faces for faces in people if faces]
     if len(people) < 2 or max(map(len, people)) < 2:
         raise InputError("it takes two people with a face each, and two faces of one of them")
@@ -31,7 +31,7 @@ def of_one_size(people: Sequence[Sequence[Pixels]]) -> list[Floats]:
 
 
 def rank1_table(people: Sequence[Floats], progress: Progress = no_progress) -> Table:
-    """As the paper does it: each person's first pictures train, and the rest test."""
+    """As the paper does it: each person's first images train, and the rest test."""
     columns = []
     for size in TRAINING_SIZES:
         columns.append(_rank1(people, size))
@@ -42,10 +42,10 @@ def rank1_table(people: Sequence[Floats], progress: Progress = no_progress) -> T
 def random_splits(
     people: Sequence[Floats], count: int, progress: Progress = no_progress
 ) -> tuple[Table, Table]:
-    """The mean and standard deviation of the table over seeded shuffles of each person's pictures."""
+    """The mean and standard deviation of the table over seeded shuffles of each person's images."""
     random, tables = np.random.default_rng(0), []
     for done in range(1, count + 1):
-        tables.append(rank1_table([random.permutation(pictures) for pictures in people]))
+        tables.append(rank1_table([random.permutation(images) for images in people]))
         progress("Random splits", done, count)
     rates = np.array([list(table.values()) for table in tables], float)
     return _as_table(rates.mean(axis=0)), _as_table(rates.std(axis=0, ddof=1))

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, FailFast, Field, ValidationError
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.files import atomic_write
-from visaged.gallery.identities import Identities, Portrait, portrait_file
+from visaged.gallery.identities import ArchivedPortrait, Identities, portrait_file
 from visaged.gallery.names import ERASED_SOURCE, mentions, tidy_name
 from visaged.gallery.photos import read_photo
 from visaged.gallery.store import Gallery, NewPicture
@@ -95,7 +95,7 @@ def export_gallery(gallery: Gallery, path: Path, progress: Progress = no_progres
 def import_gallery(
     gallery: Gallery, path: Path, progress: Progress = no_progress, restore_forgotten: bool = False
 ) -> Iterator[Imported]:
-    """Merges each person with whoever they are here. A bad archive adds no one."""
+    """Merges each person with their match in this gallery, if any. A bad archive adds no one."""
     require_writable(gallery.path)
     with _opened(path) as archive:
         people = _manifest(archive).people
@@ -131,8 +131,8 @@ def import_gallery(
 
 def _checked(
     archive: zipfile.ZipFile, people: list[_Person], size: int, progress: Progress
-) -> dict[str, Portrait]:
-    """By file. All that can be told without unpacking is checked first."""
+) -> dict[str, ArchivedPortrait]:
+    """Validates the portraits, and returns them by file. Sizes are checked before anything is unpacked."""
     files = [picture.file for person in people for picture in person.pictures]
     if len(set(files)) < len(files):
         raise InputError("it lists a portrait twice")
@@ -164,7 +164,7 @@ def _written(gallery: Gallery, archive: zipfile.ZipFile, progress: Progress) -> 
     """Reads one person at a time, since nothing can be erased for good while a read is under way."""
     people = gallery.people()
     for done, person in enumerate(people, 1):
-        with gallery.snapshot():
+        with gallery.read_transaction():
             pngs = {stored: gallery.png(stored.id) for stored in gallery.pictures(person)}
         pictures = [_Picture(file=portrait_file(stored.id), **stored._asdict()) for stored in pngs]
         for picture, png in zip(pictures, pngs.values(), strict=True):
@@ -218,7 +218,7 @@ def _entry(archive: zipfile.ZipFile, name: str, limit: int) -> zipfile.ZipInfo:
     return member
 
 
-def _check_portrait(name: str, png: bytes) -> Portrait:
+def _check_portrait(name: str, png: bytes) -> ArchivedPortrait:
     header = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + 2 * PORTRAIT_SIDE.to_bytes(4)
     if not png.startswith(header):
         raise InputError(f"{name!r} is not a PNG of {PORTRAIT_SIDE}x{PORTRAIT_SIDE} pixels")
@@ -226,4 +226,4 @@ def _check_portrait(name: str, png: bytes) -> Portrait:
         read_photo(png)
     except InputError as error:
         raise InputError(f"{name!r}: {error}") from None
-    return Portrait(name, hashlib.sha256(png).hexdigest())
+    return ArchivedPortrait(name, hashlib.sha256(png).hexdigest())

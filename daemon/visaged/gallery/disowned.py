@@ -1,4 +1,4 @@
-"""Finds a person among the "this is not them" portraits of others, whose names they once took."""
+"""Finds a person's face among other people's "this is not them" portraits, so that `forget` erases it."""
 
 import math
 import sqlite3
@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from functools import cache
 
 _VECTORS = "SELECT id, person, space, vector FROM pictures JOIN features ON picture = id"
-_PICTURES_FOR_2DPCA = "/edges-"  # in the name of a space that holds no features
+_EDGES_FOR_2DPCA = "/edges-"  # in the name of a cache that holds 2D-PCA's images, not features
 
 
 def filed_under_others(connection: sqlite3.Connection, person_id: str) -> list[int]:
-    """The ids of those that, by any engine's cached features, are nearer to them than to their owner."""
+    """The ids of the portraits that, by any engine's cached features, are nearer to them than to their owner."""
 
     @cache
     def direction_of(someone: str, space: str) -> list[float]:
@@ -21,7 +21,7 @@ def filed_under_others(connection: sqlite3.Connection, person_id: str) -> list[i
     found = set()
     disowned = connection.execute(f"{_VECTORS} WHERE impostor AND person != ?", (person_id,)).fetchall()
     for picture_id, owner, space, vector in disowned:
-        if _PICTURES_FOR_2DPCA in space:
+        if _EDGES_FOR_2DPCA in space:
             continue
         face = _direction([vector])
         theirs, owners = direction_of(person_id, space), direction_of(owner, space)

@@ -1,4 +1,4 @@
-"""From the stored portraits to the roster that cameras match against."""
+"""From the stored portraits to the index that cameras match against."""
 
 from collections.abc import Callable
 from itertools import groupby
@@ -21,7 +21,7 @@ _SAVED_AT_ONCE = 200  # pictures; an interrupted change of engine goes on where 
 def load_gallery_index(
     gallery: Gallery, engine: Engine, settings: Settings, progress: Progress = no_progress
 ) -> GalleryIndex:
-    version = gallery.version()  # read first: a change made meanwhile must leave the roster looking old
+    version = gallery.version()  # read first: a change made meanwhile must make the index count as stale
     enrolled = load_enrolled(gallery, engine, progress)
     return GalleryIndex.fit(enrolled, engine.calibration, settings.recognition.false_name_rate, version)
 

@@ -1,4 +1,4 @@
-"""Says who an archive's person is in this gallery, though they were renamed or forgotten since."""
+"""Matches an archive's people to this gallery's, even if they were renamed or forgotten since."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -10,7 +10,7 @@ from visaged.gallery.schema import fingerprint
 from visaged.gallery.store import Gallery
 
 
-class Portrait(NamedTuple):
+class ArchivedPortrait(NamedTuple):
     file: str  # in the archive
     digest: str  # the SHA-256 of the PNG
 
@@ -25,10 +25,10 @@ def portrait_file(picture_id: int) -> str:
 
 
 class Identities:
-    """Knows the gallery as it was before the import. A person is told by their portraits, then by name."""
+    """Holds the gallery as it was before the import. People are matched by portraits, then by name."""
 
-    def __init__(self, gallery: Gallery, archived: Collection[Portrait]) -> None:
-        with gallery.snapshot():
+    def __init__(self, gallery: Gallery, archived: Collection[ArchivedPortrait]) -> None:
+        with gallery.read_transaction():
             self._people = {person.id: person for person in gallery.people()}
             self._former_names = set(gallery.former_names())
             digests, erased = gallery.digests(), gallery.erased()
@@ -51,14 +51,14 @@ class Identities:
         if unrecorded and any(present.get(each.file) == each.digest for each in archived):
             self._gone = set(map(portrait_file, range(1, last_id + 1))) - present.keys()
 
-    def of(self, name: str, portraits: Sequence[Portrait]) -> Identity:
+    def of(self, name: str, portraits: Sequence[ArchivedPortrait]) -> Identity:
         """`portraits` are their own, without the "this is not them" ones."""
         key = name_key(name)
         namesake = self._by_name.get(key)
         shared: Counter[str] = Counter()
         for each in {fingerprint(portrait.digest) for portrait in portraits}:
             shared.update(self._owners[each])
-            # A removed picture may have shown someone else, so it counts only beside the name.
+            # A removed picture may have shown someone else, so it counts only if the name matches too.
             shared.update(
                 person
                 for person in self._former_owners[each] - self._owners[each]
@@ -75,5 +75,5 @@ class Identities:
             return Identity(self._people.get(person), person not in self._people)
         return Identity(namesake, not namesake and all(each.file in self._gone for each in portraits))
 
-    def shows_forgotten(self, portrait: Portrait) -> bool:
+    def shows_forgotten(self, portrait: ArchivedPortrait) -> bool:
         return not self._former_owners[fingerprint(portrait.digest)] <= self._people.keys()

@@ -1,4 +1,4 @@
-"""Photos as people have them, turned into upright pixels."""
+"""Decodes photos of any common format into upright pixels."""
 
 import io
 import warnings
@@ -15,7 +15,7 @@ from visaged.records import Pixels
 MAX_PIXELS = 120_000_000
 MAX_SIDE = 65_535  # as in JPEG; each row costs memory and time, however narrow it is
 _TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels: scale it down"
-# Told by content, never by extension. Pillow knows more formats, but hands some to outside programs.
+# Recognised by content, never by extension. Pillow knows more formats, but hands some to outside programs.
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "WEBP", "TIFF", "AVIF", "HEIF", "JPEG2000")
 _STRIP = 256  # rows
 _BACKDROP = (128, 128, 128)

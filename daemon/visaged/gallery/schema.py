@@ -1,4 +1,4 @@
-"""The gallery's tables, and how rows leave them without a trace."""
+"""The gallery's tables, and how rows are erased without a trace."""
 
 import hashlib
 import sqlite3

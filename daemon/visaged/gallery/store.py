@@ -98,7 +98,7 @@ class Gallery:
         return int(self._rows("SELECT version FROM state")[0][0])
 
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def read_transaction(self) -> Iterator[None]:
         """Reads inside the block see no change that another process makes meanwhile."""
         with self._lock, self._connection:
             self._rows("BEGIN")
@@ -185,9 +185,9 @@ class Gallery:
         return [row[0] for row in self._rows(f"SELECT id FROM pictures WHERE NOT EXISTS ({derived})", space)]
 
     def keep_features(self, space: str, vectors: Iterable[tuple[int, bytes]]) -> None:
-        """Caches features by picture id, but for pictures that were erased meanwhile."""
-        with self._writing(announced=False) as connection:
-            if self._read_only:  # a table in memory then stands in for the one of its name
+        """Caches features by picture id, skipping pictures that were erased meanwhile."""
+        with self._writing(is_change=False) as connection:
+            if self._read_only:  # a temporary table of the same name hides the one on the disk
                 connection.execute("CREATE TEMP TABLE IF NOT EXISTS features AS SELECT * FROM main.features")
                 connection.execute(
                     "CREATE UNIQUE INDEX IF NOT EXISTS temp.cached ON features (picture, space)"
@@ -234,7 +234,7 @@ class Gallery:
         self.scrub()
 
     def forget(self, person: Person) -> None:
-        """Erases all but the id and fingerprints. `service.forgetting` sees to the journal and visits too."""
+        """Erases all but the id and fingerprints. `supervisor.forgetting` also erases events and faces."""
         with self._writing() as connection:
             own, misfiled = self.pictures(person), filed_under_others(connection, person.id)
             self._note_erased(person, [each.id for each in own if not each.impostor] + misfiled)
@@ -246,7 +246,7 @@ class Gallery:
         self.scrub()
 
     def scrub(self, patience: float = BUSY_SECONDS) -> None:
-        """Waits for readers, but holds up no one else meanwhile."""
+        """Empties the write-ahead log. It waits for readers, but blocks no other thread meanwhile."""
         self.needs_scrub = False
         try:
             with storage_errors(self.path):
@@ -261,7 +261,7 @@ class Gallery:
             self._rows("INSERT OR IGNORE INTO erased VALUES (?, ?)", fingerprint(digest), person.id)
 
     def _erase_sources(self, names: Sequence[str]) -> None:
-        """Of other people's pictures, where they hold one of these names."""
+        """Erases the file names of other people's pictures, where they hold one of these names."""
         sources = "SELECT DISTINCT person, name, source FROM pictures JOIN people ON person = people.id"
         for owner, owners_name, source in self._rows(sources):
             if mentions(source, names, owners_name):
@@ -284,13 +284,14 @@ class Gallery:
         return picture_id
 
     @contextmanager
-    def _writing(self, announced: bool = True) -> Iterator[sqlite3.Connection]:
-        if announced:
+    def _writing(self, is_change: bool = True) -> Iterator[sqlite3.Connection]:
+        """A change raises the version. Filling the cache of features is not one."""
+        if is_change:
             require_writable(self.path)
         with self._lock, storage_errors(self.path), transaction(self._connection):
             before = self._connection.total_changes
             yield self._connection
-            if announced and self._connection.total_changes > before:
+            if is_change and self._connection.total_changes > before:
                 self._connection.execute("UPDATE state SET version = version + 1")
 
     def _rows(self, query: str, *values: object) -> list[Any]:

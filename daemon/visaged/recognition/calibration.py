@@ -13,7 +13,7 @@ from visaged.records import Floats
 
 LOOKS = 6  # the chances at a name that a visit gets, however long it lasts
 _LATE_SHARE = 0.05  # of one chance, for the first look after those; all later ones add up to 8%
-NEAR_MISSES = 0.01  # of visits come so near a given other person that they are no clear stranger
+NEAR_MISSES = 0.01  # the share of strangers' visits that come within `stranger` of a given person
 _SMALL_GALLERY = 50
 
 
@@ -38,7 +38,7 @@ class Calibration(BaseModel):
     margin: float  # how much closer strangers come over a whole visit on real video
     photo_margin: float = 0  # and how much closer still to someone who was enrolled from a few photos
     stranger: float  # good views that come no closer than this to anyone make a stranger
-    faint: float  # features shorter than this say nothing
+    faint: float  # features shorter than this are ignored
     clear: float  # features longer than this are a good view
     shrinkage: Annotated[float, Field(ge=0, le=1)] = 0.9  # of FLDA's within-class scatter
 
@@ -62,7 +62,7 @@ class Calibration(BaseModel):
         return self.tail(frames).distance(false_name_rate * chance / people) - self.margin
 
     def stranger_distance(self, people: int) -> float:
-        """In a large gallery even a stranger comes near someone, so the line moves in."""
+        """In a large gallery even a stranger comes near someone, so this distance shrinks."""
         tail, share = self.tails[-1], NEAR_MISSES * min(1, _SMALL_GALLERY / people)
         return self.stranger - tail.distance(NEAR_MISSES) + tail.distance(share)
 

@@ -67,5 +67,5 @@ def _total(matrices: Floats) -> Floats:
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
-    """Infinite where it is undefined: the mean picture itself projects to zero, and is near nothing."""
+    """Infinite where it is undefined: the mean image itself projects to zero, and is near nothing."""
     return np.divide(above, below, out=np.full_like(above, np.inf), where=below > 0)

@@ -1,4 +1,4 @@
-"""The enrolled people as the matcher sees them."""
+"""The enrolled people's signatures, ready to search."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -49,9 +49,9 @@ class GalleryIndex:
     people: tuple[Person, ...]
     calibration: Calibration | None
     false_name_rate: float
-    space: Projection
+    projection: Projection
     index: SignatureIndex
-    impostors: dict[int, list[Signature]]  # by place in `people`
+    impostors: dict[int, list[Signature]]  # by row in `people`
     photographed: frozenset[Person]  # those with too few pictures for more than one cluster
 
     @classmethod
@@ -70,16 +70,16 @@ class GalleryIndex:
             # A few samples put all their scatter in a few directions, which must not be erased.
             shrinkage = max(calibration.shrinkage, 1 - freedom / samples.shape[1] / 4)
             axes = fisher_axes(samples, np.repeat(np.arange(len(sizes)), sizes), shrinkage)
-        space = Projection(axes, calibration.faint if calibration else 0)
+        projection = Projection(axes, calibration.faint if calibration else 0)
         impostors = {
-            place: [space.signature(feature[None]) for feature in each.impostors]
-            for place, each in enumerate(enrolled)
+            row: [projection.signature(feature[None]) for feature in each.impostors]
+            for row, each in enumerate(enrolled)
             if each.impostors is not None
         }
-        index = SignatureIndex([space.signature(each.features) for each in enrolled])
+        index = SignatureIndex([projection.signature(each.features) for each in enrolled])
         people = tuple(each.person for each in enrolled)
         photographed = frozenset(each.person for each in enrolled if len(each.features) <= _FRAMES_A_CLUSTER)
-        return cls(version, people, calibration, false_name_rate, space, index, impostors, photographed)
+        return cls(version, people, calibration, false_name_rate, projection, index, impostors, photographed)
 
     @property
     def why_nameless(self) -> str | None:
@@ -88,11 +88,11 @@ class GalleryIndex:
         return None if self.people else "No one is enrolled yet: see `visaged enroll --help`."
 
     def candidates(self, features: Floats) -> Iterator[tuple[float, Person]]:
-        """Everyone, nearest first, but for those whom this face was said not to be."""
-        window = self.space.signature(features)
-        for distance, place in self.index.nearest(window):
-            if not any(emd(window, impostor) < distance for impostor in self.impostors.get(place, ())):
-                yield distance, self.people[place]
+        """Everyone, nearest first, except those with a "this is not them" portrait that is nearer still."""
+        window = self.projection.signature(features)
+        for distance, row in self.index.nearest(window):
+            if not any(emd(window, impostor) < distance for impostor in self.impostors.get(row, ())):
+                yield distance, self.people[row]
 
     def handicap(self, person: Person) -> float:
         """How much nearer than the threshold a window must come to take this name."""

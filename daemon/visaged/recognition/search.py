@@ -71,8 +71,8 @@ class SignatureIndex:
     def close_bounds(self, probe: Signature, indices: NDArray[np.intp]) -> Floats:
         """For some signatures, by the dual of eq. 6.
 
-        Let each cluster charge a toll on its earth, such that no route's two tolls exceed its length. The
-        least that any flow pays in tolls is then at most its work.
+        Give each cluster a dual potential, such that no two sum to more than the distance between their
+        clusters. The potentials, weighted by the mass that must move, are then a lower bound on the work.
         """
         products = probe.centres @ self._centres.take(indices, axis=1).transpose(0, 2, 1)
         squares = self._squares[:, None, indices] + _squares(probe.centres)[:, None]
@@ -80,16 +80,16 @@ class SignatureIndex:
         demand, supply = self._weights[:, indices], probe.weights[:, None]
         moved = np.minimum(self._masses[indices], supply.sum())
 
-        def paid(weights: Floats, potentials: Floats) -> Floats:
+        def dual_value(weights: Floats, potentials: Floats) -> Floats:
             unmoved = (weights.sum(axis=0) - moved) * potentials.max(axis=0)
             return np.asarray((weights * potentials).sum(axis=0) - unmoved)
 
         def work(leaving: Floats) -> Floats:
             arriving = (ground - leaving).min(axis=1)
             leaving = (ground - arriving[:, None]).min(axis=0)
-            return paid(supply, leaving) + paid(demand, arriving)
+            return dual_value(supply, leaving) + dual_value(demand, arriving)
 
-        # Two first guesses at the probe's tolls. Each is raised as far as the other side's allow.
+        # Two first guesses at the probe's potentials. Each is raised as far as the other side's allow.
         best = np.maximum(work(ground.min(axis=0)), work((ground * demand[:, None]).sum(axis=0)))
         return np.asarray(np.fmax(best / moved, 0))
 

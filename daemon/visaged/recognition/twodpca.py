@@ -15,21 +15,21 @@ class Basis:
     axes: Floats  # (columns, axes), the largest eigenvalue's first: eq. 4
     eigenvalues: Floats  # (axes,)
 
-    def __call__(self, pictures: Floats) -> Floats:
+    def __call__(self, images: Floats) -> Floats:
         """Eq. 5 and 6: from (..., rows, columns) to (..., rows, axes)."""
-        return (pictures - self.mean) @ self.axes
+        return (images - self.mean) @ self.axes
 
 
-def fit_basis(pictures: Floats, axes: int = AXES) -> Basis:
-    """The basis of (pictures, rows, columns)."""
-    mean = pictures.mean(axis=0)
-    return basis_of(mean, covariance(pictures, mean), axes)
+def fit_basis(images: Floats, axes: int = AXES) -> Basis:
+    """The basis of (images, rows, columns)."""
+    mean = images.mean(axis=0)
+    return basis_of(mean, covariance(images, mean), axes)
 
 
-def covariance(pictures: Floats, mean: Floats) -> Floats:
+def covariance(images: Floats, mean: Floats) -> Floats:
     """Eq. 1: (columns, columns)."""
-    rows = (pictures - mean).reshape(-1, pictures.shape[-1])
-    return np.asarray(rows.T @ rows / len(pictures), np.float32)
+    rows = (images - mean).reshape(-1, images.shape[-1])
+    return np.asarray(rows.T @ rows / len(images), np.float32)
 
 
 def basis_of(mean: Floats, scatter: Floats, axes: int) -> Basis:

@@ -1,4 +1,4 @@
-"""What 2D-PCA knows of faces in general, so that one threshold suits any gallery.
+"""Statistics of faces in general, from which 2D-PCA's threshold follows for any gallery.
 
 tools/calibrate_2dpca.py derives it, and docs/check.md gives the method.
 """
@@ -18,14 +18,14 @@ from visaged.records import Floats
 
 FILE = Path(__file__).with_suffix(".json")
 AXES = 8
-_PRIOR_PICTURES = 100  # the gallery's own covariance counts for half once it has this many
-_MOST_PICTURES = 1000  # more would not change the covariance
+_PRIOR_IMAGES = 100  # the gallery's own covariance counts for half once it has this many
+_MOST_IMAGES = 1000  # more would not change the covariance
 
 
 @dataclass(frozen=True, eq=False)
 class Rejection:
     scatter: Floats  # eq. 1 for the edges of many people
-    # For each kind of picture, (a, b): a share q of strangers' pairs is closer than exp(a + b * probit(q)).
+    # For each kind of image, (a, b): a share q of strangers' pairs is closer than exp(a + b * probit(q)).
     tails: dict[str, tuple[float, float]]
 
     @classmethod
@@ -37,15 +37,15 @@ class Rejection:
         rows = ",\n".join(json.dumps(row) for row in np.rint(self.scatter).astype(int).tolist())
         path.write_text(f'{{"tails": {json.dumps(self.tails, indent=1)},\n"scatter": [\n{rows}\n]}}\n')
 
-    def basis(self, pictures: Floats | NDArray[np.int8]) -> Basis:
-        """The gallery's basis, steadied by the general one, with eigenvalues that always sum to 1."""
-        sample = np.asarray(pictures[:: math.ceil(len(pictures) / _MOST_PICTURES)], np.float32)
+    def basis(self, images: Floats | NDArray[np.int8]) -> Basis:
+        """The gallery's basis, blended with the general one, with eigenvalues that always sum to 1."""
+        sample = np.asarray(images[:: math.ceil(len(images) / _MOST_IMAGES)], np.float32)
         mean = sample.mean(axis=0)
-        scatter = len(pictures) * covariance(sample, mean) + _PRIOR_PICTURES * self.scatter
+        scatter = len(images) * covariance(sample, mean) + _PRIOR_IMAGES * self.scatter
         basis = basis_of(mean, scatter, AXES)
         return replace(basis, eigenvalues=basis.eigenvalues / basis.eigenvalues.sum())
 
-    def threshold(self, false_name_rate: float, pictures: int) -> float:
-        """Each gallery picture is one more chance for a stranger, so they share the rate between them."""
-        probit = NormalDist().inv_cdf(false_name_rate / pictures)
+    def threshold(self, false_name_rate: float, images: int) -> float:
+        """Each gallery image is one more chance for a stranger, so they share the rate between them."""
+        probit = NormalDist().inv_cdf(false_name_rate / images)
         return float(np.exp(min(a + b * probit for a, b in self.tails.values())))

@@ -1,4 +1,4 @@
-"""The gallery as 2D-PCA sees it."""
+"""The gallery's portraits, projected for a 2D-PCA search."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,10 +16,10 @@ from visaged.recognition.tuned import TunedIndex
 from visaged.records import Pixels
 from visaged.stills.rejection import Rejection
 
-_EDGES = "edges-1"  # changes whenever the pictures would, since they are cached under it
+_EDGES = "edges-1"  # changes whenever the images would, since they are cached under it
 _SHAPE = (50, 40)
 _HEAD = np.s_[10:146, 26:134]  # of a portrait: hairline to chin, ear to ear
-_SPREAD = 24  # the standard deviation of every picture; it leaves int8 room for the strongest edges
+_SPREAD = 24  # the standard deviation of every image; it leaves int8 room for the strongest edges
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,16 @@ class TwoDPcaIndex:
         for row in rows:
             if row.impostor:
                 self._disowned[row.person].append(row)
-        rejection, pictures = Rejection.read(), _pictures(self._rows)
-        self._index = TunedIndex(rejection.basis(pictures), pictures)
-        self.threshold = rejection.threshold(false_name_rate, len(pictures))
+        rejection, images = Rejection.read(), _images(self._rows)
+        self._index = TunedIndex(rejection.basis(images), images)
+        self.threshold = rejection.threshold(false_name_rate, len(images))
 
     def match(self, portrait: Pixels) -> Match:
-        picture = edges_of(portrait).astype(np.float32)
-        nearest, distance = self._index.nearest(picture)
+        image = edges_of(portrait).astype(np.float32)
+        nearest, distance = self._index.nearest(image)
         row, limit = self._rows[nearest], self.threshold
         if disowned := self._disowned.get(row.person):
-            limit = min(limit, TunedIndex(self._index.basis, _pictures(disowned)).nearest(picture)[1])
+            limit = min(limit, TunedIndex(self._index.basis, _images(disowned)).nearest(image)[1])
         return Match(Person(row.person, row.name) if distance < limit else None, distance)
 
 
@@ -67,6 +67,6 @@ def edges_of(portrait: Pixels) -> NDArray[np.int8]:
     return np.asarray(np.clip(np.rint(even * _SPREAD / (even.std() + 1e-6)), -127, 127), np.int8)
 
 
-def _pictures(rows: Sequence[FeatureRow]) -> NDArray[np.int8]:
+def _images(rows: Sequence[FeatureRow]) -> NDArray[np.int8]:
     stored = np.frombuffer(b"".join(row.vector or b"" for row in rows), np.int8)
     return stored.reshape(-1, *_SHAPE)
