@@ -67,7 +67,7 @@ def _demo_settings(own: "Settings", serve: bool, http: str | None) -> Iterator["
                 engine = load_engine(validated(Settings, values), progress)
             except ModelError as error:
                 remarks.print(
-                    f"The models are not to be had: {error}.\n"
+                    f"The models are not available: {error}.\n"
                     "The demo goes on with the classic engine, which is far weaker.",
                     style="yellow",
                 )

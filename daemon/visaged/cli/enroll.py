@@ -52,14 +52,16 @@ def enroll(
         raise SettingsError(f"{name} is a file. The person's name comes first: visaged enroll NAME PATH...")
 
     from visaged.engine import load_engine
-    from visaged.enrolment.enrolment import Batch, Enrolment
+    from visaged.enrolment.enrolment import Enrolment
     from visaged.enrolment.inputs import CameraInput, files_in, people_in, strays_in
     from visaged.gallery.names import tidy_name
     from visaged.gallery.store import Gallery
     from visaged.stills.twodpca_index import prepare
 
     inputs: list[EnrolmentInput] = [*files_in(paths or [])]
-    batches: Sequence[Batch] = people_in(tree) if tree else [(tidy_name(name or ""), inputs)]
+    batches: Sequence[tuple[str, Sequence[EnrolmentInput]]] = (
+        people_in(tree) if tree else [(tidy_name(name or ""), inputs)]
+    )
     for stray in strays_in(tree) if tree else ():
         remarks.print(printable(f"{stray.label}: ignored: it is in no person's folder"))
     if camera:

@@ -38,8 +38,8 @@ app = Typer(
 for command in (*_DAEMON, *_GALLERY, *_OTHERS):
     app.command(command.__name__.strip("_").replace("_", "-"))(with_settings(command))
 _evaluate = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=True)
-for command in (stills, sets, visits):
-    _evaluate.command()(with_settings(command))
+for experiment in (stills, sets, visits):
+    _evaluate.command()(with_settings(experiment))
 app.add_typer(_evaluate, name="evaluate")
 
 

@@ -64,7 +64,7 @@ def refuse_long_numbers(arguments: list[str]) -> None:
 
 
 def command_first(arguments: list[str]) -> list[str]:
-    """Moves the common options that were typed before the command to just after it, where Typer expects them."""
+    """Moves common options that were typed before the command to just after it, where Typer expects them."""
     common = [f"--{name.replace('_', '-')}" for name in inspect.signature(_common).parameters]
     words: list[str] = []
     early: list[str] = []

@@ -49,7 +49,7 @@ class Doctor:
 
     def findings(self) -> Iterator[Finding]:
         settings = self._settings
-        yield Finding("settings", str(settings.origin.file or "no file, so the defaults serve"))
+        yield Finding("settings", str(settings.origin.file or "no file, so the defaults apply"))
         yield _run_check("data", self._data)
         yield _run_check("models", self._models)
         yield _run_check("ports", self._ports)

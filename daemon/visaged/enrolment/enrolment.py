@@ -11,7 +11,7 @@ from visaged.engine import Engine
 from visaged.enrolment.candidates import Candidate, Reading, read_input
 from visaged.enrolment.inputs import EnrolmentInput, Portrait, VisitInput
 from visaged.enrolment.likeness import Likeness
-from visaged.enrolment.results import EnrolmentResult, FaceChoice
+from visaged.enrolment.results import EnrolmentResult, NumberedFace
 from visaged.enrolment.validation import FLAWS, Decision, Validator, accepted_faces
 from visaged.errors import InputError
 from visaged.events import Person
@@ -119,5 +119,5 @@ def _result(reading: Reading, decision: Decision, person: Person | None, added: 
         status, reason = "unchanged", "enrolled already"
     numbered = list(enumerate(reading.candidates, 1)) if len(reading.candidates) > 1 else []
     face = next((number for number, each in numbered if each is chosen), None)
-    faces = [FaceChoice(number, each.box.rounded(), each.flaw, each.pngs[0]) for number, each in numbered]
+    faces = [NumberedFace(number, each.box.rounded(), each.flaw, each.pngs[0]) for number, each in numbered]
     return EnrolmentResult(reading.given.label, status, reason, person, added, face, faces)

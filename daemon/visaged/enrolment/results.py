@@ -17,7 +17,7 @@ Status = Literal[
 
 
 @dataclass(frozen=True)
-class FaceChoice:
+class NumberedFace:
     face: int  # counted from 1, left to right
     box: list[int]  # x, y, width and height, in pixels of the upright picture
     flaw: Flaw | None
@@ -32,7 +32,7 @@ class EnrolmentResult:
     person: Person | None  # once they are enrolled
     pictures: list[int]  # the ids of those added
     face: int | None  # which of several was taken
-    faces: list[FaceChoice]  # empty unless there are several
+    faces: list[NumberedFace]  # empty unless there are several
 
     @property
     def is_refusal(self) -> bool:

@@ -33,16 +33,16 @@ class FolderReader:
     def stills(self, tree: Path, progress: Progress) -> dict[str, list[Pixels]]:
         """One face a file: of a clip, the middle one."""
 
-        def middles(inputs: list[FileInput]) -> list[Pixels]:
-            return [faces[len(faces) // 2] for file in inputs if (faces := list(self._faces(file)))]
+        def middles(files: list[FileInput]) -> list[Pixels]:
+            return [faces[len(faces) // 2] for file in files if (faces := list(self._faces(file)))]
 
         return _each_person(tree, middles, progress)
 
     def frames(self, tree: Path, most: int, progress: Progress) -> dict[str, list[Pixels]]:
         """The first faces of each person, every frame of a clip counting."""
 
-        def first(inputs: list[FileInput]) -> list[Pixels]:
-            return list(islice(chain.from_iterable(map(self._faces, inputs)), most))
+        def first(files: list[FileInput]) -> list[Pixels]:
+            return list(islice(chain.from_iterable(map(self._faces, files)), most))
 
         return _each_person(tree, first, progress)
 
@@ -82,12 +82,12 @@ def _each_person(
     tree: Path, read: Callable[[list[FileInput]], list[Pixels]], progress: Progress
 ) -> dict[str, list[Pixels]]:
     people = sorted(people_in(tree), key=lambda person: _numbered(person[0]))
-    files = (
-        sorted((each for each in inputs if not each.is_litter), key=lambda each: _numbered(each.label))
-        for _, inputs in people
+    ordered = (
+        sorted((each for each in files if not each.is_litter), key=lambda each: _numbered(each.label))
+        for _, files in people
     )
     faces = {}
-    for (name, _), own in zip(people, on_all_cores(read, files), strict=True):
+    for (name, _), own in zip(people, on_all_cores(read, ordered), strict=True):
         faces[name] = own
         progress("Reading faces", len(faces), len(people))
     return faces

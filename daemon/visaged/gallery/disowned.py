@@ -11,7 +11,7 @@ _EDGES_FOR_2DPCA = "/edges-"  # in the name of a cache that holds 2D-PCA's image
 
 
 def filed_under_others(connection: sqlite3.Connection, person_id: str) -> list[int]:
-    """The ids of the portraits that, by any engine's cached features, are nearer to them than to their owner."""
+    """The ids of the portraits whose cached features, of any engine, are nearer to them than to the owner."""
 
     @cache
     def direction_of(someone: str, space: str) -> list[float]:

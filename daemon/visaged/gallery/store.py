@@ -52,7 +52,7 @@ class StoredPicture(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Listing:
+class PersonSummary:
     """One line in a list of people."""
 
     person: Person
@@ -110,7 +110,7 @@ class Gallery:
     def count(self, search: str = "") -> int:
         return int(self._rows("SELECT count(*) FROM people WHERE instr(key, ?)", name_key(search))[0][0])
 
-    def listings(self, search: str = "", offset: int = 0, limit: int = -1) -> list[Listing]:
+    def listings(self, search: str = "", offset: int = 0, limit: int = -1) -> list[PersonSummary]:
         """A page of the people whose names contain `search`, in order of name."""
         rows = self._rows(
             """SELECT page.id, name, page.added, count(*), min(pictures.id)
@@ -118,7 +118,7 @@ class Gallery:
                JOIN pictures ON person = page.id AND impostor = 0 GROUP BY key ORDER BY key""",
             *(name_key(search), limit, offset),
         )
-        return [Listing(Person(person_id, name), *rest) for person_id, name, *rest in rows]
+        return [PersonSummary(Person(person_id, name), *rest) for person_id, name, *rest in rows]
 
     def find(self, name: str) -> Person | None:
         rows = self._rows("SELECT id, name FROM people WHERE key = ?", name_key(tidy_name(name)))
