@@ -19,7 +19,7 @@ from visaged.enrolment.likeness import plainly_differ
 from visaged.errors import InputError, SourceError
 from visaged.gallery.photos import NotAPhotoError
 from visaged.pipeline.recording import face_tracks, packets_with_progress
-from visaged.plugins import Progress, no_progress
+from visaged.plugins import Progress
 from visaged.recognition.calibration import Calibration
 from visaged.recognition.vectors import direction, unit
 from visaged.records import Face, Floats, Packet
@@ -44,8 +44,10 @@ def tracks_in_clip(
     clip: Clip, engine: Engine, settings: RecognitionSettings, progress: Progress
 ) -> list[Views]:
     try:
-        short = next(islice(_packets(clip, no_progress), _SHORT_CLIP, None), None) is None
-        return face_tracks(_packets(clip, progress), engine, settings, short)
+        if tracks := face_tracks(_packets(clip, progress), engine, settings):
+            return tracks
+        is_long = next(islice(_packets(clip, progress), _SHORT_CLIP, None), None) is not None
+        return [] if is_long else face_tracks(_packets(clip, progress), engine, settings, lenient=True)
     except SourceError as error:
         raise InputError(str(error).removeprefix(f"{_ADDRESS}: ")) from None
 

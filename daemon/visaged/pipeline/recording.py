@@ -61,19 +61,21 @@ def scan(
 
 
 def face_tracks(
-    packets: Iterable[Packet], engine: Engine, settings: RecognitionSettings, short: bool = False
+    packets: Iterable[Packet], engine: Engine, settings: RecognitionSettings, lenient: bool = False
 ) -> list[list[Face]]:
     """The best usable views of each person in a clip.
 
-    A `short` clip counts as a photo does: one view is enough, and a lone face is kept even if it is flawed.
+    `lenient` is for a very short clip of one person: one view is then enough, even a flawed one.
     """
     nobody = GalleryIndex.fit([], engine.calibration, settings.false_name_rate)
     closely = settings.model_copy(update={"rate": _ENROLMENT_RATE, "visit_gap": math.inf})
     rules = VisitRules(math.inf, _ENROLMENT_FACES)
-    pipeline = Pipeline("", engine, nobody, closely, rules=rules._replace(sure_views=1) if short else rules)
+    pipeline = Pipeline("", engine, nobody, closely, rules=rules._replace(sure_views=1) if lenient else rules)
     visits = [report for report in played(packets, pipeline) if report.event["type"] == "left"]
     if pipeline.mounting.is_distorted:
         raise InputError(EXPLANATIONS["distorted"])
     visits.sort(key=lambda report: report.event["stream_time"])
     tracks = [list(visit.faces) for visit in visits if visit.faces]
-    return [track for track in tracks if track[0].flaw is None or (short and len(tracks) == 1)]
+    if lenient:
+        return tracks if len(tracks) == 1 else []
+    return [track for track in tracks if track[0].flaw is None]
