@@ -28,10 +28,9 @@ from visaged.demo.sample import empty_room, film, sample_faces
 from visaged.detection.photo_faces import faces_in
 from visaged.engine import load_engine
 from visaged.events import Person
-from visaged.gallery.entries import NewPicture
 from visaged.gallery.fitting import feature_space
 from visaged.gallery.photos import as_png, read_photo
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import Gallery, NewPicture
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
 

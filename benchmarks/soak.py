@@ -25,9 +25,8 @@ from tests.commands import Visaged
 from tests.daemon import Daemon
 from tests.servers import Mediamtx, Relay, jump_timestamp, publishing, scramble, wait_for
 from visaged.client.subscriber import Subscriber
-from visaged.client.wire import Gap
 from visaged.demo.sample import empty_room, film, sample_faces, walk
-from visaged.events import Event
+from visaged.events import Event, Gap
 from visaged.journal.store import Journal
 
 CAMERAS = [f"cam{number}" for number in range(1, 9)]

@@ -13,13 +13,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from visaged.gallery.entries import NewPicture
 from visaged.journal.ledger import Ledger
 from visaged.service import forgetting
 from visaged.service.regions import DrawnRegions
 from visaged.service.snapshots import Snapshots
 
 from visaged.gallery.archive import export_gallery
-from visaged.gallery.entries import NewPicture
 from visaged.gallery.photos import as_png
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal

@@ -19,8 +19,7 @@ from tests.events.support import (
     seqs,
 )
 from tests.servers import wait_for
-from visaged.gallery.entries import NewPicture
-from visaged.gallery.store import Gallery
+from visaged.gallery.store import Gallery, NewPicture
 from visaged.journal.clock import SETTLE_SECONDS
 from visaged.journal.repair import repair
 from visaged.journal.store import Journal

@@ -9,7 +9,7 @@ import cv2
 import pytest
 
 from tests.daemon import Daemon
-from tests.events.support import files_holding, reading
+from tests.events.support import append, files_holding, reading
 from tests.servers import wait_for
 from tests.web.support import Console
 from visaged.demo.sample import empty_room, film, walk
@@ -28,6 +28,7 @@ from visaged.supervisor.snapshots import Snapshots
 HOLD_OPEN = """
 import pathlib, sys
 from visaged.gallery.store import Gallery
+from tests.events.support import append, extend
 from visaged.journal.store import Journal
 folder = pathlib.Path(sys.argv[1])
 with Gallery(folder) as gallery, Journal(folder) as journal:
@@ -60,7 +61,7 @@ def test_forget_leaves_no_name_crop_or_feature_in_any_file(visaged, enrol, engin
     with held_open(data_dir):
         person = enrol("Formername", *faces[0][:3])[0].person
         with Journal(data_dir) as journal:
-            journal.append({"type": "identified", "time": 1.0, "camera": "a", "person": person.as_field()})
+            append(journal, {"type": "identified", "time": 1.0, "camera": "a", "person": person.as_field()})
         visaged("rename", "formername", "Presentname")
         rows = [row for row in gallery.features(feature_space(engine)) if row.person == person.id]
         blobs = [blob for row in rows for blob in (row.vector, gallery.png(row.picture))]

@@ -77,7 +77,7 @@ def test_the_data_directory_opens_whole(visaged):
             40,
         ]
         assert journal.last_seen()[gallery.named("김민수").id] == ("door", START + 2)
-        assert journal.marks() == {"written": 9, "sink:webhook": 7}
+        assert journal.positions() == {"written": 9, "sink:webhook": 7}
     door = DrawnRegions(data_dir).applied_to(CameraSettings(id="door", url="never-opened.mp4"))
     assert (door.zones, door.masks) == ((((0, 0), (1, 0), (1, 1)),), (((0, 0), (0.5, 0), (0, 0.5)),))
     calibration = load_engine(Settings(data_dir=data_dir, models=visaged.models)).calibration

@@ -17,7 +17,7 @@ from tests.servers import PATIENCE, wait_for
 from visaged.client.requests import connected
 from visaged.demo.sample import film, walk
 from visaged.enrolment.enrolment import Enrolment
-from visaged.enrolment.inputs import Source
+from visaged.enrolment.inputs import FileInput
 from visaged.errors import InputError
 from visaged.jobs import actions
 from visaged.processes.child import BusyError
@@ -57,7 +57,7 @@ def enrol_forever(started, clip, context):
 
     for number in cycle(range(9)):
         enrolment = Enrolment(context.gallery, context.engine, context.settings, progress)
-        enrolment.enrol(f"person {number}", [Source("clip", clip)], face=9)
+        enrolment.enrol(f"person {number}", [FileInput("clip", clip)], face=9)
 
 
 @pytest.fixture(scope="module")

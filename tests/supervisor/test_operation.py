@@ -14,7 +14,7 @@ import pytest
 from tests.daemon import Daemon
 from tests.servers import free_port, program, wait_for
 from visaged.enrolment.enrolment import Enrolment
-from visaged.enrolment.inputs import Source
+from visaged.enrolment.inputs import FileInput
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
@@ -140,7 +140,7 @@ def test_a_changed_gallery_is_used_with_no_gap(daemon, engine, faces):
         person = gallery.named("Subject A")
         forget(Settings(data_dir=data_dir), person)
         assert daemon.wait("forgotten", after=mark)["person"] == {"id": person.id}
-        sources = [Source(path.name, path) for path in faces[0][:4]]
+        sources = [FileInput(path.name, path) for path in faces[0][:4]]
         Enrolment(gallery, engine, Settings(data_dir=data_dir)).enrol("Subject A", sources)
         again = gallery.named("Subject A").as_field()
     for camera in ("door", "yard"):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.commands import Visaged
 from tests.daemon import Daemon
-from tests.events.support import ONE, TWO, camera_event, event, seqs
+from tests.events.support import ONE, TWO, append, camera_event, event, extend, seqs
 from tests.servers import free_port
 from tests.web.support import Console
 from visaged.events import Event
@@ -20,9 +20,9 @@ STORED = 250  # several pages of a replay
 def console(tmp_path_factory, models):
     visaged = Visaged(tmp_path_factory.mktemp("events") / "data", models)
     with Journal(visaged.data_dir) as journal:
-        journal.extend(camera_event() for _ in range(STORED - 2))
-        journal.append(event("corrected", TWO, previous=ONE.as_field(), outcome="known"))
-        journal.append(event("left", None, outcome="unclear", distance=None))
+        extend(journal, (camera_event() for _ in range(STORED - 2)))
+        append(journal, event("corrected", TWO, previous=ONE.as_field(), outcome="known"))
+        append(journal, event("left", None, outcome="unclear", distance=None))
     with Daemon(visaged, cameras=[absent_camera("door")]) as daemon, Console(daemon) as console:
         daemon.wait("camera_down")
         yield console

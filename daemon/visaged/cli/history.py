@@ -39,7 +39,7 @@ def history(
 ) -> None:
     """Search past events. They are listed in the order in which they were published."""
     from visaged.cli.times import parse_time
-    from visaged.journal.search import Query
+    from visaged.events import Query
     from visaged.journal.store import Journal
 
     if json and csv:

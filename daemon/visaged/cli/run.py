@@ -63,7 +63,7 @@ def run(
 @contextmanager
 def daemon(settings: "Settings") -> Iterator[tuple["Supervisor", str]]:
     """A supervisor that has yet to be started, with its HTTP server, and the console's link."""
-    from visaged.processes.logs import start_logging
+    from visaged.processes.child import start_logging
     from visaged.supervisor.supervisor import Supervisor
     from visaged.web.server import serving
 

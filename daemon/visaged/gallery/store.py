@@ -245,12 +245,12 @@ class Gallery:
             erase_pictures(connection, [each.id for each in own] + misfiled)
         self.scrub()
 
-    def scrub(self, patience: float = BUSY_SECONDS) -> None:
+    def scrub(self, timeout: float = BUSY_SECONDS) -> None:
         """Empties the write-ahead log. It waits for readers, but blocks no other thread meanwhile."""
         self.needs_scrub = False
         try:
             with storage_errors(self.path):
-                scrub(self._connection, self._lock, patience)
+                scrub(self._connection, self._lock, timeout)
         except StorageError:
             self.needs_scrub = True
             raise

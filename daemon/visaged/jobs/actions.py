@@ -13,7 +13,7 @@ from visaged.processes.messages import FittedIndex
 
 if TYPE_CHECKING:
     from visaged.enrolment.enrolment import Enrolment
-    from visaged.enrolment.results import Receipt
+    from visaged.enrolment.results import EnrolmentResult
     from visaged.jobs.context import JobContext
 
 Record = dict[str, Any]
@@ -40,19 +40,19 @@ def enrol_files(
     force: bool,
     context: "JobContext",
 ) -> list[Record]:
-    from visaged.enrolment.inputs import Source
+    from visaged.enrolment.inputs import FileInput
 
-    sources = [Source(name, content) for name, content in files]
-    return [_record(each) for each in _enrolment(context).enrol(who, sources, face, force)]
+    inputs = [FileInput(name, content) for name, content in files]
+    return [_record(each) for each in _enrolment(context).enrol(who, inputs, face, force)]
 
 
 def enrol_visit(
     who: str | Person, jpegs: Sequence[bytes], force: bool, context: "JobContext"
 ) -> list[Record]:
-    from visaged.enrolment.inputs import Source
+    from visaged.enrolment.inputs import VisitInput
 
-    source = Source("visit", tuple(jpegs))
-    return [_record(each) for each in _enrolment(context).enrol(who, [source], force=force)]
+    visit = VisitInput("visit", jpegs)
+    return [_record(each) for each in _enrolment(context).enrol(who, [visit], force=force)]
 
 
 def disown(person: Person, jpegs: Sequence[bytes], context: "JobContext") -> None:
@@ -117,10 +117,10 @@ def _enrolment(context: "JobContext") -> "Enrolment":
     return Enrolment(context.gallery, context.engine, context.settings, context.progress)
 
 
-def _record(receipt: "Receipt") -> Record:
+def _record(result: "EnrolmentResult") -> Record:
     """The faces to choose from are sent as data URLs, so that the daemon stores none of them."""
-    faces = [asdict(each) | {"picture": _data_url("image/png", each.png)} for each in receipt.faces]
-    return receipt.as_record() | {"faces": faces}
+    faces = [asdict(each) | {"picture": _data_url("image/png", each.png)} for each in result.faces]
+    return result.as_record() | {"faces": faces}
 
 
 def _data_url(kind: str, content: bytes) -> str:

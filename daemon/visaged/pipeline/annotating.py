@@ -39,7 +39,7 @@ def annotating(
         decoder = None
         for packet, twin in zip(packets, twins, strict=False):
             yield packet
-            pipeline.look()  # keeps the marks up to date, where the gate would have slept
+            pipeline.scene()  # keeps the marks up to date, where the gate would have slept
             decoder = decoder or Decoder(twin.codec, PipelineStats())
             write(decoder.decode(twin))
         if decoder:

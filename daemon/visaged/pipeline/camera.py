@@ -117,7 +117,7 @@ class Pipeline:
         self._reports += self._visits.close()
         return self._take_reports()
 
-    def look(self) -> Scene | None:
+    def scene(self) -> Scene | None:
         """The newest picture, decoded on demand."""
         self._analyse(self._gate.catch_up())
         picture = self._gate.newest

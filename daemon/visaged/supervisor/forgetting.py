@@ -104,7 +104,7 @@ class Forgetter:
                         request.unlink()
             if self._gallery.needs_scrub:
                 with suppress(StorageError):
-                    self._gallery.scrub(patience=0)
+                    self._gallery.scrub(timeout=0)
 
 
 def _handed_to_daemon(settings: Settings, person: Person) -> bool:

@@ -101,7 +101,7 @@ class CameraSession:
 
     def scene(self) -> Scene | None:
         with self._contained():
-            return self._pipeline.look() if self._pipeline else None
+            return self._pipeline.scene() if self._pipeline else None
         return None  # it raised
 
     @property

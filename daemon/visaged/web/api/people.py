@@ -15,13 +15,13 @@ class LastSeenResponse(BaseModel):
     time: Moment
 
 
-class PersonSummary(BaseModel):
+class PersonBase(BaseModel):
     id: str
     name: str
     last_seen: LastSeenResponse | None
 
 
-class PersonListItem(PersonSummary):
+class PersonListItem(PersonBase):
     added: Moment
     pictures: int
     cover: int = Field(description="The id of their first picture.")
@@ -39,7 +39,7 @@ class PictureResponse(BaseModel):
     impostor: bool = Field(description="Whether it shows someone who is not them.")
 
 
-class PersonResponse(PersonSummary):
+class PersonResponse(PersonBase):
     pictures: list[PictureResponse]
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
+from visaged import events
 from visaged.events import Outcome
-from visaged.journal import search
 from visaged.web.api.common import LARGEST_NUMBER, Daemon, Jpeg, Limit, Moment, PersonName, StrictRequest
 
 router = APIRouter(prefix="/visits", tags=["visits"])
@@ -22,8 +22,8 @@ class JournalFilter(StrictRequest):
     limit: Limit = 50
     after: int | None = Field(None, ge=0, le=LARGEST_NUMBER, description="The `next` of the page before.")
 
-    def query(self) -> search.Query:
-        return search.Query(**self.model_dump(exclude={"limit", "after"}))
+    def query(self) -> events.Query:
+        return events.Query(**self.model_dump(exclude={"limit", "after"}))
 
 
 class VisitFilter(JournalFilter):
@@ -48,7 +48,7 @@ class VisitPage(BaseModel):
     next: Next
 
 
-def _described(daemon: Daemon, visit: search.VisitSummary) -> VisitResponse:
+def _described(daemon: Daemon, visit: events.VisitSummary) -> VisitResponse:
     is_held = daemon.snapshots.best(visit["visit"]) is not None
     return VisitResponse.model_validate({**visit, "snapshot": visit["snapshot"] if is_held else None})
 
