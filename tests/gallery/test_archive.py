@@ -118,7 +118,7 @@ def test_a_picture_that_was_filed_under_the_wrong_person_merges_no_one(couple, t
 def test_an_export_does_not_keep_erasure_waiting(couple, gallery):
     def forget_meanwhile(task, done, total):
         with Gallery(gallery.path.parent) as other:
-            other.scrub(patience=0)
+            other.scrub(timeout=0)
             if done == 1:
                 other.forget(other.named("Zelda"))
 

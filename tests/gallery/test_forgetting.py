@@ -161,7 +161,7 @@ def test_a_daemon_erases_the_faces_of_visits_from_before_enrolment(visaged, face
 def test_the_daemon_empties_the_log_once_a_reader_that_outlasted_a_request_has_gone(gallery):
     gallery.add("A", [NewPicture(b"png", "d", "a.jpg")])
     with reading(gallery.path), pytest.raises(StorageError, match="still in its log"):
-        gallery.scrub(patience=0)
+        gallery.scrub(timeout=0)
     with Forgetter(gallery, None, None, None):
         wait_for(lambda: Path(f"{gallery.path}-wal").stat().st_size == 0)
 
