@@ -137,7 +137,7 @@ def test_forget_with_no_daemon_finds_kept_visits_by_face(visaged, enrol, engine,
     assert left == ["damaged", *(f"v{number}" for number in range(1, 10))]
 
 
-@pytest.tag.parametrize(("through", "keep"), [("command", False), ("api", True)])
+@pytest.mark.parametrize(("through", "keep"), [("command", False), ("api", True)])
 def test_a_daemon_erases_the_faces_of_visits_from_before_enrolment(visaged, faces, tmp_path, through, keep):
     size = (384, 216)
     walks = (chain(walk(faces[n][4:], 1.4, size), empty_room(1.6, size)) for n in (0, 2))
