@@ -1,15 +1,29 @@
-"""An engine: a detector, a feature extractor, and what is known of the extractor's errors."""
+"""An engine: the models that find and read people, and what is known of the extractor's errors."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
-from visaged.plugins import Detector, Extractor, ModelContext, Progress, build_plugin, no_progress
+from visaged.errors import ModelError
+from visaged.faults import WITHOUT, OptionalModel
+from visaged.plugins import (
+    BodyDetector,
+    Detector,
+    Extractor,
+    LivenessModel,
+    ModelContext,
+    Progress,
+    build_plugin,
+    no_progress,
+)
 from visaged.recognition.calibration import Calibration
 from visaged.settings.recognition import ModelChoice
 from visaged.settings.root import Settings
 
 _DETECTORS = {"neural": "yunet", "classic": "cascade"}
 _FEATURES = {"neural": "sface", "classic": "gradients"}
+_OPTIONAL: dict[OptionalModel, str] = {"bodies": "yolox", "liveness": "minifasnet"}  # the neural engine's
 
 
 @dataclass(frozen=True)
@@ -17,6 +31,9 @@ class Engine:
     detector: Detector
     extractor: Extractor
     calibration: Calibration | None
+    bodies: BodyDetector | None = None
+    liveness: LivenessModel | None = None
+    missing: dict[OptionalModel, str] = field(default_factory=dict)  # what follows from each, and why
 
 
 def load_detector(settings: Settings, progress: Progress = no_progress) -> Detector:
@@ -27,14 +44,30 @@ def load_detector(settings: Settings, progress: Progress = no_progress) -> Detec
     return detector
 
 
-def load_engine(settings: Settings, progress: Progress = no_progress) -> Engine:
+def load_engine(
+    settings: Settings,
+    progress: Progress = no_progress,
+    optional: Collection[OptionalModel] = get_args(OptionalModel),
+) -> Engine:
+    """It does without an `optional` model of its own that cannot be had, and says so in `missing`."""
     detector = load_detector(settings, progress)
     choice = settings.features or ModelChoice(type=_FEATURES[settings.engine])
     extractor = build_plugin(
         "features", choice.type, choice.options, _context(settings, progress), "features"
     )
     own = calibration_path(settings, extractor)
-    return Engine(detector, extractor, Calibration.read(own) if own.exists() else extractor.calibration)
+    calibration = Calibration.read(own) if own.exists() else extractor.calibration
+    models, missing = {}, {}
+    for kind in optional:
+        wanted = getattr(settings, kind)
+        if isinstance(wanted, ModelChoice):
+            models[kind] = build_plugin(kind, wanted.type, wanted.options, _context(settings, progress), kind)
+        elif wanted and settings.engine == "neural":
+            try:
+                models[kind] = build_plugin(kind, _OPTIONAL[kind], {}, _context(settings, progress), kind)
+            except ModelError as error:
+                missing[kind] = f"{WITHOUT[kind]}: {error}"
+    return Engine(detector, extractor, calibration, models.get("bodies"), models.get("liveness"), missing)
 
 
 def calibration_path(settings: Settings, extractor: Extractor) -> Path:

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
     from visaged.recognition.calibration import Calibration
-    from visaged.records import Detection, Floats, Pixels
+    from visaged.records import Body, Detection, Floats, Pixels
 
-Kind = Literal["sources", "detectors", "features", "sinks"]
+Kind = Literal["sources", "detectors", "features", "bodies", "liveness", "sinks"]
 Progress = Callable[[str, int, int], None]  # what is under way, how much is done, and the total
 
 OPEN_TIMEOUT = 20.0  # seconds for a camera's answer, and for its first packet: a doorbell has to wake
@@ -71,6 +71,21 @@ class Extractor(Protocol):
 
     def extract(self, crop: "Pixels") -> "Floats":
         """The features of an aligned crop: its direction says who, and its length how surely."""
+
+
+class BodyDetector(Protocol):
+    smallest_body: float  # the height, in pixels of its input, from which it finds people reliably
+
+    def detect(self, image: "Pixels") -> "list[Body]":
+        """The people, and the animals whose faces might pass for a person's."""
+
+
+class LivenessModel(Protocol):
+    enlargement: float  # of a face's box, to take in the surroundings that it needs
+    side: int  # of the square to which that is resized
+
+    def score(self, surroundings: "Pixels") -> float:
+        """From 0 for a photo or a screen to 1 for a person."""
 
 
 def plugin_class(kind: Kind, name: str) -> Any:

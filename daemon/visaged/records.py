@@ -1,5 +1,6 @@
 """The records that pass between stages, with their shapes and units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -15,8 +16,9 @@ Floats = NDArray[np.float32]
 CROP_SIDE = 112  # an aligned face, with eyes, nose and mouth where ArcFace-style models expect them
 MARGIN = 24
 PORTRAIT_SIDE = CROP_SIDE + 2 * MARGIN  # a crop with a margin, in which another detector can find the face
+_NO_COLOURS = np.zeros(24, np.float32)
 
-Flaw = Literal["small", "cut_off", "turned", "blurred", "damaged", "doubtful", "distorted"]
+Flaw = Literal["small", "cut_off", "turned", "blurred", "damaged", "doubtful", "distorted", "hidden"]
 
 
 class Box(NamedTuple):
@@ -40,6 +42,15 @@ class Box(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return self.x + self.width / 2, self.y + self.height / 2
 
+    @classmethod
+    def around(cls, boxes: Sequence["Box"]) -> "Box":
+        x, y = min(box.x for box in boxes), min(box.y for box in boxes)
+        right, bottom = max(box.x + box.width for box in boxes), max(box.y + box.height for box in boxes)
+        return cls(x, y, right - x, bottom - y)
+
+    def share_in(self, other: "Box") -> float:
+        return self.intersection(other).area / self.area
+
     def intersection(self, other: "Box") -> "Box":
         x, y = max(self.x, other.x), max(self.y, other.y)
         right = min(self.x + self.width, other.x + other.width)
@@ -53,6 +64,9 @@ class Box(NamedTuple):
 
     def grown(self, margin: float) -> "Box":
         return Box(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)
+
+    def moved(self, shift: complex) -> "Box":
+        return self._replace(x=self.x + shift.real, y=self.y + shift.imag)
 
     def scaled(self, across: float, down: float) -> "Box":
         return Box(self.x * across, self.y * down, self.width * across, self.height * down)
@@ -78,10 +92,20 @@ class Face:
     quality: float  # 0 to 1
     flaw: Flaw | None  # why this view must not be used, if it must not
     roll: float = 0  # degrees by which it leans clockwise in the picture
+    score: float = 1  # the detector's
+    surroundings: Pixels | None = None  # as the liveness model takes them; None where it cannot judge
 
     @property
     def crop(self) -> Pixels:
         return crop_of(self.portrait)
+
+
+class Body(NamedTuple):
+    box: Box
+    score: float  # 0 to 1
+    animal: bool = False
+    roll: float = 0  # as in `Detection`
+    colours: Floats = _NO_COLOURS  # from the head down, as a unit vector; the daemon adds them
 
 
 def crop_of(portrait: Pixels) -> Pixels:

@@ -32,6 +32,8 @@ class Settings(Section):
     provider: str = "CPUExecutionProvider"
     detector: ModelChoice | None = None
     features: ModelChoice | None = None
+    bodies: ModelChoice | bool = True  # true is the engine's own
+    liveness: ModelChoice | bool = True
     recognition: RecognitionSettings = RecognitionSettings()
     service: ServiceSettings = ServiceSettings()
     snapshots: SnapshotSettings = SnapshotSettings()

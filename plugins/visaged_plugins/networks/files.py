@@ -49,9 +49,10 @@ class ModelFile:
             file.write(content)
 
     def _unavailable(self, cause: str) -> ModelError:
-        urls = " and ".join(dict.fromkeys([YUNET.url, SFACE.url, self.url]))
+        if self not in (YUNET, SFACE):
+            return ModelError(f"{cause}. Put {self.url} in the folder of the other models")
         return ModelError(
-            f"{cause}. Put {urls} in a folder and name it with --models, "
+            f"{cause}. Put {YUNET.url} and {SFACE.url} in a folder and name it with --models, "
             "or choose --engine classic, which needs no download"
         )
 
@@ -65,4 +66,14 @@ SFACE = ModelFile(
     f"{_HUB}/opencv/face_recognition_sface/resolve/main/face_recognition_sface_2021dec_int8bq.onnx",
     "fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
     10_667_852,
+)
+YOLOX = ModelFile(
+    "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0/yolox_nano.onnx",
+    "c789161ed43c8269fcd4e67c67eeeb4e80c622da2eb296a20bc6007bd18a0b7d",
+    3_659_407,
+)
+MINIFASNET = ModelFile(
+    "https://github.com/yakhyo/face-anti-spoofing/releases/download/weights/MiniFASNetV2.onnx",
+    "b32929adc2d9c34b9486f8c4c7bc97c1b69bc0ea9befefc380e4faae4e463907",
+    1_743_581,
 )

@@ -31,6 +31,15 @@ def unpacked(published: bytes) -> tuple[list[onnx.NodeProto], dict[str, NDArray[
     return nodes, constants
 
 
+def of_any_size(published: bytes) -> bytes:
+    """A fully convolutional graph, without the one picture size that its export declares."""
+    model = onnx.load_from_string(published)
+    model.graph.input[0].type.tensor_type.ClearField("shape")
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    del model.graph.value_info[:]
+    return bytes(model.SerializeToString())
+
+
 class GraphWriter:
     INPUT = "pixels"
 

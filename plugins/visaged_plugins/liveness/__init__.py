@@ -1,0 +1,1 @@
+"""Telling a face from a photo of one."""
