@@ -6,7 +6,15 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict
 WIRE_VERSION = 1
 
 EventType = Literal[
-    "appeared", "identified", "stranger", "corrected", "left", "forgotten", "camera_up", "camera_down"
+    "appeared",
+    "identified",
+    "stranger",
+    "spoof",
+    "corrected",
+    "left",
+    "forgotten",
+    "camera_up",
+    "camera_down",
 ]
 Outcome = Literal["known", "stranger", "unclear"]
 
@@ -30,6 +38,9 @@ class Event(TypedDict):
     person: NotRequired[PersonField | None]
     distance: NotRequired[float | None]
     similarity: NotRequired[float | None]
+    live: NotRequired[bool | None]  # None where it cannot be judged
+    resembles: NotRequired[PersonField | None]  # whom a spoof shows
+    face_seen: NotRequired[bool]
     previous: NotRequired[PersonField | None]
     outcome: NotRequired[Outcome]
     reason: NotRequired[str]

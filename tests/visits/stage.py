@@ -11,7 +11,7 @@ from visaged.events import Person
 from visaged.recognition.calibration import Calibration, Tail
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.recognition.vectors import unit
-from visaged.records import PORTRAIT_SIDE, Box, Face
+from visaged.records import PORTRAIT_SIDE, Body, Box, Face
 from visaged.stats import PipelineStats
 from visaged.tracking.tracker import Tracker
 from visaged.visits.open_visits import OpenVisits, VisitRules
@@ -55,6 +55,11 @@ class Actor:
     strength: float = 10
     noise: float = 0.5  # of each view's features, against 1 for who they are
     looks_like: int | None = None  # in pixels
+    resembles: tuple[int, float] = (0, 0)  # someone else, and how much of their features is added
+    mirrored: bool = False
+    has_body: bool = False
+    turned_away: bool = False
+    live: float | None = None  # what the liveness model says of them, if it can judge
 
 
 class Stage:
@@ -64,12 +69,20 @@ class Stage:
         self._actors = {}
         self._tracker = Tracker()
         self.visits = VisitTracker(
-            OpenVisits("door", gallery_index, VisitRules(gap)), self._embed, PipelineStats()
+            OpenVisits("door", gallery_index, VisitRules(gap)), self._embed, self._liveness, PipelineStats()
         )
 
     def play(self, seconds, *actors):
         for _ in range(round(seconds / STEP)):
-            self._tracker.update([self._view(actor) for actor in actors], self.time)
+            faces = [self._view(actor) for actor in actors]
+            shown = [face for face, actor in zip(faces, actors, strict=True) if not actor.turned_away]
+            self._tracker.see_faces(shown, self.time)
+            bodies = [Body(Box(actor.x - 90, 85, 240, 660), 0.9) for actor in actors if actor.has_body]
+            self._tracker.see_bodies(bodies, self.time, lambda body: True)
+            self._tracker.end_picture(self.time, sought_bodies=True)
+            for track in self._tracker.tracks:
+                track.is_surely_near = track.body_seen == self.time
+                track.was_there |= self.time == 0
             picture = np.zeros((200, 2000, 3), np.uint8)
             for actor in actors:
                 picture[100:160, round(actor.x) :][:, :60] = cv2.resize(
@@ -94,14 +107,18 @@ class Stage:
 
     def _view(self, actor):
         actor.x += actor.speed * STEP
-        face = Face(
-            Box(actor.x, 100, 60, 60), pattern(actor.looks_like or actor.number), actor.quality, actor.flaw
-        )
+        pixels = pattern(actor.looks_like or actor.number)[:, :: -1 if actor.mirrored else 1]
+        surroundings = None if actor.live is None else pixels
+        face = Face(Box(actor.x, 100, 60, 60), pixels, actor.quality, actor.flaw, surroundings=surroundings)
         self._actors[face] = Actor(**vars(actor))
         return face
+
+    def _liveness(self, face):
+        return self._actors[face].live
 
     def _embed(self, face):
         actor = self._actors[face]
         assert actor.flaw is None
         self.embedded += 1
-        return actor.strength * unit(direction(actor.number) + actor.noise * direction(self._random))
+        own = unit(direction(actor.number) + actor.resembles[1] * direction(actor.resembles[0]))
+        return actor.strength * unit(own + actor.noise * direction(self._random))

@@ -44,7 +44,7 @@ def test_a_visit_survives_an_occlusion_a_turned_head_and_a_reflection(stage, num
     back = Actor(number, x=900)
     stage.play(2, back).play(3, Actor(number, x=back.x, flaw="turned"))
     stage.play(2, Actor(number, x=1100), Actor(number, x=300, speed=-40))
-    stage.play(2, Actor(number, x=1180), Actor(77, x=600, quality=0.15, strength=3))
+    stage.play(2, Actor(number, x=1180), Actor(number, x=600, quality=0.15, strength=3, mirrored=True))
     assert stage.story() == [story]
 
 
@@ -82,7 +82,8 @@ def test_someone_who_has_stood_still_is_no_poster(stage):
 
 
 def test_people_who_cross_keep_their_own_visits(stage):
-    assert stage.play(6, Actor(1, x=100, speed=100), Actor(2, x=700, speed=-100)).story() == [S1, S2]
+    stage.play(6, Actor(1, x=100, speed=100), Actor(2, x=700, speed=-100))
+    assert sorted(stage.story()) == [S1, S2]
 
 
 @pytest.mark.parametrize("flaw", ["cut_off", "turned", "blurred"])

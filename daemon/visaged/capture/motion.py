@@ -14,7 +14,10 @@ from visaged.settings.recognition import Polygon
 
 _CELLS_A_FACE = 5  # across the smallest face
 _MOST_GAIN = 1.25
-_CHANGE = 10  # grey levels, in the mean of a cell; sensor noise averages out far below that
+# Grey levels, in the mean of a cell. Sensor noise averages out below them. In the dark all contrast is low.
+_CHANGE, _CHANGE_IN_THE_DARK = 10, 3
+_BLACK, _LIT = 16, 60  # grey levels
+_DAWN = 1.5  # a dim scene that has brightened this much since it was last searched whole may show someone
 _PATCH = np.ones((2, 2), np.uint8)
 _FEWEST_CELLS = 3
 _PERSON_CELLS = 3 * _CELLS_A_FACE**2  # a head and shoulders; a clock drawn on the picture changes less
@@ -39,6 +42,7 @@ class Motion:
                 corners = np.array(polygon) * (width, height) - 0.5
                 cv2.fillPoly(self._watched, [corners.round().astype(np.int32)], value)
         self._searched: Pixels | None = None
+        self._dimmest = 0.0  # the scene's light since it was last searched whole
 
     def watches(self, face: Box) -> bool:
         cell = np.clip(np.divide(face.centre, self._cell).astype(int), 0, np.subtract(self._size, 1))
@@ -46,14 +50,17 @@ class Motion:
 
     def compare(self, picture: VideoPicture) -> "Change":
         cells = resized(picture.luma, *self._size)
-        if self._searched is None:
-            return Change(cells, self._watched, self._cell, first=True)
+        light = max(cv2.mean(cells)[0] - _BLACK, 1)
+        self._dimmest = min(self._dimmest, light)
+        if self._searched is None or (self._dimmest < _LIT and light > _DAWN * self._dimmest + 2):
+            return Change(cells, self._watched, self._cell, light)
         # Auto-exposure scales every cell that is not already white, and is no movement.
         gain = np.median((cells[::4, ::4] + 1.0) / (self._searched[::4, ::4] + 1.0))
         exposed = cv2.convertScaleAbs(self._searched, alpha=float(np.clip(gain, 1 / _MOST_GAIN, _MOST_GAIN)))
         darkest, brightest = cv2.min(exposed, self._searched), cv2.max(exposed, self._searched)
         expected = cast(Pixels, cv2.min(cv2.max(cells, darkest), brightest))
-        changed = (cv2.absdiff(cells, expected) > _CHANGE) & self._watched
+        least = min(_CHANGE, max(_CHANGE_IN_THE_DARK, _CHANGE * 2 * light / _LIT))
+        changed = (cv2.absdiff(cells, expected) > least) & self._watched
         # An edge that trembles changes a line of cells, and a face a patch of them.
         change = Change(expected, cast(Pixels, cv2.erode(changed, _PATCH)), self._cell)
         if change.count >= _FEWEST_CELLS:
@@ -62,17 +69,18 @@ class Motion:
 
     def accept(self, change: "Change") -> None:
         """Takes the changed cells as searched."""
-        self._searched = change.baseline
+        self._searched, self._dimmest = change.baseline, change.light or self._dimmest
 
 
 class Change:
     def __init__(
-        self, baseline: Pixels, changed: Pixels, cell: tuple[float, float], first: bool = False
+        self, baseline: Pixels, changed: Pixels, cell: tuple[float, float], light: float | None = None
     ) -> None:
+        self.light = light  # given where nothing moved, but the whole scene is new or newly lit
         self.baseline = baseline  # what later pictures are compared with, once this one has been searched
         self.changed = changed
         self.count = cv2.countNonZero(changed)
-        self.is_large = self.count >= _PERSON_CELLS and not first
+        self.is_large = self.count >= _PERSON_CELLS and light is None
         self._cell = cell
 
     @cached_property
@@ -91,6 +99,14 @@ class Change:
                 boxes = [hull]
         across, down = self._cell
         return [Box(x * across, y * down, width * across, height * down) for x, y, width, height in boxes]
+
+    def beyond(self, boxes: Sequence[Box]) -> list[Box]:
+        """The regions of change that lie outside the boxes, if there is as much of it as a person makes."""
+        rest = self.changed.copy()
+        for box in boxes:
+            cv2.rectangle(rest, box.scaled(1 / self._cell[0], 1 / self._cell[1]).rounded(), 0, cv2.FILLED)
+        change = Change(self.baseline, rest, self._cell)
+        return change.regions if change.is_large else []
 
     def _count_in(self, box: Box) -> int:
         x, y, width, height = box.rounded()

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange
 
-from visaged.capture.pixels import resized, snapped
+from visaged.capture.pixels import lacks_colour, resized, snapped
 from visaged.records import Box, Framing, Pixels
 
 _PLANAR = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
@@ -61,10 +61,9 @@ class VideoPicture:
         """Grey, of the whole picture, but not always in its proportions."""
         return self._planes[0]
 
-    @property
+    @cached_property
     def is_grey(self) -> bool:
-        """As under infrared light."""
-        return all(cv2.meanStdDev(chroma[::16, ::16])[1].item() < 1.5 for chroma in self._planes[1:])
+        return lacks_colour(*self._planes[1:])
 
     @cached_property
     def bounds(self) -> Box:

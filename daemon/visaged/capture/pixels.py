@@ -9,6 +9,9 @@ import numpy as np
 
 from visaged.records import Box, Floats, Picture, Pixels
 
+_LEVELS = np.arange(256)
+_LEAST_GAIN, _MOST_GAIN = 1.3, 10
+
 
 def resized(image: Pixels, width: int, height: int) -> Pixels:
     """Halves while the picture is far too large, which is quick and does not alias, then interpolates."""
@@ -42,6 +45,11 @@ class Still:
     def bounds(self) -> Box:
         return Box(0, 0, self.image.shape[1], self.image.shape[0])
 
+    @property
+    def is_grey(self) -> bool:
+        planes = cast(Pixels, cv2.cvtColor(whole(self, 256), cv2.COLOR_BGR2YCrCb))
+        return lacks_colour(planes[..., 1], planes[..., 2])
+
     def cut(self, region: Box, scale: float) -> tuple[Pixels, Box]:
         left, top, right, bottom = snapped(region, self.bounds)
         shown = Box(left, top, right - left, bottom - top)
@@ -49,14 +57,34 @@ class Still:
         return resized(self.image[top:bottom, left:right], width, height), shown
 
 
+def lacks_colour(*chroma: Pixels) -> bool:
+    """Whether a picture is of one hue, as under infrared light, but for a caption or a lamp."""
+    samples = np.array(
+        [plane[:: 1 + len(plane) // 32, :: 1 + plane.shape[1] // 32] for plane in chroma], np.int16
+    )
+    samples = samples.reshape(len(chroma), -1)
+    return bool((np.abs(samples - np.median(samples, axis=1, keepdims=True)).max(axis=0) > 2).mean() < 0.05)
+
+
+def lifted(image: Pixels, level: float, wanted: float = 80) -> Pixels:
+    """Brightens an image whose subject is at `level`. Highlights are compressed, so none is lost."""
+    gain = min(wanted / (level + 1), _MOST_GAIN)
+    if gain < _LEAST_GAIN:
+        return image
+    return cast(
+        Pixels, cv2.LUT(image, (255 * gain * _LEVELS / (255 + (gain - 1) * _LEVELS)).astype(np.uint8))
+    )
+
+
 class View:
-    """A region of a picture as a detector is shown it, and the way back to source pixels."""
+    """A region as a detector is shown it, lifted if it is dim, and the way back to source pixels."""
 
     def __init__(
         self, picture: Picture, region: Box, scale: float, roll: float = 0, stretch: float = 1
     ) -> None:
         """What leans clockwise by `roll` degrees is set upright, and then widened by `stretch`."""
-        self.image, shown = picture.cut(region, scale)
+        image, shown = picture.cut(region, scale)
+        self.image = lifted(image, float(np.median(image[::4, ::4, 1])))
         size = np.array(self.image.shape[1::-1])
         pixel = np.divide(shown[2:], size)
         self._matrix, self._origin = np.diag(pixel), np.array(shown[:2])

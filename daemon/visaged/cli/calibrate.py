@@ -27,7 +27,7 @@ def calibrate(
 
     files, recognition = labelled_files([folder]), settings.recognition
     with progress_bars() as progress:
-        engine = load_engine(settings, progress)
+        engine = load_engine(settings, progress, optional=())
         shipped = engine.extractor.calibration
         engine = replace(engine, calibration=shipped)
         enrolled = calibrating.enrolled_from(first_of_each(files), engine, recognition)

@@ -67,7 +67,7 @@ def enroll(
     if camera:
         inputs.append(CameraInput("camera", partial(_watch, _camera_named(settings, camera), seconds)))
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
-        engine = load_engine(settings, progress)
+        engine = load_engine(settings, progress, optional=())
         enrolment = Enrolment(gallery, engine, settings, progress)
         statuses: Counter[str] = Counter()
         complete = True

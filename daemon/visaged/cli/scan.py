@@ -74,7 +74,7 @@ def scan(
         engine = load_engine(settings, progress)
         with Gallery(settings.data_dir) as gallery:
             gallery_index = load_gallery_index(gallery, engine, settings, progress)
-        if warning := gallery_index.why_nameless:
+        for warning in filter(None, [gallery_index.why_nameless, *engine.missing.values()]):
             remarks.print(warning, style="yellow")
         batches = map(outcomes, videos)
         succeeded = _print(on_all_cores(list, batches) if len(videos) > 1 else batches, json)

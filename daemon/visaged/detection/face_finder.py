@@ -50,6 +50,8 @@ class FaceFinder:
         self.stats = stats
         self._motion: Motion | None = None
         self._searched = self._searched_finely = -math.inf
+        self.change: Change | None = None  # if the latest picture was searched
+        self.lit_since = -math.inf  # when the whole scene was last new, as at the start or at dawn
         self.has_motion = False  # whether the last search saw a change as large as a person
 
     def notices(self, picture: VideoPicture, accepting: bool = False) -> bool:
@@ -63,7 +65,7 @@ class FaceFinder:
     def faces(
         self, picture: VideoPicture, expected: Sequence[Expected], search_interval: float
     ) -> list[Face]:
-        usual, movement = self._mounting.roll(picture.tilt), 0.0
+        usual, movement, self.change = self._mounting.roll(picture.tilt), 0.0, None
         with self.stats.timing("detect"):
             followed = (
                 follow(picture, box, self._detector, roll_to_follow(roll, usual)) for box, roll in expected
@@ -71,7 +73,7 @@ class FaceFinder:
             found = distinct(filter(None, followed))
         if not expected or picture.time - self._searched >= 0.9 * search_interval:
             motion, change = self._compare(picture)
-            self.has_motion = change.is_large
+            self.change, self.has_motion = change, change.is_large
             movement = min(picture.time - self._searched, search_interval) if change.is_large else 0
             self._searched = picture.time
             min_face = self._sought_face(picture, change, search_interval)
@@ -102,6 +104,9 @@ class FaceFinder:
         self.stats.face_sizes += [face.box.side for face in faces]
         self.stats.rejected.update(face.flaw for face in faces if face.flaw)
         return [face for face in faces if face.box.side >= _NEARLY**2 * self.min_face]
+
+    def watches(self, picture: VideoPicture, head: Box) -> bool:
+        return self._motion_for(picture).watches(head)
 
     def _turned_faces(self, picture: VideoPicture, change: Change, usual: float) -> list[Detection]:
         """The sure faces at another quarter turn, in case the camera is mounted sideways or upside down."""
@@ -138,7 +143,10 @@ class FaceFinder:
     def _compare(self, picture: VideoPicture) -> tuple[Motion, Change]:
         with self.stats.timing("motion"):
             motion = self._motion_for(picture)
-            return motion, motion.compare(picture)
+            change = motion.compare(picture)
+        if change.light is not None:
+            self.lit_since = picture.time
+        return motion, change
 
     def _rough_faces(
         self, picture: VideoPicture, motion: Motion, change: Change, min_face: float

@@ -3,12 +3,14 @@
 import cv2
 import numpy as np
 
+from visaged.capture.pixels import lifted
 from visaged.detection.alignment import TEMPLATE, placement, portrait_of, roll_of
 from visaged.recognition.vectors import unit
 from visaged.records import Box, Detection, Face, Flaw, Floats, Picture, Pixels
 
 _EYE_SPAN = abs(TEMPLATE[1] - TEMPLATE[0])
 _INNER_FACE = np.s_[48:128, 44:116]  # of a portrait: eyes to chin, with no background
+_DIM = 60  # grey level; a darker face is lifted to it
 _LOWEST_SCORE = 0.7
 _MOST_YAW = 0.5
 _LEAST_SHARPNESS = 0.42
@@ -19,6 +21,7 @@ def assess(
     picture: Picture, found: Detection, min_face: float, distorted: bool, damaged: bool = False
 ) -> Face:
     portrait = portrait_of(picture, found.landmarks)
+    portrait = lifted(portrait, cv2.mean(portrait[_INNER_FACE])[1], _DIM)
     yaw = _yaw(found)
     detail, sharpness = _detail(portrait)
     flaws: dict[Flaw, bool] = {
@@ -39,12 +42,13 @@ def assess(
         * _ramp(detail, 0, 2.5)
     )
     flaw = next((flaw for flaw, holds in flaws.items() if holds), None)
-    return Face(found.box, portrait, quality, flaw, roll_of(found.landmarks))
+    return Face(found.box, portrait, quality, flaw, roll_of(found.landmarks), found.score)
 
 
-def likeness(a: Face, b: Face) -> float:
+def likeness(a: Face, b: Face, mirrored: bool = False) -> float:
     """The correlation of two views' pixels: near 1 from one moment to the next, unless the face changed."""
-    return float(pattern_of(a.portrait[_INNER_FACE]) @ pattern_of(b.portrait[_INNER_FACE]))
+    first = a.portrait[_INNER_FACE][:, :: -1 if mirrored else 1]
+    return float(pattern_of(first) @ pattern_of(b.portrait[_INNER_FACE]))
 
 
 def pattern_of(image: Pixels) -> Floats:

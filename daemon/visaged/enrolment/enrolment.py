@@ -12,7 +12,7 @@ from visaged.enrolment.candidates import Candidate, Reading, read_input
 from visaged.enrolment.inputs import EnrolmentInput, Portrait, VisitInput
 from visaged.enrolment.likeness import Likeness
 from visaged.enrolment.results import EnrolmentResult, NumberedFace
-from visaged.enrolment.validation import FLAWS, Decision, Validator, accepted_faces
+from visaged.enrolment.validation import FLAWS, NEVER_ENROLLED, Decision, Validator, accepted_faces
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.gallery.fitting import feature_space, load_enrolled
@@ -67,8 +67,8 @@ class Enrolment:
         if reading.skipped:
             raise InputError(reading.skipped[1])
         (candidate,) = reading.candidates
-        if candidate.flaw == "distorted":
-            raise InputError(FLAWS["distorted"])
+        if candidate.flaw in NEVER_ENROLLED:
+            raise InputError(FLAWS[candidate.flaw])
         self._gallery.add(person, self._pictures(reading, candidate, impostor=True))
 
     def _find(self, who: Who) -> Person | None:

@@ -21,7 +21,9 @@ FLAWS: dict[Flaw, str] = {
     "damaged": "the picture is damaged",
     "doubtful": "the face is too indistinct",
     "distorted": "the camera's picture is squeezed or turned: set its `aspect` or `rotate`",
+    "hidden": "the visit showed no face",
 }
+NEVER_ENROLLED = ("distorted", "hidden")  # strangers would match them, so `force` does not apply
 _BACKGROUND_SIZE = 0.6  # of the subject's face
 _PASSING_BY = 0.25  # of the subject's time in a clip
 
@@ -71,13 +73,13 @@ class Validator:
         chosen, how = (group[0], "as asked") if asked else _choose(group, reference, self.likeness)
         if chosen is None:
             return Decision("ambiguous", f"it shows {len(group)} faces")
-        if chosen.flaw == "distorted":  # strangers would match it, so `force` does not apply
-            return Decision("failed", FLAWS["distorted"], chosen)
+        if chosen.flaw in NEVER_ENROLLED:
+            return Decision("failed", FLAWS[chosen.flaw], chosen)
         objection = self._objection(chosen) or self._misfit(chosen, reference)
         return Decision("held", objection, chosen) if objection else Decision("enrolled", how, chosen)
 
     def _objection(self, candidate: Candidate) -> str | None:
-        if self.force and candidate.flaw != "distorted":
+        if self.force and candidate.flaw not in NEVER_ENROLLED:
             return None
         if candidate.flaw:
             return FLAWS[candidate.flaw]

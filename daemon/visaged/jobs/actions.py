@@ -26,7 +26,7 @@ _SHORTLIST_RATE = 0.2  # the share of strangers whose best view is near enough t
 
 def refit(context: "JobContext") -> FittedIndex:
     index = context.gallery_index
-    return FittedIndex(index.version, pickle.dumps(index), index.why_nameless)
+    return FittedIndex(index.version, pickle.dumps(index), index.why_nameless, context.engine.missing)
 
 
 def prepare_checks(context: "JobContext") -> None:

@@ -1,6 +1,5 @@
 """One connection of one camera, from packets to events."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from visaged.detection.mounting import Mounting
 from visaged.engine import Engine
 from visaged.events import Outcome
 from visaged.faults import CameraFault
+from visaged.pipeline.people_finder import PeopleFinder
 from visaged.recognition.emd import solver
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Box, Face, Flaw, Floats, Packet, Picture
@@ -23,6 +23,7 @@ from visaged.visits.verdict import Judge, judge
 from visaged.visits.visit import Report
 from visaged.visits.visit_tracker import VisitTracker
 
+_FEW_PEOPLE = 2
 _SUBSTREAM_INTERVAL = 0.8  # seconds, so that whatever is in view for one is seen
 
 
@@ -68,10 +69,9 @@ class Pipeline:
         self._gate = DecodeGate(self._notices, self._search_interval, self.stats)
         self._substream: tuple[object, DecodeGate, FaceFinder] | None = None
         self._substream_check = SubstreamCheck()
-        self._tracker = Tracker()
-        self._last_analysed = -math.inf
+        self._people = PeopleFinder(engine, self._face_finder, self.mounting, self.stats)
         visits = OpenVisits(camera_id, gallery_index, rules or VisitRules(settings.visit_gap))
-        self._visits = VisitTracker(visits, self._embed, self.stats, judge)
+        self._visits = VisitTracker(visits, self._embed, self._liveness, self.stats, judge)
         self._reports: list[Report] = []
 
     def feed(self, packet: Packet) -> list[Report]:
@@ -105,7 +105,7 @@ class Pipeline:
 
     def adopt(self, gallery_index: GalleryIndex) -> list[Report]:
         self._reports += self._visits.adopt(gallery_index)
-        self._analyse(self._gate.wake() if self._tracker.tracks else ())
+        self._analyse(self._gate.wake() if self._people.tracker.tracks else ())
         return self._take_reports()
 
     def skip(self) -> None:
@@ -124,7 +124,9 @@ class Pipeline:
         return Scene(picture, self.marks(picture.time)) if picture else None
 
     def marks(self, time: float) -> list[Mark]:
-        return [self._mark(track, time) for track in self._tracker.tracks if track.missing_since is None]
+        return [
+            self._mark(track, time) for track in self._people.tracker.tracks if track.missing_since is None
+        ]
 
     @property
     def newest(self) -> VideoPicture | None:
@@ -150,21 +152,15 @@ class Pipeline:
             time = picture.time
             if self._gate.unexamined > self._settings.visit_gap:  # a recording can pause
                 self._reports += self._visits.close()
-                self._tracker = Tracker()
-            # A face that was missed twice is left for the search to find.
-            expected = [
-                (track.expected(time), track.face.roll)
-                for track in self._tracker.tracks
-                if track.missing_since is None or track.missing_since == self._last_analysed
-            ]
-            self._tracker.update(self._face_finder.faces(picture, expected, self._search_interval), time)
-            self._last_analysed = time
-            tracks = self._tracker.tracks
+                self._people.tracker = Tracker()
+            tracks = self._people.update(picture, self._search_interval)
             self._reports += self._visits.observe(tracks, picture, time, picture.clock)
             lively = any(track.missing_since or self._visits.is_lively(track) for track in tracks)
             if lively or self._face_finder.has_motion:
                 self._gate.stay_awake()
-            self._gate.interval = self._search_interval / (2 if lively else 1)
+            # Someone may pass in half a second, so a lone new face is sampled twice as often.
+            eager = len(tracks) <= _FEW_PEOPLE and any(map(self._visits.is_fresh, tracks))
+            self._gate.interval = self._search_interval / (4 if eager else 2 if lively else 1)
 
     def _notices(self, picture: VideoPicture) -> bool:
         someone = self._face_finder.notices(picture)
@@ -193,10 +189,17 @@ class Pipeline:
         with self.stats.timing("embed"):
             return self._engine.extractor.extract(face.crop)
 
+    def _liveness(self, face: Face) -> float:
+        assert self._engine.liveness and face.surroundings is not None
+        with self.stats.timing("liveness"):
+            return self._engine.liveness.score(face.surroundings)
+
     def _mark(self, track: Track, time: float) -> Mark:
         visit = self._visits.of(track)
         name = visit.person.name if visit and visit.person else None
-        return Mark(track.expected(time), name, visit.outcome if visit else "unclear", track.face.flaw)
+        face, body = track.shown_face, track.expected_body(time)
+        box = body.box if body and not face else track.expected(time)
+        return Mark(box, name, visit.outcome if visit else "unclear", face.flaw if face else None)
 
     def _take_reports(self) -> list[Report]:
         reports, self._reports = self._reports, []

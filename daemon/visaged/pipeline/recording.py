@@ -70,6 +70,7 @@ def face_tracks(
     nobody = GalleryIndex.fit([], engine.calibration, settings.false_name_rate)
     closely = settings.model_copy(update={"rate": _ENROLMENT_RATE, "visit_gap": math.inf})
     rules = VisitRules(math.inf, _ENROLMENT_FACES)
+    engine = replace(engine, bodies=None, liveness=None)  # only faces are wanted, and a photo may be enrolled
     pipeline = Pipeline("", engine, nobody, closely, rules=rules._replace(sure_views=1) if lenient else rules)
     visits = [report for report in played(packets, pipeline) if report.event["type"] == "left"]
     if pipeline.mounting.is_distorted:

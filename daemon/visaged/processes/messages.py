@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from visaged.events import Event
-from visaged.faults import CameraFault
+from visaged.faults import CameraFault, OptionalModel
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
 from visaged.stats import PipelineStats
@@ -23,6 +23,7 @@ class FittedIndex:
     version: int  # of the gallery
     pickled: bytes
     why_nameless: str | None
+    missing: dict[OptionalModel, str]  # as in `Engine`
 
 
 @dataclass(frozen=True)

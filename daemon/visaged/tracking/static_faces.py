@@ -42,8 +42,8 @@ class StaticFaces:
         self._start = time if self._start is None else self._start
         before, self._patches = self._patches, {}
         for track in tracks:
-            box, patch = track.face.box, before.get(track)
-            if patch and track.missing_since is not None:
+            box, patch = track.outline, before.get(track)
+            if patch and track.seen < time:
                 self._patches[track] = patch
                 continue
             if patch is None or not patch.holds(box, picture, _SAME_PIXELS):

@@ -1,5 +1,6 @@
 """A track's sliding window of crops, and which of them is worth the cost of embedding."""
 
+import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -42,6 +43,11 @@ class Window:
     def features(self) -> Floats:
         """(frames, features), unprojected so that they outlast a change of gallery."""
         return np.array([each.feature for each in self._evidence])
+
+    @property
+    def latest(self) -> float:
+        """When it last gained a view."""
+        return self._evidence[-1].time if self._evidence else -math.inf
 
     def views_stronger_than(self, strength: float) -> int:
         return sum(each.strength >= strength for each in self._evidence)

@@ -1,5 +1,6 @@
 """A camera's open visits: which of them a face continues, when each is announced, and when it ends."""
 
+import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from visaged.visits.visit import Report, Sighting, Step, Visit
 _REJOINS = 5e-5
 _ABSORBED = 0.03  # for an unannounced glimpse, which is only dropped and takes no name
 
+_RETURN_AFTER, _RETURN_WITHIN = 2.0, 2.0  # seconds and face sizes, as behind someone who passes
 _ANNOUNCED_AFTER = 1.0  # seconds, for such a face
 _ANNOUNCED_IN_COMPANY_AFTER = 5.0  # an undecided face may yet turn out to be one of the others
 
@@ -38,7 +40,20 @@ class OpenVisits:
     def named(self, person: Person, beside: Visit) -> Visit | None:
         return next((other for other in self._continuable(beside) if other.person == person), None)
 
-    def resembling(self, features: Floats, beside: Visit, rate: float = _REJOINS) -> Visit | None:
+    def take_up(self, sighting: Sighting, in_view: Collection[Visit]) -> Visit:
+        """The visit for a new track: that of someone unknown who was just lost there, or else a new one."""
+        lost = [each for each in self._open if each not in in_view and _leads_to(each.last, sighting)]
+        before = min(
+            lost, key=lambda each: math.dist(each.last.head.centre, sighting.head.centre), default=None
+        )
+        if before and before.features is None:
+            return before
+        visit = self.begin(sighting)
+        visit.follows = before
+        return visit
+
+    def resembling(self, features: Floats, beside: Visit, rate: float = _REJOINS) -> list[Visit]:
+        """The likest first."""
         calibration = self.gallery_index.calibration
         alike = {
             other: mean_distance(features, other.features)
@@ -47,7 +62,7 @@ class OpenVisits:
             and other.features is not None
             and calibration.same_person(features, other.features, rate)
         }
-        return min(alike, key=alike.__getitem__, default=None)
+        return sorted(alike, key=alike.__getitem__)
 
     def merge(self, visit: Visit, kin: Visit, verdict: Verdict) -> tuple[Visit, list[Report]]:
         """Makes one visit of two, under an id that subscribers know. If they know both, the newer ends."""
@@ -86,18 +101,37 @@ class OpenVisits:
                 yield from visit.withdraw()
 
     def _is_sure(self, visit: Visit) -> bool:
-        return visit.sure_views >= self._rules.sure_views
+        return visit.sure_views + (visit.features is not None) >= self._rules.sure_views
 
     def _continuable(self, visit: Visit) -> list[Visit]:
-        """The visits that this one may be part of. A poster's is continued only in the poster's place."""
+        """Those that it may be part of: a photo is never a person, and a poster stays in its place."""
         return [
             other
             for other in self._open
-            if other is not visit and (not other.is_static or other.began_at(visit.last.box))
+            if other is not visit
+            and (other.live is False) == (visit.live is False)
+            and (not other.is_static or other.began_at(visit.last.box))
         ]
 
     def _end(self, visit: Visit) -> Iterator[Report]:
         self._open.remove(visit)
-        absorbed = visit.features is not None and self.resembling(visit.features, visit, _ABSORBED)
-        counts = visit.announced or (self._is_sure(visit) and not absorbed)
+        counts = visit.announced or (self._is_sure(visit) and not self._is_fragment(visit))
         yield from visit.take(Step.LEAVE if counts else Step.DROP)
+
+    def _is_fragment(self, visit: Visit) -> bool:
+        """Whether an undecided glimpse was of someone who has a visit already."""
+        if visit.features is None:
+            return visit.follows is not None
+        return any(
+            _leads_to(other.last, visit.first)
+            or _leads_to(visit.last, other.first)
+            or (other.person and other.person == visit.verdict.candidate and not visit.was_beside(other))
+            for other in self.resembling(visit.features, visit, _ABSORBED)
+        )
+
+
+def _leads_to(last: Sighting, first: Sighting) -> bool:
+    """Whether someone who was lost at one sighting may have come back into view at the other."""
+    sizes = last.head.side, first.head.side
+    near = math.dist(last.head.centre, first.head.centre) < _RETURN_WITHIN * max(sizes)
+    return near and max(sizes) < 2 * min(sizes) and 0 < first.time - last.time < _RETURN_AFTER

@@ -1,14 +1,18 @@
 """What one track has shown. Several tracks may feed one visit, as a face and its reflection do."""
 
+import math
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from visaged.detection.liveness import LivenessTest
 from visaged.records import Face, Floats
 from visaged.tracking.window import Window
 from visaged.visits.verdict import UNCLEAR, Verdict
 from visaged.visits.visit import Sighting, Visit
 
 _LONGEST_DOUBT = 3.0  # seconds for which a face that was lost and found may go unchecked
+_REFLECTED_SHARE = 0.3  # of a track's sightings; a reflection is too faint to look like its source in all
+_UNMOVED = 0.85  # the overlap of a face's box with its first
 
 
 class Trust(Enum):
@@ -22,17 +26,58 @@ class Trust(Enum):
 @dataclass(eq=False)
 class TrackState:
     visit: Visit
+    first: Sighting
     latest: Sighting
     trusted: Sighting  # the latest from before any doubt
     window: Window = field(default_factory=Window)
     verdict: Verdict = UNCLEAR  # on this window alone
-    gave_name: bool = False  # its own window named the visit, where another track may only resemble it
+    look: int = 1  # which of its visit's chances at a name that verdict was
+    views: list[Face] = field(default_factory=list)  # those of its latest look, best first
+    liveness: LivenessTest | None = None  # from its first look
+    nearest: float = math.inf  # the least distance at which it was given a name
     trust: Trust = Trust.SURE
+    has_moved: bool = False
+    is_worn: bool = False  # its face has been seen on someone's chest
+    before_joining: Sighting | None = None  # where the visit that it joined had last been seen
+    face_times: tuple[float, float] = (math.inf, -math.inf)  # its first and latest trusted face
     _refound_at: float = 0
+    _sightings: int = 0
+    _reflected: int = 0
 
     @property
     def is_named(self) -> bool:
         return self.visit.person is not None
+
+    @property
+    def gave_name(self) -> bool:
+        """Whether its own window has earned a name, where another track may only resemble a named visit."""
+        return self.nearest < math.inf
+
+    @property
+    def live(self) -> bool | None:
+        return self.liveness.live if self.liveness else None
+
+    @property
+    def is_photo(self) -> bool:
+        return self.live is False
+
+    @property
+    def awaits_liveness(self) -> bool:
+        return self.liveness is not None and self.liveness.is_pending
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether all that is left to do is to check, now and then, that it shows the same face."""
+        return self.is_named or self.is_photo
+
+    @property
+    def is_reflection(self) -> bool:
+        return self._reflected > _REFLECTED_SHARE * self._sightings
+
+    @property
+    def is_no_one(self) -> bool:
+        """Whether it is a reflection, or a print on clothes that poses as no one."""
+        return self.is_reflection or (self.is_worn and self.is_photo and not self.verdict.person)
 
     @property
     def is_doubted(self) -> bool:
@@ -43,26 +88,39 @@ class TrackState:
         """Whether it was found again and has long shown no view that could confirm who it is."""
         return self.trust is Trust.REFOUND and self.latest.time - self._refound_at > _LONGEST_DOUBT
 
-    def see(self, sighting: Sighting, may_have_jumped: bool, was_lost: bool) -> None:
+    def was_beside(self, other: "TrackState") -> bool:
+        """Whether the two faces were in view at once."""
+        (start, end), (other_start, other_end) = self.face_times, other.face_times
+        return other is not self and max(start, other_start) <= min(end, other_end)
+
+    def see(self, sighting: Sighting, may_have_jumped: bool, was_lost: bool, reflected: bool) -> None:
         self.latest = self.visit.last = sighting
+        self._sightings, self._reflected = self._sightings + 1, self._reflected + reflected
+        self.has_moved |= sighting.box.overlap(self.first.box) < _UNMOVED
         if may_have_jumped:
-            if self.is_named:
+            if self.is_settled:
                 self.window.discard_waiting()  # views from before the doubt cannot settle it
             if self.trust is not Trust.REFOUND:
                 self.trust = Trust.REFOUND if was_lost and self.visit.decided else Trust.DOUBTED
                 self._refound_at = sighting.time
         if not self.is_doubted:
-            self.trusted = sighting
+            self._trust(sighting)
 
     def is_due(self) -> bool:
-        return self.window.is_due(self.latest.time, self.is_named, self.is_doubted)
+        return self.window.is_due(self.latest.time, self.is_settled, self.is_doubted)
 
     def take_views(self) -> list[Face]:
         """The waiting views, best first. In doubt they may be of two people, so only one is taken."""
-        views = self.window.take(self.latest.time, checking=self.is_named)
+        views = self.window.take(self.latest.time, checking=self.is_settled)
         return views[:1] if self.is_doubted else views
 
-    def confirm(self, feature: Floats) -> None:
+    def confirm(self, feature: Floats, views: list[Face]) -> None:
         """Adds a view that was found to be of the same person, which ends any doubt."""
         self.window.keep(feature, self.latest.time)
-        self.trust, self.trusted = Trust.SURE, self.latest
+        self.trust, self.views = Trust.SURE, views
+        self._trust(self.latest)
+
+    def _trust(self, sighting: Sighting) -> None:
+        self.trusted = sighting
+        if sighting.is_of_face:
+            self.face_times = min(self.face_times[0], sighting.time), sighting.time

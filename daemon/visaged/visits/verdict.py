@@ -14,6 +14,7 @@ from visaged.records import Floats
 
 # The share of other people who would pass for a track's own face.
 _STRICT_JUMP_RATE, _JUMP_RATE = 0.01, 0.1
+_MIRROR_RATE = 1e-11  # look-alikes side by side come far closer than the tail foresees
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,19 @@ def is_legible(calibration: Calibration | None, feature: Floats) -> bool:
     return bool((calibration.faint if calibration else 0) < np.linalg.norm(feature) < np.inf)
 
 
+def is_clear(calibration: Calibration | None, features: Floats) -> bool:
+    """Whether any of them is of a good view."""
+    return calibration is None or bool(np.linalg.norm(features, axis=-1).max() >= calibration.clear)
+
+
 def is_someone_else(calibration: Calibration | None, feature: Floats, window: Floats, strict: bool) -> bool:
     """Whether a track's newest view shows another person than its window does."""
     if calibration is None or not len(window):
         return False
     views, rate = (feature[None], window), _STRICT_JUMP_RATE if strict else _JUMP_RATE
     return calibration.different_people(*views) and not calibration.same_person(*views, rate)
+
+
+def is_mirror_image(calibration: Calibration | None, window: Floats, other: Floats) -> bool:
+    """Whether two faces that are in view at once are one person's."""
+    return calibration is not None and calibration.same_person(window, other, _MIRROR_RATE)

@@ -11,13 +11,16 @@ from visaged.records import Box, Face, Floats
 from visaged.tracking.static_faces import SAME_PLACE
 from visaged.visits.verdict import UNCLEAR, Verdict
 
+_UNSURE = ("damaged", "small", "doubtful")  # views that prove no face to be near
+
 
 class State(Enum):
     UNANNOUNCED = auto()
     UNDECIDED = auto()
     NAMED = auto()
     STRANGER = auto()
-    WITHDRAWN = auto()  # the person whom it named was forgotten
+    SPOOF = auto()
+    WITHDRAWN = auto()  # its person was forgotten, or is someone beside it
     ENDED = auto()
 
 
@@ -25,6 +28,7 @@ class Step(Enum):
     ANNOUNCE = auto()
     NAME = auto()
     CALL_STRANGER = auto()
+    CALL_SPOOF = auto()
     WITHDRAW = auto()
     LEAVE = auto()
     DROP = auto()  # it was no visit after all, or was part of another
@@ -34,10 +38,12 @@ TRANSITIONS: dict[tuple[State, Step], tuple[State, tuple[EventType, ...]]] = {
     (State.UNANNOUNCED, Step.ANNOUNCE): (State.UNDECIDED, ("appeared",)),
     (State.UNANNOUNCED, Step.NAME): (State.NAMED, ("appeared", "identified")),
     (State.UNANNOUNCED, Step.CALL_STRANGER): (State.STRANGER, ("appeared", "stranger")),
+    (State.UNANNOUNCED, Step.CALL_SPOOF): (State.SPOOF, ("appeared", "spoof")),
     (State.UNANNOUNCED, Step.LEAVE): (State.ENDED, ("appeared", "left")),
     (State.UNANNOUNCED, Step.DROP): (State.ENDED, ()),
     (State.UNDECIDED, Step.NAME): (State.NAMED, ("identified",)),
     (State.UNDECIDED, Step.CALL_STRANGER): (State.STRANGER, ("stranger",)),
+    (State.UNDECIDED, Step.CALL_SPOOF): (State.SPOOF, ("spoof",)),
     (State.UNDECIDED, Step.LEAVE): (State.ENDED, ("left",)),
     (State.NAMED, Step.NAME): (State.NAMED, ("corrected",)),
     (State.NAMED, Step.CALL_STRANGER): (State.STRANGER, ("corrected",)),
@@ -45,6 +51,7 @@ TRANSITIONS: dict[tuple[State, Step], tuple[State, tuple[EventType, ...]]] = {
     (State.NAMED, Step.LEAVE): (State.ENDED, ("left",)),
     (State.STRANGER, Step.NAME): (State.NAMED, ("corrected",)),
     (State.STRANGER, Step.LEAVE): (State.ENDED, ("left",)),
+    (State.SPOOF, Step.LEAVE): (State.ENDED, ("left",)),
     (State.WITHDRAWN, Step.NAME): (State.NAMED, ("corrected",)),
     (State.WITHDRAWN, Step.LEAVE): (State.ENDED, ("left",)),
 }
@@ -53,7 +60,9 @@ TRANSITIONS: dict[tuple[State, Step], tuple[State, tuple[EventType, ...]]] = {
 class Sighting(NamedTuple):
     time: float  # stream time
     clock: float
-    box: Box
+    box: Box  # of the face if it shows, or else of the body
+    head: Box
+    is_of_face: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +80,10 @@ class Visit:
         self.faces: list[Face] = []
         self.features: Floats | None = None  # by which a returning face is known to be the same
         self.looks = 0  # the chances at a name that it has used
-        self.sure_views = 0  # those that were certainly of a face, however useless for naming it
+        self.sure_views = 0  # those that were certainly of someone near, however useless for naming them
+        self.face_seen = False
+        self.live: bool | None = None
+        self.follows: Visit | None = None  # whoever had just been lost where it began
         self.is_static = False  # it has never moved, so it may be of a poster
         self._camera, self._faces_kept = camera, faces_kept
         self._reported = first  # the latest sighting that an event has carried
@@ -90,11 +102,14 @@ class Visit:
 
     @property
     def decided(self) -> bool:
-        """Whether `identified` or `stranger` has been sent."""
+        """Whether `identified`, `stranger` or `spoof` has been sent."""
         return self.state not in (State.UNANNOUNCED, State.UNDECIDED)
 
     def began_at(self, box: Box) -> bool:
         return self.first.box.overlap(box) > SAME_PLACE
+
+    def was_beside(self, other: "Visit") -> bool:
+        return max(self.first.time, other.first.time) < min(self.last.time, other.last.time)
 
     def note_stillness(self, is_still: bool) -> None:
         self.is_static = (self.is_static or is_still) and self.began_at(self.last.box)
@@ -104,16 +119,27 @@ class Visit:
         if not self.decided:
             self.verdict = replace(verdict, outcome="unclear")
 
+    def note_view(self, face: Face | None, body_is_near: bool) -> None:
+        is_face = face is not None and face.flaw not in _UNSURE
+        self.face_seen |= is_face
+        self.sure_views += is_face or body_is_near
+
+    def wants_picture(self, score: float) -> bool:
+        """Whether a body that is found this surely would be the best picture of it so far."""
+        if not self.faces or self.faces[0].flaw in _UNSURE:
+            return True
+        return self.faces[0].flaw == "hidden" and score > self.faces[0].quality
+
     def collect(self, faces: Iterable[Face]) -> None:
         """Keeps the best faces; a flawed one serves only while there is no other."""
-        ranked = sorted(
-            dict.fromkeys([*self.faces, *faces]), key=lambda face: (face.flaw is not None, -face.quality)
-        )
+        ranked = sorted(dict.fromkeys([*self.faces, *faces]), key=_rank)
+        self.face_seen |= any(face.flaw is None for face in ranked)
         self.faces = [face for face in ranked[: self._faces_kept] if face.flaw is None] or ranked[:1]
 
     def absorb(self, other: "Visit") -> None:
         self.last = max(self.last, other.last)
         self.sure_views += other.sure_views
+        self.face_seen |= other.face_seen
         if not self.announced:
             self.first = min(self.first, other.first)
 
@@ -130,6 +156,11 @@ class Visit:
         (report,) = reports = self.take(Step.WITHDRAW, UNCLEAR)
         if previous := report.event["previous"]:
             previous["name"] = None
+        return reports
+
+    def call_spoof(self, verdict: Verdict) -> list[Report]:
+        reports = self.take(Step.CALL_SPOOF, replace(verdict, outcome="unclear"))
+        reports[-1].event["resembles"] = verdict.person.as_field() if verdict.person else None
         return reports
 
     def take(self, step: Step, verdict: Verdict | None = None) -> list[Report]:
@@ -152,9 +183,17 @@ class Visit:
             "person": verdict.person.as_field() if verdict.person else None,
             "distance": verdict.distance,
             "similarity": verdict.similarity,
+            "live": self.live,
         }
         if kind == "corrected":
             event["previous"] = previous.as_field() if previous else None
         if kind in ("corrected", "left"):
             event["outcome"] = verdict.outcome
+        if kind == "left":
+            event["face_seen"] = self.face_seen
         return Report(event, tuple(self.faces))
+
+
+def _rank(face: Face) -> tuple[bool, bool, bool, float]:
+    """Sound faces first, then flawed ones, then the body, and last what may not be a face at all."""
+    return face.flaw is not None, face.flaw in _UNSURE, face.flaw == "hidden", -face.quality

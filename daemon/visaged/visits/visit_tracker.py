@@ -1,28 +1,36 @@
-"""Turns tracks into visits: when to embed a face, and which step its visit then takes."""
+"""Turns tracks into visits: what counts as a sighting, and when to embed a face."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
 
-from visaged.recognition.calibration import Calibration
+from visaged.detection.bodies import portrait_of_body
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Face, Floats, Picture
 from visaged.stats import PipelineStats
+from visaged.tracking.reflections import is_reflection
 from visaged.tracking.static_faces import StaticFaces
-from visaged.tracking.tracker import Track
+from visaged.tracking.tracker import LIFETIME, Track
+from visaged.visits.naming import PASSING_STRANGER_VIEWS, STRANGER_VIEWS, Naming
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState, Trust
-from visaged.visits.verdict import Judge, Verdict, is_legible, is_someone_else, judge
-from visaged.visits.visit import Report, Sighting, State, Step, Visit
+from visaged.visits.verdict import Judge, is_clear, is_legible, is_someone_else, judge
+from visaged.visits.visit import Report, Sighting, Visit
 
-_REFLECTION_QUALITY = 0.3  # of a reflection in a window, against that of the faces beside it
-_STRANGER_VIEWS, _STRANGER_AFTER = 3, 1.3
-_PASSING_STRANGER_VIEWS = 2  # once the face has gone, there is no better view to wait for
+_STRANGER_AFTER = 1.3  # seconds from the first face
+_FRESH_FOR = 0.6  # seconds
 
 
 class VisitTracker:
     def __init__(
-        self, visits: OpenVisits, embed: Callable[[Face], Floats], stats: PipelineStats, judge: Judge = judge
+        self,
+        visits: OpenVisits,
+        embed: Callable[[Face], Floats],
+        liveness: Callable[[Face], float],
+        stats: PipelineStats,
+        judge: Judge = judge,
     ) -> None:
         self._visits, self._embed, self._stats, self._judge = visits, embed, stats, judge
+        self._naming = Naming(visits, judge, liveness, stats)
         self._static_faces = StaticFaces()
         self._states: dict[Track, TrackState] = {}
 
@@ -34,6 +42,11 @@ class VisitTracker:
         """Whether a track needs watching even though nothing moves."""
         return track in self._states and track not in self._static_faces.tracks
 
+    def is_fresh(self, track: Track) -> bool:
+        """Whether its face has only just come, and has no verdict yet."""
+        state = self._states.get(track)
+        return bool(state and not state.visit.decided and 0 <= track.seen - state.face_times[0] < _FRESH_FOR)
+
     def observe(
         self, tracks: Sequence[Track], picture: Picture, time: float, clock: float
     ) -> Iterator[Report]:
@@ -42,10 +55,14 @@ class VisitTracker:
             yield from self._finish(track)
         self._static_faces.update(tracks, picture, time)
         for track in tracks:
-            if track.missing_since is None:
-                yield from self._see(track, Sighting(time, clock, track.box))
-            elif track in self._states and not self._states[track].is_named and time > track.missing_since:
-                yield from self._look(track)  # it may not come back, so its best view cannot wait
+            is_no_one = track.is_decoy or track in self._static_faces.tracks
+            if track.seen == time and (track in self._states or not is_no_one):
+                sighting = Sighting(time, clock, track.outline, track.box, track.shown_face is not None)
+                yield from self._see(track, sighting, picture, is_reflection(track, tracks))
+        yield from self._look([track for track in self._states if self._is_due(track, time)])
+        for track, state in self._states.items():
+            if track.seen == time:
+                yield from self._review(track, state, time)
 
     def linger(self, time: float, clock: float) -> None:
         """The scene has not changed, so whoever was in view still is."""
@@ -63,128 +80,118 @@ class VisitTracker:
     def adopt(self, gallery_index: GalleryIndex) -> Iterator[Report]:
         yield from self._visits.adopt(gallery_index)
         for state in [each for each in self._states.values() if not each.is_named]:
-            state.gave_name = False
+            state.nearest = math.inf
             # A visit gets fresh chances at a name only if it now matches someone new.
             person = self._judge(gallery_index, state.window.features, 1).person if state.window else None
             if person not in (None, state.verdict.candidate):
                 state.visit.looks = 0
             state.window.hurry()
 
-    @property
-    def _calibration(self) -> Calibration | None:
-        return self._visits.gallery_index.calibration
+    def _begin(self, track: Track, sighting: Sighting, visit: Visit) -> TrackState:
+        state = self._states[track] = TrackState(visit, sighting, sighting, sighting)
+        state.has_moved = not track.was_there
+        self._naming.add(state)
+        return state
 
-    def _begin(self, track: Track, sighting: Sighting) -> TrackState:
-        self._states[track] = TrackState(self._visits.begin(sighting), sighting, sighting)
-        return self._states[track]
-
-    def _see(self, track: Track, sighting: Sighting) -> Iterator[Report]:
-        if track not in self._states and track in self._static_faces.tracks:
-            return
-        state = self._states.get(track) or self._begin(track, sighting)
-        state.see(
-            sighting, track.may_have_jumped and not self._static_faces.is_unchanged(track), track.was_lost
+    def _see(self, track: Track, sighting: Sighting, picture: Picture, reflected: bool) -> Iterator[Report]:
+        in_view = [state.visit for other, state in self._states.items() if other.missing_since is None]
+        state = self._states.get(track) or self._begin(
+            track, sighting, self._visits.take_up(sighting, in_view)
         )
+        face = track.shown_face
+        may_have_jumped = bool(face) and track.may_have_jumped and not self._static_faces.is_unchanged(track)
+        state.see(sighting, may_have_jumped, track.was_lost, reflected)
         if not state.is_doubted:
             state.visit.note_stillness(self._static_faces.is_still(track))
         elif state.is_overdue:
             yield from self._split(track)
-        self._add_view(track.face, self._states[track])
-        if self._states[track].is_due():
-            yield from self._look(track)
-        state = self._states[track]
-        if sighting.time - state.visit.first.time >= _STRANGER_AFTER:
-            yield from self._call_stranger(state, _STRANGER_VIEWS)
-        if not state.visit.announced:
-            yield from self._visits.announce_if_due(state.visit)
-
-    def _add_view(self, face: Face, state: TrackState) -> None:
-        others = (other.visit for other in self._states.values() if other.visit is not state.visit)
-        company = (each.faces[0].quality for each in others if each.faces and not each.is_static)
-        if face.flaw != "turned" and face.quality < _REFLECTION_QUALITY * max(company, default=0):
+            state = self._states[track]
+        state.is_worn |= track.is_worn
+        if state.is_no_one:
+            state.visit.sure_views = 0
             return
-        state.visit.sure_views += face.flaw not in ("damaged", "small", "doubtful")
-        if face.flaw is None:
-            state.window.add(face, state.latest.time)
-        elif state.visit.features is None:
+        state.visit.note_view(face, track.is_surely_near)
+        if face and face.flaw is None:
+            state.window.add(face, sighting.time)
+            if state.awaits_liveness:
+                self._naming.test_liveness(state, [face])
+                yield from self._naming.decide(state)
+        elif face and state.visit.features is None:
             state.visit.collect([face])
+        if track.is_surely_near and track.body and state.visit.wants_picture(track.body.score):
+            state.visit.collect([portrait_of_body(picture, track.body)])
 
-    def _look(self, track: Track) -> Iterator[Report]:
-        """Embeds the best waiting view, and acts on the window's new verdict."""
+    def _is_due(self, track: Track, time: float) -> bool:
         state = self._states[track]
+        if track.face_seen == time:
+            return state.is_due()
+        # A face that was missed twice may not come back, so its best view cannot wait.
+        return not state.is_settled and time > (track.missing_since or -math.inf)
+
+    def _look(self, tracks: Sequence[Track]) -> Iterator[Report]:
+        """Embeds each one's best waiting view, and acts on the verdicts, the nearest match first."""
+        judged = []
+        for track in tracks:
+            if (yield from self._embed_best(track)):
+                judged.append(self._states[track])
+                self._naming.judge(judged[-1])
+        for state in sorted(judged, key=lambda each: each.verdict.distance or math.inf):
+            # The track that holds the name may have jumped to someone else since it was last checked.
+            rival = self._naming.rival(state)
+            yield from self._look([track for track, each in self._states.items() if each is rival])
+            self._naming.test_liveness(state, state.views)
+            yield from self._naming.decide(state)
+
+    def _embed_best(self, track: Track) -> Generator[Report, None, bool]:
+        """Returns whether the window has gained a view."""
+        state, calibration = self._states[track], self._visits.gallery_index.calibration
         if not (views := state.take_views()):
-            return
-        if not is_legible(self._calibration, feature := self._embed(views[0])):
+            return False
+        if not is_legible(calibration, feature := self._embed(views[0])):
             self._stats.rejected["doubtful"] += 1
-            return
-        if is_someone_else(
-            self._calibration, feature, state.window.features, state.is_doubted or state.gave_name
-        ):
+            return False
+        window = state.window.features
+        differs = is_someone_else(calibration, feature, window, state.is_doubted or state.gave_name)
+        # A weak view differs from anything, so it proves a second person only where a verdict is at stake.
+        if differs and not (is_clear(calibration, feature) or (state.is_doubted and state.visit.decided)):
+            return False
+        if differs and (state.visit.decided or is_clear(calibration, window)):
             yield from self._split(track)
             state = self._states[track]
             state.window.add(views[0], track.seen)
             views = state.take_views()
-        state.confirm(feature)
-        with self._stats.timing("match"):
-            reports = self._decide(state, views)
-        yield from reports
+            state.visit.note_view(views[0], False)
+        state.confirm(feature, views)
+        return True
+
+    def _review(self, track: Track, state: TrackState, time: float) -> Iterator[Report]:
+        if time - track.face_seen > LIFETIME:
+            yield from self._conclude(state)
+        elif time - state.face_times[0] >= _STRANGER_AFTER:
+            yield from self._naming.call_stranger(state, STRANGER_VIEWS)
+        yield from self._naming.call_spoof(state)
+        if not (state.visit.announced or state.is_no_one):
+            yield from self._visits.announce_if_due(state.visit)
 
     def _split(self, track: Track) -> Iterator[Report]:
         """The track goes on as someone new, and the old visit ends where the track was last trusted."""
         old = self._states[track]
-        self._begin(track, old.latest)
+        self._begin(track, old.latest, self._visits.begin(old.latest)).has_moved = True
         old.visit.rewind(old.trusted)
-        yield from self._call_stranger(old, _PASSING_STRANGER_VIEWS)
-
-    def _decide(self, state: TrackState, views: list[Face]) -> list[Report]:
-        features, visits = state.window.features, self._visits
-        same = None if state.visit.decided else visits.resembling(features, state.visit)
-        look = 1 + max(state.visit.looks, same.looks if same else 0)
-        state.verdict = verdict = self._judge(visits.gallery_index, features, look)
-        person = verdict.person
-        if person and person != state.visit.person:
-            if state.is_named and not state.gave_name:  # it only resembled that visit
-                state.visit = visits.begin(state.latest)
-            same = visits.named(person, state.visit) or (same if same and same.person is None else None)
-        reports = self._merge(state.visit, same, verdict) if same else []
-
-        visit = state.visit
-        visit.looks = look
-        visit.collect(views)
-        state.gave_name |= person is not None
-        if state.gave_name or not state.is_named:
-            visit.features = features
-        if person and person != visit.person:
-            self._stats.times_to_name.append(visit.last.time - visit.first.time)
-            self._stats.deciding_frames.append(len(features))
-            reports += visit.take(Step.NAME, verdict)
-        visit.note_nearest(verdict)
-        if state.is_named:
-            state.window.relax()
-        return reports
-
-    def _merge(self, visit: Visit, same: Visit, verdict: Verdict) -> list[Report]:
-        kept, reports = self._visits.merge(visit, same, verdict)
-        for state in self._states.values():
-            if state.visit in (visit, same):
-                state.visit = kept
-        return reports
-
-    def _call_stranger(self, state: TrackState, views: int) -> Iterator[Report]:
-        if state.verdict.outcome != "stranger" or self._calibration is None:
-            return
-        if state.window.views_stronger_than(self._calibration.clear) < views:
-            return
-        # A name is withdrawn only by the track that gave it, when the same face has come to match no one.
-        withdraws = state.visit.state is State.NAMED and state.gave_name and views == _STRANGER_VIEWS
-        if withdraws or not state.visit.decided:
-            state.gave_name = False
-            yield from state.visit.take(Step.CALL_STRANGER, state.verdict)
+        old.face_times = old.face_times[0], old.window.latest
+        yield from self._conclude(old)
 
     def _finish(self, track: Track) -> Iterator[Report]:
-        if not self._states[track].is_named or self._states[track].is_doubted:
-            yield from self._look(track)
+        if not self._states[track].is_settled or self._states[track].is_doubted:
+            yield from self._look([track])
         state = self._states.pop(track)
-        if not state.is_doubted:
+        if not state.is_doubted and (state.gave_name or not state.is_named):
             state.visit.collect(state.window.take(track.seen))
-        yield from self._call_stranger(state, _PASSING_STRANGER_VIEWS)
+        yield from self._conclude(state)
+
+    def _conclude(self, state: TrackState) -> Iterator[Report]:
+        """The face has gone, so what was seen of it must do."""
+        if state.liveness and state.liveness.is_pending:
+            state.liveness.conclude()
+            yield from self._naming.decide(state)
+        yield from self._naming.call_stranger(state, PASSING_STRANGER_VIEWS)

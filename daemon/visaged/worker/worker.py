@@ -14,8 +14,9 @@ import cv2
 
 from visaged.capture.pixels import whole
 from visaged.capture.reader import Arrival, Failure
-from visaged.engine import load_engine
+from visaged.engine import Engine, load_engine
 from visaged.errors import InputError
+from visaged.faults import WITHOUT, OptionalModel
 from visaged.pipeline.camera import Scene
 from visaged.pipeline.drawing import annotated
 from visaged.processes.child import HEARTBEAT_SECONDS, Parent, Question, run_child
@@ -30,10 +31,15 @@ _IDLE_SLEEP = 0.2  # seconds; waking for each packet of a still scene would cost
 
 class Worker:
     def __init__(
-        self, parent: Parent, inbox: SimpleQueue[object], gallery_index: GalleryIndex, first: Assignment
+        self,
+        parent: Parent,
+        inbox: SimpleQueue[object],
+        engine: Engine,
+        gallery_index: GalleryIndex,
+        first: Assignment,
     ) -> None:
         self._parent, self._inbox, self._gallery_index = parent, inbox, gallery_index
-        self._engine = load_engine(first.settings)
+        self._engine = engine
         self._sessions: dict[str, CameraSession] = {}
         self._pacer = Pacer(time.monotonic())
         self._worst_lag = 0.0
@@ -110,12 +116,18 @@ def _render(scene: Scene | None, request: FrameRequest) -> bytes:
 def main(parent: Parent) -> None:
     solver()  # its import takes a second, which no camera should wait for
     inbox: SimpleQueue[object] = SimpleQueue()
-    # A large gallery index is unpacked on the listening thread, beside the analysis.
-    parent.listen(
-        lambda each: inbox.put(pickle.loads(each.pickled) if isinstance(each, FittedIndex) else each)
-    )
+    missing: set[OptionalModel] = set()  # the job runner could not get them, so no worker tries again
+
+    def receive(message: object) -> None:
+        if isinstance(message, FittedIndex):  # a large one is unpacked on this thread, beside the analysis
+            missing.update(message.missing)
+            message = pickle.loads(message.pickled)
+        inbox.put(message)
+
+    parent.listen(receive)
     if isinstance(index := inbox.get(), GalleryIndex) and isinstance(first := inbox.get(), Assignment):
-        Worker(parent, inbox, index, first).run()
+        engine = load_engine(first.settings, optional=WITHOUT.keys() - missing)
+        Worker(parent, inbox, engine, index, first).run()
 
 
 if __name__ == "__main__":
