@@ -25,6 +25,7 @@ class Enrolled:
     person: Person
     features: Floats  # (pictures, features), as extracted
     impostors: Floats | None = None  # of faces that the operator said are not this person
+    learned: Floats | None = None  # of views that were kept from their sure visits
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,7 @@ class GalleryIndex:
     projection: Projection
     index: SignatureIndex
     impostors: dict[int, list[Signature]]  # by row in `people`
+    anchors: dict[str, Signature]  # by id, for those with learned views: of their enrolled pictures alone
     photographed: frozenset[Person]  # those with too few pictures for more than one cluster
 
     @classmethod
@@ -63,10 +65,14 @@ class GalleryIndex:
         version: int = 0,
     ) -> Self:
         enrolled = [each for each in enrolled if len(each.features)]
-        sizes = [len(each.features) for each in enrolled]
+        views = [
+            each.features if each.learned is None else np.vstack([each.features, each.learned])
+            for each in enrolled
+        ]
+        sizes = [len(each) for each in views]
         axes = None
         if calibration and (freedom := sum(sizes) - len(sizes)):
-            samples = unit(np.concatenate([each.features for each in enrolled]))
+            samples = unit(np.concatenate(views))
             # A few samples put all their scatter in a few directions, which must not be erased.
             shrinkage = max(calibration.shrinkage, 1 - freedom / samples.shape[1] / 4)
             axes = fisher_axes(samples, np.repeat(np.arange(len(sizes)), sizes), shrinkage)
@@ -76,10 +82,17 @@ class GalleryIndex:
             for row, each in enumerate(enrolled)
             if each.impostors is not None
         }
-        index = SignatureIndex([projection.signature(each.features) for each in enrolled])
+        index = SignatureIndex([projection.signature(each) for each in views])
+        anchors = {
+            each.person.id: projection.signature(each.features)
+            for each in enrolled
+            if each.learned is not None
+        }
         people = tuple(each.person for each in enrolled)
         photographed = frozenset(each.person for each in enrolled if len(each.features) <= _FRAMES_A_CLUSTER)
-        return cls(version, people, calibration, false_name_rate, projection, index, impostors, photographed)
+        return cls(
+            version, people, calibration, false_name_rate, projection, index, impostors, anchors, photographed
+        )
 
     @property
     def why_nameless(self) -> str | None:
@@ -93,6 +106,11 @@ class GalleryIndex:
         for distance, row in self.index.nearest(window):
             if not any(emd(window, impostor) < distance for impostor in self.impostors.get(row, ())):
                 yield distance, self.people[row]
+
+    def anchor_distance(self, person: Person, features: Floats) -> float:
+        """To the person's enrolled pictures alone, so that nothing learned vouches for more."""
+        anchor = self.anchors.get(person.id) or self.index[self.people.index(person)]
+        return emd(self.projection.signature(features), anchor)
 
     def handicap(self, person: Person) -> float:
         """How much nearer than the threshold a window must come to take this name."""

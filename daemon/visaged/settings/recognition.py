@@ -16,6 +16,7 @@ class RecognitionSettings(Section):
     visit_gap: float = Field(10, ge=1, le=3600)
     min_face: int = Field(32, ge=24, le=1000)
     rate: float = Field(5, ge=2, le=30)
+    learn: bool = True
 
 
 class ModelChoice(PluginSection):

@@ -10,7 +10,7 @@ from visaged.stats import PipelineStats
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState
 from visaged.visits.verdict import UNCLEAR, Judge, Verdict, is_mirror_image
-from visaged.visits.visit import Report, State, Step, Visit
+from visaged.visits.visit import Lesson, Report, State, Step, Visit
 
 STRANGER_VIEWS = 3
 PASSING_STRANGER_VIEWS = 2  # once the face has gone, there is no better view to wait for
@@ -78,6 +78,8 @@ class Naming:
             self._stats.deciding_frames.append(len(state.window))
             yield from visit.take(Step.NAME, verdict)
         visit.note_nearest(verdict)
+        if person and self._visits.gallery_index.anchor_distance(person, state.window.features) < 0.87:
+            visit.lesson = Lesson(person, tuple(state.views[:1]), state.window.features[-1:])
         if state.is_named:
             state.window.relax()
 

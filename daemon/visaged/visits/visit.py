@@ -66,9 +66,19 @@ class Sighting(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Lesson:
+    """Views that surely show an enrolled person, and that the gallery may keep."""
+
+    person: Person
+    faces: tuple[Face, ...]
+    features: Floats  # a row for each face
+
+
+@dataclass(frozen=True, eq=False)
 class Report:
     event: Event
     faces: tuple[Face, ...] = ()  # the visit's best so far, best first; never for the disk
+    lesson: Lesson | None = None  # only with `left`
 
 
 class Visit:
@@ -82,6 +92,7 @@ class Visit:
         self.looks = 0  # the chances at a name that it has used
         self.sure_views = 0  # those that were certainly of someone near, however useless for naming them
         self.face_seen = False
+        self.lesson: Lesson | None = None
         self.live: bool | None = None
         self.follows: Visit | None = None  # whoever had just been lost where it began
         self.is_static = False  # it has never moved, so it may be of a poster
@@ -191,7 +202,7 @@ class Visit:
             event["outcome"] = verdict.outcome
         if kind == "left":
             event["face_seen"] = self.face_seen
-        return Report(event, tuple(self.faces))
+        return Report(event, tuple(self.faces), self.lesson if kind == "left" and self.person else None)
 
 
 def _rank(face: Face) -> tuple[bool, bool, bool, float]:
