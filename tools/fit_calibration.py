@@ -2,7 +2,9 @@
 
 import argparse
 import os
+from collections import Counter, defaultdict
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import cast
 from zlib import crc32
@@ -14,7 +16,9 @@ from visaged.configuration import configure
 from visaged.detection.photo_faces import faces_in
 from visaged.engine import Engine, load_engine
 from visaged.evaluation import calibrating
+from visaged.evaluation.calibrating import Trials
 from visaged.evaluation.footage import Looks, all_looks, labelled_files
+from visaged.evaluation.rates import Rate
 from visaged.evaluation.visits import enrolled_from_photos
 from visaged.gallery.photos import read_photo
 from visaged.parallel import on_all_cores
@@ -62,26 +66,56 @@ def from_stills(lfw: Path, engine: Engine) -> Calibration:
     return calibrating.with_tails(calibration, trials)
 
 
-def with_margins(calibration: Calibration, chokepoint: Path, engine: Engine, same_day: bool) -> Calibration:
+def from_video(calibration: Calibration, chokepoint: Path, engine: Engine, same_day: bool) -> Calibration:
     engine = replace(engine, calibration=calibration)
     clips = labelled_files([chokepoint / "P1E"], "S1_C1.mp4")
     days = {"other days": labelled_files([chokepoint / "P2E", chokepoint / "P2L"])}
-    if same_day:
-        days["the same day"] = labelled_files([chokepoint / "P1E"], "S2_*")
+    days["the same day"] = labelled_files([chokepoint / "P1E"], "S2_*")
     visits = {day: list(all_looks(files, engine, SETTINGS, no_progress)) for day, files in days.items()}
-    worst = []
-    for source, enrol in (("clip", calibrating.enrolled_from), ("photo", enrolled_from_photos)):
-        enrolled, fits = enrol(clips, engine, SETTINGS), []
-        for day, looks in visits.items():
-            trials = calibrating.trials(enrolled, looks, calibration)
-            fits.append(calibrating.with_margin(calibration, trials))
-            for share in (0.01, 0.001, SETTINGS.false_name_rate / 12):
-                held_out = calibrating.cross_validated(calibration, trials, share)
-                print(f"one {source}, {day}: held-out pairs within {share:.3%}: {held_out}")
-        constants = {key: max(getattr(fit, key) for fit in fits) for key in ("margin", "stranger")}
-        worst.append(calibration.model_copy(update=constants))
-    clip, photo = worst
-    return clip.model_copy(update={"photo_margin": max(0, photo.margin - clip.margin)})
+    galleries = [
+        enrol(clips, engine, SETTINGS) for enrol in (calibrating.enrolled_from, enrolled_from_photos)
+    ]
+    cameras = defaultdict(list)
+    for visit in chain(*visits.values()):
+        cameras[visit.path.parts[-3], visit.path.name].append(visit)
+    calibration = calibrating.with_cameras(calibration, galleries[0], cameras.values())
+    by_day = [
+        [calibrating.trials(enrolled, looks, calibration) for enrolled in galleries]
+        for looks in list(visits.values())[: 1 + same_day]
+    ]
+    print_held_out(calibration, *by_day[0], same_day)
+    fits = [fitted(calibration, *trials, same_day) for trials in by_day]
+    worst = {key: max(getattr(fit, key) for fit in fits) for key in ("margin", "photo_margin", "stranger")}
+    return fits[0].model_copy(update=worst)
+
+
+def fitted(calibration: Calibration, clip: Trials, photo: Trials, same_day: bool) -> Calibration:
+    if not same_day:  # such features have no strength, and no ceiling that holds from day to day
+        calibration = calibrating.with_quality(
+            calibration, clip.strangers + photo.strangers, clip.own + photo.own
+        )
+    by_clip, by_photo = (calibrating.with_margin(calibration, trials) for trials in (clip, photo))
+    return by_clip.model_copy(update={"photo_margin": max(0, by_photo.margin - by_clip.margin)})
+
+
+def print_held_out(calibration: Calibration, clip: Trials, photo: Trials, same_day: bool) -> None:
+    """Each visit against 12 people's threshold, with everything but the tails fitted without the visitor."""
+    share, counts = SETTINGS.false_name_rate / 12, Counter[tuple[str, bool, bool]]()
+    for held_out in calibrating.folds(clip):
+        fit = fitted(calibration, clip.without(held_out), photo.without(held_out), same_day)
+        for source, trials in (("clip", clip), ("photo", photo)):
+            for pair in [each for each in trials.pairs if each.visitor in held_out]:
+                looks = (replace(pair, matches=[match]) for match in pair.matches)
+                named = any(
+                    look.closest(fit, share) < -fit.margin
+                    and look.best.distance < fit.ceiling(look.best.strength, pair.strength, pair.photographed)
+                    for look in looks
+                )
+                counts[source, pair.visitor == pair.enrolled, named] += 1
+    for source, trials in (("clip", clip), ("photo", photo)):
+        wrong = Rate(counts[source, False, True], trials.count(trials.visits))
+        missed = Rate(counts[source, True, False], len(trials.own))
+        print(f"one {source}, held out: other people's pairs named {wrong}; own visits missed {missed}")
 
 
 if __name__ == "__main__":
@@ -92,6 +126,6 @@ if __name__ == "__main__":
     parser.add_argument("--models", default=os.environ.get("VISAGED_MODELS"))
     parser.add_argument("--same-day", action="store_true", help="for features that carry the day's lighting")
     given = parser.parse_args()
-    loaded = load_engine(configure(None, engine=given.engine, models=given.models))
+    loaded = load_engine(configure(None, engine=given.engine, models=given.models), optional=())
     tails = from_stills(given.data / "lfw", loaded)
-    with_margins(tails, given.data / "chokepoint", loaded, given.same_day).write(given.output)
+    from_video(tails, given.data / "chokepoint", loaded, given.same_day).write(given.output)

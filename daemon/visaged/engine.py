@@ -56,7 +56,7 @@ def load_engine(
         "features", choice.type, choice.options, _context(settings, progress), "features"
     )
     own = calibration_path(settings, extractor)
-    calibration = Calibration.read(own) if own.exists() else extractor.calibration
+    calibration = Calibration.read(own, extractor.calibration) if own.exists() else extractor.calibration
     models, missing = {}, {}
     for kind in optional:
         wanted = getattr(settings, kind)

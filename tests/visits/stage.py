@@ -10,10 +10,12 @@ from visaged.capture.pixels import Still
 from visaged.events import Person
 from visaged.recognition.calibration import Calibration, Tail
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
+from visaged.recognition.site import Neighbours
 from visaged.recognition.vectors import unit
 from visaged.records import PORTRAIT_SIDE, Body, Box, Face
 from visaged.stats import PipelineStats
 from visaged.tracking.tracker import Tracker
+from visaged.visits.matching import Matcher
 from visaged.visits.open_visits import OpenVisits, VisitRules
 from visaged.visits.visit_tracker import VisitTracker
 
@@ -66,10 +68,13 @@ class Stage:
     def __init__(self, gallery_index, gap=10):
         self.time, self.events, self.embedded = 0.0, [], 0
         self._random = np.random.default_rng(99)
-        self._actors = {}
+        self._actors, self.neighbours, self.lessons = {}, Neighbours(), []
         self._tracker = Tracker()
         self.visits = VisitTracker(
-            OpenVisits("door", gallery_index, VisitRules(gap)), self._embed, self._liveness, PipelineStats()
+            OpenVisits("door", Matcher(gallery_index, self.neighbours), VisitRules(gap)),
+            self._embed,
+            self._liveness,
+            PipelineStats(),
         )
 
     def play(self, seconds, *actors):
@@ -94,7 +99,9 @@ class Stage:
         return self
 
     def take(self, reports):
-        self.events += [report.event for report in reports]
+        for report in reports:
+            self.events.append(report.event)
+            self.lessons += filter(None, [report.lesson])
 
     def story(self):
         """Each visit's events, in order of first mention, once the stream has ended."""

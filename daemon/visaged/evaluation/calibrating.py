@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import pdist
 from scipy.special import ndtri
+from sklearn.linear_model import LinearRegression, QuantileRegressor
+from sklearn.model_selection import GroupKFold
 
 from visaged.engine import Engine
 from visaged.enrolment.candidates import candidates_in
@@ -17,8 +21,9 @@ from visaged.evaluation.footage import Looks
 from visaged.evaluation.rates import Rate
 from visaged.events import Person
 from visaged.parallel import on_all_cores
-from visaged.recognition.calibration import NEAR_MISSES, Calibration, Tail
-from visaged.recognition.gallery_index import Enrolled, GalleryIndex
+from visaged.recognition.calibration import NEAR_MISSES, Calibration, Line, Tail
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex, Projection
+from visaged.recognition.vectors import direction, strength
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.window import SIZE
 
@@ -26,7 +31,17 @@ FEWEST_PAIRS = 100
 _NEAREST = 32  # people compared with each window; the tail lies well within them
 _FEWEST_IN_TAIL = 8  # pairs, for a quantile to mean something
 _FOLDS = 5
-_OWN_VISITS = 0.75  # the least share of enrolled people's visits that must come within `stranger`
+_OWN_VISITS = 0.75  # of enrolled people's visits, at least, come too near to make a stranger
+_WITHIN_CEILING = 0.995  # of enrolled people's visits
+_NEAR_TAIL = 0.02  # of strangers' pairs, at which the effect of quality is measured
+
+
+class Match(NamedTuple):
+    """One look against one enrolled person."""
+
+    distance: float
+    frames: int
+    strength: float
 
 
 @dataclass(frozen=True)
@@ -35,12 +50,21 @@ class Pair:
 
     visitor: str
     enrolled: str
-    distances: list[tuple[int, float]]  # frames in the window and distance, for each look that came near
+    strength: float  # of the enrolled pictures
+    photographed: bool
+    matches: list[Match]  # for each look that came near
+
+    @property
+    def best(self) -> Match:
+        return min(self.matches)
 
     def closest(self, calibration: Calibration, share: float) -> float:
         """How far the visit stayed outside the distance within which `share` of single windows fall."""
-        outside = (distance - calibration.tail(frames).distance(share) for frames, distance in self.distances)
-        return min(outside, default=np.inf)
+        handicap = calibration.photo_margin * self.photographed
+        return handicap + min(
+            distance - calibration.tail(frames).distance(share) - calibration.allowance(own, self.strength)
+            for distance, frames, own in self.matches
+        )
 
 
 @dataclass(frozen=True)
@@ -53,24 +77,30 @@ class Trials:
     def strangers(self) -> list[Pair]:
         return [pair for pair in self.pairs if pair.visitor != pair.enrolled]
 
+    @property
+    def own(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.visitor == pair.enrolled]
+
     def count(self, visits: Iterable[Looks]) -> int:
-        """The number of pairs of a visit and a different person."""
+        """Of pairs of different people."""
         people = set(self.people)
         return sum(len(people) - (visit.person in people) for visit in visits)
 
-    def among(self, visitors: set[str], enrolled: set[str]) -> "Trials":
+    def without(self, people: set[str]) -> "Trials":
         return Trials(
-            [visit for visit in self.visits if visit.person in visitors],
-            [person for person in self.people if person in enrolled],
-            [pair for pair in self.pairs if pair.visitor in visitors and pair.enrolled in enrolled],
+            [visit for visit in self.visits if visit.person not in people],
+            [person for person in self.people if person not in people],
+            [pair for pair in self.pairs if not {pair.visitor, pair.enrolled} & people],
         )
 
 
 def enrolled_from(
-    files: Sequence[tuple[str, Path | bytes]], engine: Engine, settings: RecognitionSettings
+    files: Sequence[tuple[str, Path]], engine: Engine, settings: RecognitionSettings
 ) -> list[Enrolled]:
     """The main face in each file, taken as enrolment would take it."""
-    found = on_all_cores(lambda file: candidates_in(FileInput(*file), engine, settings), files)
+    found = on_all_cores(
+        lambda file: candidates_in(FileInput(str(file[1]), file[1]), engine, settings), files
+    )
     features = defaultdict(list)
     for (name, _), candidates in zip(files, found, strict=True):
         if candidates:
@@ -79,16 +109,16 @@ def enrolled_from(
 
 
 def trials(enrolled: Sequence[Enrolled], visits: Sequence[Looks], calibration: Calibration) -> Trials:
-    gallery_index = GalleryIndex.fit(enrolled, calibration, false_name_rate=0)
+    index = GalleryIndex.fit(enrolled, calibration, false_name_rate=0)
     visits = [visit for visit in visits if visit.windows]
     pairs = []
     for visit in visits:
         near = defaultdict(list)
         for window in visit.windows:
-            for distance, person in islice(gallery_index.candidates(window), _NEAREST):
-                near[person.name].append((len(window), distance + gallery_index.handicap(person)))
-        pairs += [Pair(visit.person, name, distances) for name, distances in near.items()]
-    result = Trials(visits, [person.name for person in gallery_index.people], pairs)
+            for distance, person in islice(index.candidates(window), _NEAREST):
+                near[person].append(Match(distance, len(window), strength(window)))
+        pairs += [Pair(visit.person, each.name, *index.entries[each.id][1:], near[each]) for each in near]
+    result = Trials(visits, [person.name for person in index.people], pairs)
     if result.count(visits) < FEWEST_PAIRS:
         raise InputError(
             f"the footage gives {result.count(visits)} pairs of a visit and another person, "
@@ -98,7 +128,7 @@ def trials(enrolled: Sequence[Enrolled], visits: Sequence[Looks], calibration: C
 
 
 def strengths(visits: Sequence[Looks]) -> Calibration:
-    """A first calibration, with only `faint` and `clear` fitted, from the features' lengths."""
+    """A start: what can be told from the features' lengths alone."""
     lengths = [np.linalg.norm(window[-1]) for visit in visits for window in visit.windows]
     if not lengths:
         raise InputError("the footage shows no usable face")
@@ -111,46 +141,103 @@ def strengths(visits: Sequence[Looks]) -> Calibration:
 
 def with_tails(calibration: Calibration, trials: Trials) -> Calibration:
     """Fits a line to the probit plot of strangers' nearest distances, for each size of window."""
-    tails, strangers = [], trials.strangers
+    tails = []
     for frames in range(1, SIZE + 1):
         windows = (visit for visit in trials.visits for window in visit.windows if len(window) == frames)
         count = trials.count(windows)
         if count < FEWEST_PAIRS:
             break
-        distances = np.sort([far for pair in strangers for size, far in pair.distances if size == frames])
+        distances = np.sort(
+            [each.distance for pair in trials.strangers for each in pair.matches if each.frames == frames]
+        )
         ranks = np.geomspace(_FEWEST_IN_TAIL, _tail_share(trials) * count, 12).astype(int)
-        spread, centre = np.polyfit(ndtri(ranks / count), distances[ranks - 1], 1)
-        tails.append(Tail(centre=centre, spread=max(spread, 1e-3)))
+        line = LinearRegression().fit(ndtri(ranks / count)[:, None], distances[ranks - 1])
+        tails.append(Tail(centre=line.intercept_, spread=max(line.coef_[0], 1e-3)))
     return calibration.model_copy(update={"tails": tuple(tails)})
+
+
+def with_quality(calibration: Calibration, strangers: Sequence[Pair], own: Sequence[Pair]) -> Calibration:
+    """How both sides' strengths move the near tail of strangers, and the far tail of a person's own visits."""
+    quality = _line(strangers, _NEAR_TAIL)
+    typical = np.mean([(pair.best.strength, pair.strength) for pair in strangers], axis=0)
+    # Only the slopes are taken, since the margins set the level.
+    quality = Line(window=quality.window, gallery=quality.gallery)
+    quality = quality.model_copy(update={"intercept": -quality.at(*typical)})
+    # A line at the median is far steadier than one at the edge, so it is fitted there and then raised.
+    ceiling = _line(own, 0.5)
+    above = [
+        pair.best.distance - ceiling.at(pair.best.strength, pair.strength, pair.photographed) for pair in own
+    ]
+    ceiling = ceiling.model_copy(
+        update={"intercept": ceiling.intercept + np.quantile(above, _WITHIN_CEILING)}
+    )
+    return calibration.model_copy(update={"quality": quality, "own": ceiling})
 
 
 def with_margin(calibration: Calibration, trials: Trials) -> Calibration:
     """Shifts the tails until they hold for whole visits, at the worst of several depths."""
     count = trials.count(trials.visits)
-    shallowest = max(_FEWEST_IN_TAIL, min(_tail_share(trials), 0.01) * count)
-    margins = []
-    for rank in np.geomspace(_FEWEST_IN_TAIL, shallowest, 4).astype(int):
-        closest = sorted(pair.closest(calibration, rank / count) for pair in trials.strangers)
-        margins.append(-closest[rank - round(rank**0.5) - 1])  # a standard error on the safe side
-    stranger = calibration.tails[-1].distance(NEAR_MISSES) - max(margins)
+    margin = max(
+        -_nearest([pair.closest(calibration, rank / count) for pair in trials.strangers], rank)
+        for rank in _depths(count, min(_tail_share(trials), 0.01))
+    )
+    stranger = calibration.tails[-1].distance(NEAR_MISSES) - margin
     # Weak features leave the enrolled far from themselves, which must not make strangers of them.
-    own_pairs = (pair for pair in trials.pairs if pair.visitor == pair.enrolled)
-    if own := [min(far for _, far in pair.distances) for pair in own_pairs]:
+    if own := [pair.best.distance for pair in trials.own]:
         stranger = max(stranger, float(np.quantile(own, _OWN_VISITS)))
-    return calibration.model_copy(update={"margin": max(margins), "stranger": stranger})
+    return calibration.model_copy(update={"margin": margin, "stranger": stranger})
+
+
+def with_cameras(
+    calibration: Calibration, enrolled: Sequence[Enrolled], cameras: Iterable[Sequence[Looks]]
+) -> Calibration:
+    """Measures pairs of different people: those who are enrolled, and the visits at each one camera."""
+    projection = Projection.fit([each.features for each in enrolled], calibration)
+    distances = [
+        projection.distance(a.windows[-1], b.windows[-1])
+        for visits in cameras
+        for a, b in combinations(visits, 2)
+        if a.person != b.person and a.windows and b.windows
+    ]
+    count, tail = len(distances), calibration.tails[-1]
+    margin = max(tail.distance(rank / count) - _nearest(distances, rank) for rank in _depths(count, 0.01))
+    typical = np.median(pdist([direction(each.features) for each in enrolled]))
+    update = {"camera_margin": margin, "typical": typical, "typical_on_camera": np.median(distances)}
+    return calibration.model_copy(update={key: float(value) for key, value in update.items()})
+
+
+def folds(trials: Trials) -> list[set[str]]:
+    """The people whom each fold holds out."""
+    people = np.array([visit.person for visit in trials.visits])
+    splits = GroupKFold(min(_FOLDS, len(set(people)))).split(people, groups=people)
+    return [set(people[held_out]) for _, held_out in splits]
 
 
 def cross_validated(calibration: Calibration, trials: Trials, share: float) -> Rate:
     """How many pairs come within the threshold for `share`, with a margin fitted without the visitor."""
-    everyone = sorted({visit.person for visit in trials.visits})
     within = 0
-    for fold in range(_FOLDS):
-        held_out = set(everyone[fold::_FOLDS])
-        rest = trials.among(set(everyone) - held_out, set(trials.people) - held_out)
-        margin = with_margin(calibration, rest).margin
+    for held_out in folds(trials):
+        margin = with_margin(calibration, trials.without(held_out)).margin
         tested = replace(trials, pairs=[pair for pair in trials.pairs if pair.visitor in held_out])
         within += sum(pair.closest(calibration, share) < -margin for pair in tested.strangers)
     return Rate(within, trials.count(trials.visits))
+
+
+def _line(pairs: Sequence[Pair], quantile: float) -> Line:
+    inputs = [(pair.best.strength, pair.strength, pair.photographed) for pair in pairs]
+    fit = QuantileRegressor(quantile=quantile, alpha=0).fit(inputs, [pair.best.distance for pair in pairs])
+    window, gallery, photographed = fit.coef_.tolist()
+    return Line(intercept=fit.intercept_, window=window, gallery=gallery, photographed=photographed)
+
+
+def _depths(count: int, shallowest: float) -> list[int]:
+    """The ranks at which a margin must hold."""
+    return list(np.geomspace(_FEWEST_IN_TAIL, max(_FEWEST_IN_TAIL, shallowest * count), 4).astype(int))
+
+
+def _nearest(values: Sequence[float], rank: int) -> float:
+    """The value of that rank, less a standard error to be on the safe side."""
+    return sorted(values)[rank - round(rank**0.5) - 1]
 
 
 def _tail_share(trials: Trials) -> float:

@@ -19,7 +19,7 @@ from visaged.plugins import Progress
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Floats
 from visaged.settings.recognition import RecognitionSettings
-from visaged.visits.verdict import UNCLEAR, Verdict
+from visaged.visits.verdict import UNCLEAR, Look, Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,7 @@ class Looks:
 
     person: str
     windows: list[Floats]  # each (frames, features), with the newest frame last
+    path: Path | None = None
 
     @property
     def features(self) -> Floats:
@@ -53,7 +54,7 @@ def looks_at(person: str, path: Path, engine: Engine, settings: RecognitionSetti
     try:
         faces = [face for face in faces_in(read_photo(path), engine.detector) if face.flaw is None]
     except NotAPhotoError:
-        return Looks(person, _windows_in(path, engine, settings))
+        return Looks(person, _windows_in(path, engine, settings), path)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     largest = sorted(faces, key=lambda face: face.box.area)[-1:]
@@ -63,9 +64,10 @@ def looks_at(person: str, path: Path, engine: Engine, settings: RecognitionSetti
 def _windows_in(clip: Path, engine: Engine, settings: RecognitionSettings) -> list[Floats]:
     windows = []
 
-    def undecided(_: GalleryIndex, features: Floats, __: int) -> Verdict:
+    def undecided(_: GalleryIndex, features: Floats, __: Look) -> Verdict:
         """With no verdict, the pipeline goes on embedding views, as it would for a stranger."""
-        windows.append(features)
+        if not (windows and np.array_equal(windows[-1], features)):  # the last may be judged twice
+            windows.append(features)
         return UNCLEAR
 
     nobody = GalleryIndex.fit([], engine.calibration, settings.false_name_rate)

@@ -1,19 +1,21 @@
 """Misses against wrong names, for visaged's rule and for two baselines on the same features."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from sklearn.metrics import roc_curve
 
 from visaged.evaluation.footage import Looks
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.recognition.vectors import direction, unit
 from visaged.records import Floats
-from visaged.visits.verdict import judge
+from visaged.visits.verdict import Look, threshold
 
 _BASELINE_FRAMES = 12
+_NEVER = 1e9  # the doubt of a visit that no threshold would name rightly
 Claim = tuple[float, str]  # how doubtful a name is, in the rule's own units, and the name
 
 
@@ -46,15 +48,12 @@ def curves(
 
 
 def _our_claims(visit: Looks, gallery_index: GalleryIndex) -> list[Claim]:
-    """Each look's name, with the share of strangers that would come as close."""
-    assert gallery_index.calibration
-    loosest = replace(gallery_index, false_name_rate=0.5)
+    """Each look's nearest person, with how far beyond the threshold they are."""
     claims = []
     for window in visit.windows:
-        verdict, tail = judge(loosest, window), gallery_index.calibration.tail(len(window))
-        if verdict.person and verdict.distance is not None:
-            distance = verdict.distance + gallery_index.handicap(verdict.person)
-            claims.append((float(ndtr((distance - tail.centre) / tail.spread)), verdict.person.name))
+        look = Look(is_last=window is visit.windows[-1])
+        for distance, person in islice(gallery_index.candidates(window), 1):
+            claims.append((distance - threshold(gallery_index, person, window, look), person.name))
     return claims
 
 
@@ -69,7 +68,8 @@ def _curve(
                 enrolled.append(doubt if name == visit.person else np.inf)
             else:
                 strangers.append(doubt)
-    thresholds = np.sort(strangers)
-    wrong = np.searchsorted(thresholds, thresholds) / max(1, len(strangers))
-    named = np.searchsorted(np.sort(enrolled), thresholds) / max(1, len(enrolled))
-    return Curve(wrong, 1 - named)
+    doubts = np.nan_to_num([*strangers, *enrolled], posinf=_NEVER)
+    wrong, named, limits = roc_curve(
+        [0] * len(strangers) + [1] * len(enrolled), -doubts, drop_intermediate=False
+    )
+    return Curve(np.nan_to_num(wrong)[limits > -_NEVER], 1 - np.nan_to_num(named)[limits > -_NEVER])

@@ -14,10 +14,12 @@ from visaged.faults import CameraFault
 from visaged.pipeline.people_finder import PeopleFinder
 from visaged.recognition.emd import solver
 from visaged.recognition.gallery_index import GalleryIndex
+from visaged.recognition.site import Neighbours
 from visaged.records import Box, Face, Flaw, Floats, Packet, Picture
 from visaged.settings.recognition import Polygon, RecognitionSettings
 from visaged.stats import PipelineStats
 from visaged.tracking.tracker import Track, Tracker
+from visaged.visits.matching import Matcher
 from visaged.visits.open_visits import OpenVisits, VisitRules
 from visaged.visits.verdict import Judge, judge
 from visaged.visits.visit import Report
@@ -54,6 +56,7 @@ class Pipeline:
         rules: VisitRules | None = None,
         judge: Judge = judge,
         mounting: Mounting | None = None,
+        neighbours: Neighbours | None = None,
     ) -> None:
         if gallery_index.people:
             solver()  # now, and not while the first visitor waits
@@ -70,7 +73,10 @@ class Pipeline:
         self._substream: tuple[object, DecodeGate, FaceFinder] | None = None
         self._substream_check = SubstreamCheck()
         self._people = PeopleFinder(engine, self._face_finder, self.mounting, self.stats)
-        visits = OpenVisits(camera_id, gallery_index, rules or VisitRules(settings.visit_gap))
+        self.neighbours = neighbours or Neighbours()
+        visits = OpenVisits(
+            camera_id, Matcher(gallery_index, self.neighbours), rules or VisitRules(settings.visit_gap)
+        )
         self._visits = VisitTracker(visits, self._embed, self._liveness, self.stats, judge)
         self._reports: list[Report] = []
 

@@ -1,6 +1,7 @@
 """How close strangers come, and the thresholds that follow from it. docs/accuracy.md gives the method."""
 
 import json
+import math
 from pathlib import Path
 from statistics import NormalDist
 from typing import Annotated, Self
@@ -30,6 +31,22 @@ class Tail(BaseModel):
         return NormalDist(self.centre, self.spread).inv_cdf(share)
 
 
+class Line(BaseModel):
+    """A distance that depends on how good the views on both sides are."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    intercept: float = 0
+    window: float = 0  # for each unit of the window's strength
+    gallery: float = 0  # for each unit of the enrolled pictures'
+    photographed: float = 0  # for someone who has only a few
+
+    def at(self, window: float, gallery: float, photographed: bool = False) -> float:
+        return (
+            self.intercept + self.window * window + self.gallery * gallery + self.photographed * photographed
+        )
+
+
 class Calibration(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -41,13 +58,25 @@ class Calibration(BaseModel):
     faint: float  # features shorter than this are ignored
     clear: float  # features longer than this are a good view
     shrinkage: Annotated[float, Field(ge=0, le=1)] = 0.9  # of FLDA's within-class scatter
+    quality: Line = Line()  # how much further off strangers stay than the tails say
+    own: Line | None = None  # the distance within which nearly all of a person's own visits come
+    camera_margin: float | None = None  # as `margin`, for two faces at one camera
+    # The median distances between different people: enrolled ones, and those at one camera.
+    typical: float | None = None
+    typical_on_camera: float | None = None
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, shipped: Self | None = None) -> Self:
+        """A key that the file leaves out keeps its `shipped` value."""
         try:
-            return cls.model_validate_json(path.read_bytes())
+            found = cls.model_validate_json(path.read_bytes())
         except ValidationError as error:
             raise ModelError(f"{path} is not a calibration: {error.errors()[0]['msg']}") from None
+        return (
+            shipped.model_copy(update={key: getattr(found, key) for key in found.model_fields_set})
+            if shipped
+            else found
+        )
 
     def write(self, path: Path) -> None:
         rounded = json.loads(self.model_dump_json(), parse_float=lambda number: float(f"{float(number):.5g}"))
@@ -60,6 +89,20 @@ class Calibration(BaseModel):
         """The distance within which a window is named. Each enrolled person bears an equal risk."""
         chance = 1 if look <= LOOKS else _LATE_SHARE / (look - LOOKS) ** 2
         return self.tail(frames).distance(false_name_rate * chance / people) - self.margin
+
+    def allowance(self, window: float, gallery: float) -> float:
+        """What poor views add to the threshold, and good ones take from it. Both are strengths."""
+        return self.quality.at(max(window, self.clear), max(gallery, self.clear))
+
+    def ceiling(self, window: float, gallery: float, photographed: bool) -> float:
+        """A threshold beyond this would name more strangers and no more of the enrolled."""
+        return self.own.at(window, gallery, photographed) if self.own else math.inf
+
+    def on_camera(self, share: float) -> float:
+        """The distance within which that share of pairs of different people at one camera falls."""
+        return self.tails[-1].distance(share) - (
+            self.margin if self.camera_margin is None else self.camera_margin
+        )
 
     def stranger_distance(self, people: int) -> float:
         """In a large gallery even a stranger comes near someone, so this distance shrinks."""

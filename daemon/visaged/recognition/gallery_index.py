@@ -3,21 +3,23 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from visaged.events import Person
-from visaged.recognition.calibration import Calibration
+from visaged.recognition.calibration import Calibration, Tail
 from visaged.recognition.emd import emd
 from visaged.recognition.flda import fisher_axes
 from visaged.recognition.search import SignatureIndex
 from visaged.recognition.signature import CLUSTERS, Signature, signature_of
-from visaged.recognition.vectors import unit
+from visaged.recognition.site import gallery_tail, gallery_tightening
+from visaged.recognition.vectors import direction, strength, unit
 from visaged.records import Floats
 
-# A centre that averages a few frames is much less noisy than any one of them.
-_FRAMES_A_CLUSTER = 3
+_FRAMES_A_CLUSTER = 2  # a centre that averages frames is much less noisy than any one of them
+_FEW_PHOTOS = 3
+_SAME_IMPOSTOR = 0.5  # the cosine of two disowned views that are taken for one face
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,18 @@ class Enrolled:
     impostors: Floats | None = None  # of faces that the operator said are not this person
     learned: Floats | None = None  # of views that were kept from their sure visits
 
+    @property
+    def views(self) -> Floats:
+        return self.features if self.learned is None else np.vstack([self.features, self.learned])
+
+
+class Entry(NamedTuple):
+    """What the thresholds need to know of one person's pictures."""
+
+    row: int
+    strength: float
+    photographed: bool  # they have only a few
+
 
 @dataclass(frozen=True, eq=False)
 class Projection:
@@ -35,16 +49,30 @@ class Projection:
     axes: Floats | None  # None where no one has two pictures, since FLDA then changes no distance
     faint: float
 
+    @classmethod
+    def fit(cls, views: Sequence[Floats], calibration: Calibration | None) -> Self:
+        sizes, axes = [len(each) for each in views], None
+        if calibration and (freedom := sum(sizes) - len(sizes)):
+            samples = unit(np.concatenate(views))
+            # A few samples put all their scatter in a few directions, which must not be erased.
+            shrinkage = max(calibration.shrinkage, 1 - freedom / samples.shape[1] / 4)
+            axes = fisher_axes(samples, np.repeat(np.arange(len(sizes)), sizes), shrinkage)
+        return cls(axes, calibration.faint if calibration else 0)
+
     def signature(self, features: Floats) -> Signature:
         points = unit(features if self.axes is None else features @ self.axes)
         weights = np.maximum(np.linalg.norm(features, axis=1) - self.faint, np.float32(1e-6))
         found = signature_of(points, weights, min(CLUSTERS, math.ceil(len(points) / _FRAMES_A_CLUSTER)))
         return Signature(unit(found.centres), found.weights)
 
+    def distance(self, a: Floats, b: Floats) -> float:
+        """Between two windows."""
+        return emd(self.signature(a), self.signature(b))
+
 
 @dataclass(frozen=True, eq=False)
 class GalleryIndex:
-    """Projection, signatures and thresholds, which change together as one version."""
+    """Projection, signatures and what the gallery shows of strangers, which change together as one version."""
 
     version: int
     people: tuple[Person, ...]
@@ -52,9 +80,11 @@ class GalleryIndex:
     false_name_rate: float
     projection: Projection
     index: SignatureIndex
-    impostors: dict[int, list[Signature]]  # by row in `people`
-    anchors: dict[str, Signature]  # by id, for those with learned views: of their enrolled pictures alone
-    photographed: frozenset[Person]  # those with too few pictures for more than one cluster
+    entries: dict[str, Entry]  # by id
+    impostors: dict[int, list[Signature]]  # by row
+    anchors: dict[int, Signature]  # by row, for those with learned views: of their enrolled pictures alone
+    site_tail: Tail | None  # as a large gallery measures it
+    tightening: float  # as a small one calls for
 
     @classmethod
     def fit(
@@ -65,33 +95,29 @@ class GalleryIndex:
         version: int = 0,
     ) -> Self:
         enrolled = [each for each in enrolled if len(each.features)]
-        views = [
-            each.features if each.learned is None else np.vstack([each.features, each.learned])
-            for each in enrolled
-        ]
-        sizes = [len(each) for each in views]
-        axes = None
-        if calibration and (freedom := sum(sizes) - len(sizes)):
-            samples = unit(np.concatenate(views))
-            # A few samples put all their scatter in a few directions, which must not be erased.
-            shrinkage = max(calibration.shrinkage, 1 - freedom / samples.shape[1] / 4)
-            axes = fisher_axes(samples, np.repeat(np.arange(len(sizes)), sizes), shrinkage)
-        projection = Projection(axes, calibration.faint if calibration else 0)
-        impostors = {
-            row: [projection.signature(feature[None]) for feature in each.impostors]
-            for row, each in enumerate(enrolled)
-            if each.impostors is not None
-        }
-        index = SignatureIndex([projection.signature(each) for each in views])
-        anchors = {
-            each.person.id: projection.signature(each.features)
-            for each in enrolled
-            if each.learned is not None
-        }
-        people = tuple(each.person for each in enrolled)
-        photographed = frozenset(each.person for each in enrolled if len(each.features) <= _FRAMES_A_CLUSTER)
+        views = [each.views for each in enrolled]
+        projection = Projection.fit(views, calibration)
+        entries, impostors, anchors = {}, {}, {}
+        for row, (each, own) in enumerate(zip(enrolled, views, strict=True)):
+            entries[each.person.id] = Entry(row, strength(own), len(own) <= _FEW_PHOTOS)
+            if each.impostors is not None:
+                impostors[row] = [projection.signature(face[None]) for face in _faces(each.impostors)]
+            if each.learned is not None:
+                anchors[row] = projection.signature(each.features)
+        directions = np.array([direction(each) for each in views])
+        site_tail = gallery_tail(directions)
         return cls(
-            version, people, calibration, false_name_rate, projection, index, impostors, anchors, photographed
+            version,
+            tuple(each.person for each in enrolled),
+            calibration,
+            false_name_rate,
+            projection,
+            SignatureIndex([projection.signature(each) for each in views]),
+            entries,
+            impostors,
+            anchors,
+            site_tail,
+            gallery_tightening(directions, calibration) if calibration and enrolled and not site_tail else 0,
         )
 
     @property
@@ -101,17 +127,22 @@ class GalleryIndex:
         return None if self.people else "No one is enrolled yet: see `visaged enroll --help`."
 
     def candidates(self, features: Floats) -> Iterator[tuple[float, Person]]:
-        """Everyone, nearest first, except those with a "this is not them" portrait that is nearer still."""
-        window = self.projection.signature(features)
+        """Everyone, nearest first, except those for whom the face is about as near to one that is "not them"."""
+        window, leeway = (
+            self.projection.signature(features),
+            self.calibration.tails[-1].spread if self.calibration else 0,
+        )
         for distance, row in self.index.nearest(window):
-            if not any(emd(window, impostor) < distance for impostor in self.impostors.get(row, ())):
+            if not any(emd(window, impostor) < distance + leeway for impostor in self.impostors.get(row, ())):
                 yield distance, self.people[row]
 
     def anchor_distance(self, person: Person, features: Floats) -> float:
         """To the person's enrolled pictures alone, so that nothing learned vouches for more."""
-        anchor = self.anchors.get(person.id) or self.index[self.people.index(person)]
-        return emd(self.projection.signature(features), anchor)
+        row = self.entries[person.id].row
+        return emd(self.projection.signature(features), self.anchors.get(row) or self.index[row])
 
-    def handicap(self, person: Person) -> float:
-        """How much nearer than the threshold a window must come to take this name."""
-        return self.calibration.photo_margin if self.calibration and person in self.photographed else 0
+
+def _faces(views: Floats) -> Floats:
+    """Each view averaged with those of the same face, which is nearer to that face's other visits."""
+    alike = unit(views) @ unit(views).T > _SAME_IMPOSTOR
+    return np.asarray(np.unique(alike, axis=0).astype(np.float32) @ views)

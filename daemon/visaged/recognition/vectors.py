@@ -17,6 +17,11 @@ def direction(features: Floats) -> Floats:
     return unit(features.sum(axis=0))
 
 
+def strength(features: Floats) -> float:
+    """How good the views are: the mean length of (frames, features)."""
+    return float(np.linalg.norm(features, axis=1).mean())
+
+
 def mean_distance(a: Floats, b: Floats) -> float:
     """The EMD between signatures of one cluster each."""
     return float(np.linalg.norm(direction(a) - direction(b)))

@@ -8,16 +8,17 @@ import numpy as np
 
 from visaged.records import Face, Floats
 
-SIZE = 4  # frames of evidence: the strongest of the recent ones
+SIZE = 5  # frames of evidence: the strongest of the recent ones
 _EVIDENCE_LASTS = 20.0  # seconds
 _WAITING_VIEWS = 16
 _LATEST_VIEWS = 3
 
 _GOOD = 0.7  # a view of this quality is embedded at once
-_PATIENCE = 0.9  # a poorer one waits this long for a better one
 _MUCH_BETTER = 1.35
-_FIRST_PAUSE = 0.19  # between looks at an undecided face; it doubles each time
-_FIRST_CHECK = 2.0  # the same, once it is named
+# Seconds between looks. Views that are closer together than the first are too alike to add anything.
+_FILLING_PAUSE, _CONFIRMING_PAUSE = 0.09, 0.19
+_PATIENCE = 0.9  # for which a poor view waits for a better one
+_FIRST_PAUSE, _FIRST_CHECK = 0.38, 2.0  # once it is full, without and with a name; they double each time
 _LONGEST_PAUSE = 4.0
 
 
@@ -34,6 +35,7 @@ class Window:
         self._evidence: list[_Evidence] = []
         self._best_quality = 0.0
         self._since = 0.0  # of the last look, or the first view
+        self._looks = 0
         self._pause = _FIRST_PAUSE
 
     def __len__(self) -> int:
@@ -53,7 +55,7 @@ class Window:
         return sum(each.strength >= strength for each in self._evidence)
 
     def add(self, face: Face, time: float) -> None:
-        if not self._waiting and not self._best_quality:
+        if not self._waiting and not self._looks:
             self._since = time
         self._waiting.append(face)
 
@@ -66,14 +68,18 @@ class Window:
             return False
         quality, waited = max(face.quality for face in self._waiting), time - self._since
         promising = quality >= _GOOD
-        if not self._best_quality:
+        if not self._looks:
             return promising or waited >= _PATIENCE
+        # Views that prove too weak to keep must not be tried at this pace for ever.
+        if len(self) < SIZE and self._looks < 2 * SIZE:
+            return waited >= (_PATIENCE if not promising else _CONFIRMING_PAUSE if named else _FILLING_PAUSE)
         if named:
-            return waited >= (_PATIENCE if doubted else self._pause)
-        if doubted and self._evidence and promising and waited >= 2 * _FIRST_PAUSE:
+            return waited >= (_PATIENCE if doubted else max(self._pause, _FIRST_CHECK))
+        if promising and (
+            (doubted and waited >= _FIRST_PAUSE) or quality >= self._best_quality * _MUCH_BETTER
+        ):
             return True
-        improved = quality >= self._best_quality * _MUCH_BETTER
-        return (promising and improved) or waited >= self._pause + (0 if promising else _PATIENCE)
+        return waited >= self._pause + (0 if promising else _PATIENCE)
 
     def take(self, time: float, checking: bool = False) -> list[Face]:
         """The waiting views, best first. A check is of who is there now, so it prefers the latest."""
@@ -82,7 +88,8 @@ class Window:
         views = sorted(newest_first[:choices], key=lambda face: -face.quality) + newest_first[choices:]
         self._waiting.clear()
         if views:
-            self._pause = min(_LONGEST_PAUSE, 2 * self._pause) if self._best_quality else _FIRST_PAUSE
+            self._looks += 1
+            self._pause = min(_LONGEST_PAUSE, 2 * self._pause) if self._looks > SIZE else _FIRST_PAUSE
             self._best_quality, self._since = max(self._best_quality, views[0].quality), time
         return views
 
@@ -90,9 +97,6 @@ class Window:
         recent = [each for each in self._evidence if time - each.time < _EVIDENCE_LASTS]
         recent.sort(key=lambda each: -each.strength)
         self._evidence = [*recent[: SIZE - 1], _Evidence(feature, float(np.linalg.norm(feature)), time)]
-
-    def relax(self) -> None:
-        self._pause = max(self._pause, _FIRST_CHECK)
 
     def hurry(self) -> None:
         self._pause = _FIRST_PAUSE

@@ -4,16 +4,21 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from visaged.detection.liveness import LivenessTest
 from visaged.records import Face
 from visaged.stats import PipelineStats
+from visaged.tracking.window import SIZE
+from visaged.visits.matching import MIRRORS
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState
-from visaged.visits.verdict import UNCLEAR, Judge, Verdict, is_mirror_image
+from visaged.visits.verdict import UNCLEAR, Judge, Look, is_sure
 from visaged.visits.visit import Lesson, Report, State, Step, Visit
 
 STRANGER_VIEWS = 3
 PASSING_STRANGER_VIEWS = 2  # once the face has gone, there is no better view to wait for
+_COMPARED_AT = 2  # views, at which a track is compared with those beside it
 _CLEARLY_NEARER = 0.03  # the distance by which a face must beat the one that holds a name
 
 
@@ -22,18 +27,23 @@ class Naming:
         self, visits: OpenVisits, judge: Judge, liveness: Callable[[Face], float], stats: PipelineStats
     ) -> None:
         self._visits, self._judge, self._liveness, self._stats = visits, judge, liveness, stats
+        self._matcher = visits.matcher
         self._states: list[TrackState] = []  # of every track that fed a visit that is still open
 
     def add(self, state: TrackState) -> None:
         self._states = [*(each for each in self._states if each.visit.state is not State.ENDED), state]
 
-    def judge(self, state: TrackState) -> Verdict:
-        """The verdict on a track's window, as the next of its visit's chances at a name."""
-        same = self._resembled(state)
-        state.look = 1 + max(state.visit.looks, same.looks if same else 0)
+    def judge(self, state: TrackState, is_last: bool) -> None:
+        """Judges a track's window. Only a full one uses up one of its visit's chances at a name."""
+        same, features = self._resembled(state), state.window.features
+        used = max(state.visit.looks, same.looks if same else 0)
+        state.look = Look(used + 1, is_last, self._matcher.neighbours.tightening)
         with self._stats.timing("match"):
-            state.verdict = self._judge(self._visits.gallery_index, state.window.features, state.look)
-        return state.verdict
+            state.verdict = self._judge(self._matcher.index, features, state.look)
+        if len(features) == _COMPARED_AT and not state.is_no_one:
+            for other in self._states:
+                if len(other.window) >= _COMPARED_AT and state.was_beside(other) and not other.is_no_one:
+                    self._matcher.note_neighbours(features, other.window.features)
 
     def rival(self, state: TrackState) -> TrackState | None:
         """The track of someone else, seen at the same time, who holds the name that this one has earned."""
@@ -67,7 +77,7 @@ class Naming:
             yield from self._join(state, same)
 
         visit = state.visit
-        visit.looks = state.look
+        visit.looks = state.look.number - (len(state.window) < SIZE and not state.look.is_last)
         if person and verdict.distance is not None:
             state.nearest = min(state.nearest, verdict.distance)
         if state.gave_name or not state.is_named:
@@ -78,13 +88,26 @@ class Naming:
             self._stats.deciding_frames.append(len(state.window))
             yield from visit.take(Step.NAME, verdict)
         visit.note_nearest(verdict)
-        if person and self._visits.gallery_index.anchor_distance(person, state.window.features) < 0.87:
-            visit.lesson = Lesson(person, tuple(state.views[:1]), state.window.features[-1:])
-        if state.is_named:
-            state.window.relax()
+        if state.gave_name and len(state.window) == SIZE:
+            yield from self._confirm(state)
+
+    def _confirm(self, state: TrackState) -> Iterator[Report]:
+        """A name that was given on a few views must hold on the first full window."""
+        visit, verdict = state.visit, state.verdict
+        if state.is_named and not visit.is_confirmed:
+            visit.is_confirmed = verdict.holds and verdict.candidate == visit.person
+            if not visit.is_confirmed:
+                state.nearest = math.inf
+                is_stranger = verdict.outcome == "stranger"
+                yield from visit.take(Step.CALL_STRANGER if is_stranger else Step.WITHDRAW, verdict)
+        if is_sure(self._matcher.index, verdict, state.window.features, state.look.tightening):
+            state.is_sure = True
+        if state.is_sure and visit.person and verdict.person == visit.person and state.undoubted:
+            faces, features = zip(*state.undoubted, strict=True)
+            visit.lesson = Lesson(visit.person, faces, np.array(features))
 
     def call_stranger(self, state: TrackState, views: int) -> Iterator[Report]:
-        calibration = self._visits.gallery_index.calibration
+        calibration = self._matcher.index.calibration
         if state.verdict.outcome != "stranger" or calibration is None or state.is_reflection:
             return
         if state.is_photo or state.awaits_liveness:
@@ -111,7 +134,6 @@ class Naming:
             yield from self._join(state, same)
         state.visit.features = state.window.features
         state.visit.collect(state.views)
-        state.window.relax()
         yield from self.call_spoof(state)
 
     def _contest(self, state: TrackState, rival: TrackState) -> Iterator[Report]:
@@ -133,12 +155,11 @@ class Naming:
 
     def _companion(self, state: TrackState, visit: Visit) -> TrackState | None:
         """A track of that visit that was in view beside this one, with neither the other's reflection."""
-        calibration = self._visits.gallery_index.calibration
         for other in self._states:
             if other.visit is visit and other.window and state.was_beside(other):
-                reflected = state.is_reflection or other.is_reflection
+                distance = self._matcher.distance(state.window.features, other.window.features)
                 if not (
-                    reflected or is_mirror_image(calibration, state.window.features, other.window.features)
+                    state.is_reflection or other.is_reflection or distance < self._matcher.limit(MIRRORS)
                 ):
                     return other
         return None

@@ -6,14 +6,10 @@ from typing import NamedTuple
 
 from visaged.events import Person
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.recognition.vectors import mean_distance
 from visaged.records import Floats
+from visaged.visits.matching import ABSORBED, REJOINS, Matcher
 from visaged.visits.verdict import Verdict
 from visaged.visits.visit import Report, Sighting, Step, Visit
-
-# The share of other people who would pass for the face of an open visit.
-_REJOINS = 5e-5
-_ABSORBED = 0.03  # for an unannounced glimpse, which is only dropped and takes no name
 
 _RETURN_AFTER, _RETURN_WITHIN = 2.0, 2.0  # seconds and face sizes, as behind someone who passes
 _ANNOUNCED_AFTER = 1.0  # seconds, for such a face
@@ -27,8 +23,8 @@ class VisitRules(NamedTuple):
 
 
 class OpenVisits:
-    def __init__(self, camera: str, gallery_index: GalleryIndex, rules: VisitRules) -> None:
-        self.gallery_index = gallery_index
+    def __init__(self, camera: str, matcher: Matcher, rules: VisitRules) -> None:
+        self.matcher = matcher
         self._camera = camera
         self._rules = rules
         self._open: list[Visit] = []
@@ -52,17 +48,16 @@ class OpenVisits:
         visit.follows = before
         return visit
 
-    def resembling(self, features: Floats, beside: Visit, rate: float = _REJOINS) -> list[Visit]:
+    def resembling(self, features: Floats, beside: Visit, rate: float = REJOINS) -> list[Visit]:
         """The likest first."""
-        calibration = self.gallery_index.calibration
-        alike = {
-            other: mean_distance(features, other.features)
-            for other in self._continuable(beside)
-            if calibration
-            and other.features is not None
-            and calibration.same_person(features, other.features, rate)
+        others = self._continuable(beside)
+        distances = {
+            other: self.matcher.distance(features, other.features)
+            for other in others
+            if other.features is not None
         }
-        return sorted(alike, key=alike.__getitem__)
+        limit = self.matcher.limit(rate)
+        return sorted((other for other in distances if distances[other] < limit), key=distances.__getitem__)
 
     def merge(self, visit: Visit, kin: Visit, verdict: Verdict) -> tuple[Visit, list[Report]]:
         """Makes one visit of two, under an id that subscribers know. If they know both, the newer ends."""
@@ -91,7 +86,7 @@ class OpenVisits:
 
     def adopt(self, gallery_index: GalleryIndex) -> Iterator[Report]:
         """Follows renames, and withdraws the name of whoever was forgotten."""
-        self.gallery_index = gallery_index
+        self.matcher.index = gallery_index
         named = [(visit, visit.person.id) for visit in self._open if visit.person]
         people = {person.id: person for person in gallery_index.people} if named else {}
         for visit, person_id in named:
@@ -126,7 +121,7 @@ class OpenVisits:
             _leads_to(other.last, visit.first)
             or _leads_to(visit.last, other.first)
             or (other.person and other.person == visit.verdict.candidate and not visit.was_beside(other))
-            for other in self.resembling(visit.features, visit, _ABSORBED)
+            for other in self.resembling(visit.features, visit, ABSORBED)
         )
 
 

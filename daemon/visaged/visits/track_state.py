@@ -1,17 +1,19 @@
 """What one track has shown. Several tracks may feed one visit, as a face and its reflection do."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from visaged.detection.liveness import LivenessTest
 from visaged.records import Face, Floats
 from visaged.tracking.window import Window
-from visaged.visits.verdict import UNCLEAR, Verdict
+from visaged.visits.verdict import UNCLEAR, Look, Verdict
 from visaged.visits.visit import Sighting, Visit
 
 _LONGEST_DOUBT = 3.0  # seconds for which a face that was lost and found may go unchecked
 _REFLECTED_SHARE = 0.3  # of a track's sightings; a reflection is too faint to look like its source in all
+_LESSON_VIEWS = 8
 _UNMOVED = 0.85  # the overlap of a face's box with its first
 
 
@@ -31,7 +33,10 @@ class TrackState:
     trusted: Sighting  # the latest from before any doubt
     window: Window = field(default_factory=Window)
     verdict: Verdict = UNCLEAR  # on this window alone
-    look: int = 1  # which of its visit's chances at a name that verdict was
+    look: Look = field(default_factory=Look)  # that gave the verdict
+    # The views embedded since the last doubt, and whether a window among them was surely its person's.
+    undoubted: deque[tuple[Face, Floats]] = field(default_factory=lambda: deque(maxlen=_LESSON_VIEWS))
+    is_sure: bool = False
     views: list[Face] = field(default_factory=list)  # those of its latest look, best first
     liveness: LivenessTest | None = None  # from its first look
     nearest: float = math.inf  # the least distance at which it was given a name
@@ -98,6 +103,8 @@ class TrackState:
         self._sightings, self._reflected = self._sightings + 1, self._reflected + reflected
         self.has_moved |= sighting.box.overlap(self.first.box) < _UNMOVED
         if may_have_jumped:
+            self.undoubted.clear()
+            self.is_sure = False
             if self.is_settled:
                 self.window.discard_waiting()  # views from before the doubt cannot settle it
             if self.trust is not Trust.REFOUND:
@@ -117,6 +124,7 @@ class TrackState:
     def confirm(self, feature: Floats, views: list[Face]) -> None:
         """Adds a view that was found to be of the same person, which ends any doubt."""
         self.window.keep(feature, self.latest.time)
+        self.undoubted.append((views[0], feature))
         self.trust, self.views = Trust.SURE, views
         self._trust(self.latest)
 

@@ -1,8 +1,9 @@
-"""Where a name is decided: what a window of features says of who someone is."""
+"""Where a name is decided: what a window of features says of who someone is. See docs/accuracy.md."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from visaged.events import Outcome, Person
 from visaged.recognition.calibration import Calibration
 from visaged.recognition.emd import similarity
 from visaged.recognition.gallery_index import GalleryIndex
+from visaged.recognition.vectors import strength
 from visaged.records import Floats
+from visaged.tracking.window import SIZE
 
-# The share of other people who would pass for a track's own face.
-_STRICT_JUMP_RATE, _JUMP_RATE = 0.01, 0.1
-_MIRROR_RATE = 1e-11  # look-alikes side by side come far closer than the tail foresees
+_OVERWHELMING = 1.4  # spreads of the tail by which one view must beat the threshold for a full window
+_SURE_RATE = 1e-9  # of strangers' visits, for a visit that is learned from
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Verdict:
     outcome: Outcome
     candidate: Person | None = None  # the nearest, named or not
     distance: float | None = None
+    frames: int = 0  # in the window
+    holds: bool = False  # whether a name that the candidate was given earlier may stand
 
     @property
     def person(self) -> Person | None:
@@ -32,30 +36,72 @@ class Verdict:
         return None if self.distance is None else similarity(self.distance)
 
 
+class Look(NamedTuple):
+    """The circumstances of a verdict on video."""
+
+    number: int = 1  # of the visit's chances at a name
+    is_last: bool = False  # no more views will come
+    tightening: float = 0  # that the camera calls for
+
+
 UNCLEAR = Verdict("unclear")
-Judge = Callable[[GalleryIndex, Floats, int], Verdict]
+Judge = Callable[[GalleryIndex, Floats, Look], Verdict]
 
 
-def judge(gallery_index: GalleryIndex, features: Floats, look: int = 1) -> Verdict:
-    """The verdict on (frames, features), as a visit's `look`-th chance at a name."""
-    calibration = gallery_index.calibration
-    strength = np.linalg.norm(features, axis=1).max()
-    if calibration is None or not calibration.faint <= strength < math.inf:
+def judge(index: GalleryIndex, features: Floats, look: Look | None = None) -> Verdict:
+    """The verdict on (frames, features). Without a `look`, they are of a still picture."""
+    calibration, frames = index.calibration, len(features)
+    if calibration is None or not calibration.faint <= np.linalg.norm(features, axis=1).max() < math.inf:
         return UNCLEAR
-    unmatched: Outcome = "stranger" if strength >= calibration.clear else "unclear"
-    candidates = gallery_index.candidates(features)
+    unmatched: Outcome = "stranger" if is_clear(calibration, features) else "unclear"
+    candidates = index.candidates(features)
     distance, nearest = next(candidates, (math.inf, None))
     if nearest is None:
-        return Verdict(unmatched)
-    threshold = calibration.threshold(
-        gallery_index.false_name_rate, len(gallery_index.people), len(features), look
-    )
-    if distance < threshold - gallery_index.handicap(nearest):
+        return Verdict(unmatched, frames=frames)
+    spread = calibration.tail(frames).spread
+    if distance < threshold(index, nearest, features, look):
         runner_up, _ = next(candidates, (math.inf, None))
-        stands_out = runner_up - distance > calibration.tail(len(features)).spread
-        return Verdict("known" if stands_out else "unclear", nearest, distance)
-    far = distance > calibration.stranger_distance(len(gallery_index.people))
-    return Verdict(unmatched if far else "unclear", nearest, distance)
+        outcome: Outcome = "known" if runner_up - distance > spread else "unclear"
+    else:
+        outcome = unmatched if distance > calibration.stranger_distance(len(index.people)) else "unclear"
+    first_look = Look(is_last=True, tightening=look.tightening) if look else None
+    holds = distance < threshold(index, nearest, features, first_look) + spread / 2
+    return Verdict(outcome, nearest, distance, frames, holds)
+
+
+def threshold(index: GalleryIndex, person: Person, features: Floats, look: Look | None) -> float:
+    """The distance within which a window takes this name.
+
+    It is as far as the false name rate allows, but no further than the person's own views ever need.
+    """
+    assert index.calibration
+    calibration, entry, frames = index.calibration, index.entries[person.id], len(features)
+    strengths = strength(features), entry.strength
+    rate, people, number = index.false_name_rate, len(index.people), look.number if look else 1
+    allowed = calibration.threshold(rate, people, frames, number)
+    if index.site_tail:  # which measures what the margins only estimate
+        measured = index.site_tail.distance(rate / people) - calibration.tail(1).distance(rate / people)
+        allowed += calibration.margin + min(0, measured)
+    else:
+        allowed += calibration.allowance(*strengths) - calibration.photo_margin * (
+            entry.photographed and bool(look)
+        )
+    step = _OVERWHELMING * calibration.tail(1).spread
+    needed = calibration.ceiling(*strengths, entry.photographed) + (0 if look else step)
+    limit = min(allowed - max(index.tightening, look.tightening if look else 0), needed)
+    # A sequential test: the fewer the views, the more they must show, unless they are all that there will be.
+    return limit - (step * max(0, SIZE - frames) / (SIZE - 1) if look and not look.is_last else 0)
+
+
+def is_sure(index: GalleryIndex, verdict: Verdict, features: Floats, tightening: float) -> bool:
+    """Whether a full window is beyond doubt the named person's, by their enrolled pictures alone."""
+    if not (index.calibration and verdict.person and len(features) == SIZE) or tightening or index.tightening:
+        return False
+    limit = index.calibration.threshold(_SURE_RATE, 1, SIZE)
+    named_within = (
+        threshold(index, verdict.person, features, Look()) - index.calibration.tail(SIZE).spread / 2
+    )
+    return index.anchor_distance(verdict.person, features) < min(limit, named_within)
 
 
 def is_legible(calibration: Calibration | None, feature: Floats) -> bool:
@@ -65,16 +111,3 @@ def is_legible(calibration: Calibration | None, feature: Floats) -> bool:
 def is_clear(calibration: Calibration | None, features: Floats) -> bool:
     """Whether any of them is of a good view."""
     return calibration is None or bool(np.linalg.norm(features, axis=-1).max() >= calibration.clear)
-
-
-def is_someone_else(calibration: Calibration | None, feature: Floats, window: Floats, strict: bool) -> bool:
-    """Whether a track's newest view shows another person than its window does."""
-    if calibration is None or not len(window):
-        return False
-    views, rate = (feature[None], window), _STRICT_JUMP_RATE if strict else _JUMP_RATE
-    return calibration.different_people(*views) and not calibration.same_person(*views, rate)
-
-
-def is_mirror_image(calibration: Calibration | None, window: Floats, other: Floats) -> bool:
-    """Whether two faces that are in view at once are one person's."""
-    return calibration is not None and calibration.same_person(window, other, _MIRROR_RATE)

@@ -92,6 +92,7 @@ class Visit:
         self.looks = 0  # the chances at a name that it has used
         self.sure_views = 0  # those that were certainly of someone near, however useless for naming them
         self.face_seen = False
+        self.is_confirmed = False  # its name has held on a full window
         self.lesson: Lesson | None = None
         self.live: bool | None = None
         self.follows: Visit | None = None  # whoever had just been lost where it began
@@ -180,6 +181,7 @@ class Visit:
         self.state, kinds = TRANSITIONS[self.state, step]
         if verdict:
             self.verdict, self._reported = verdict, self.last
+            self.is_confirmed, self.lesson = False, None
         return [self._report(kind, previous) for kind in kinds]
 
     def _report(self, kind: EventType, previous: Person | None) -> Report:
@@ -200,9 +202,11 @@ class Visit:
             event["previous"] = previous.as_field() if previous else None
         if kind in ("corrected", "left"):
             event["outcome"] = verdict.outcome
+        if kind in ("identified", "corrected", "left"):
+            event["frames"] = verdict.frames
         if kind == "left":
             event["face_seen"] = self.face_seen
-        return Report(event, tuple(self.faces), self.lesson if kind == "left" and self.person else None)
+        return Report(event, tuple(self.faces), self.lesson if kind == "left" else None)
 
 
 def _rank(face: Face) -> tuple[bool, bool, bool, float]:

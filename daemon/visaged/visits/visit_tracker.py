@@ -13,7 +13,7 @@ from visaged.tracking.tracker import LIFETIME, Track
 from visaged.visits.naming import PASSING_STRANGER_VIEWS, STRANGER_VIEWS, Naming
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState, Trust
-from visaged.visits.verdict import Judge, is_clear, is_legible, is_someone_else, judge
+from visaged.visits.verdict import Judge, Look, is_clear, is_legible, judge
 from visaged.visits.visit import Report, Sighting, Visit
 
 _STRANGER_AFTER = 1.3  # seconds from the first face
@@ -82,7 +82,9 @@ class VisitTracker:
         for state in [each for each in self._states.values() if not each.is_named]:
             state.nearest = math.inf
             # A visit gets fresh chances at a name only if it now matches someone new.
-            person = self._judge(gallery_index, state.window.features, 1).person if state.window else None
+            person = (
+                self._judge(gallery_index, state.window.features, Look()).person if state.window else None
+            )
             if person not in (None, state.verdict.candidate):
                 state.visit.looks = 0
             state.window.hurry()
@@ -134,7 +136,7 @@ class VisitTracker:
         for track in tracks:
             if (yield from self._embed_best(track)):
                 judged.append(self._states[track])
-                self._naming.judge(judged[-1])
+                self._naming.judge(judged[-1], is_last=False)
         for state in sorted(judged, key=lambda each: each.verdict.distance or math.inf):
             # The track that holds the name may have jumped to someone else since it was last checked.
             rival = self._naming.rival(state)
@@ -144,14 +146,14 @@ class VisitTracker:
 
     def _embed_best(self, track: Track) -> Generator[Report, None, bool]:
         """Returns whether the window has gained a view."""
-        state, calibration = self._states[track], self._visits.gallery_index.calibration
+        state, calibration = self._states[track], self._visits.matcher.index.calibration
         if not (views := state.take_views()):
             return False
         if not is_legible(calibration, feature := self._embed(views[0])):
             self._stats.rejected["doubtful"] += 1
             return False
         window = state.window.features
-        differs = is_someone_else(calibration, feature, window, state.is_doubted or state.gave_name)
+        differs = self._visits.matcher.is_someone_else(feature, window, state.is_doubted or state.gave_name)
         # A weak view differs from anything, so it proves a second person only where a verdict is at stake.
         if differs and not (is_clear(calibration, feature) or (state.is_doubted and state.visit.decided)):
             return False
@@ -191,7 +193,12 @@ class VisitTracker:
 
     def _conclude(self, state: TrackState) -> Iterator[Report]:
         """The face has gone, so what was seen of it must do."""
-        if state.liveness and state.liveness.is_pending:
-            state.liveness.conclude()
+        if state.window and not (
+            state.is_settled or state.look.is_last or state.is_doubted and state.visit.decided
+        ):
+            self._naming.judge(state, is_last=True)
+            self._naming.test_liveness(state, state.views)
+            if state.liveness:
+                state.liveness.conclude()
             yield from self._naming.decide(state)
         yield from self._naming.call_stranger(state, PASSING_STRANGER_VIEWS)

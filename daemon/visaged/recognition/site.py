@@ -1,0 +1,59 @@
+"""How close different people come at this site, against the calibration. docs/accuracy.md gives the method."""
+
+from collections import deque
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.special import ndtri
+
+from visaged.recognition.calibration import Calibration, Tail
+from visaged.records import Floats
+
+_LARGE = 200  # people, whose pairs are enough to measure the tail
+_MOST_PEOPLE = 1000
+_TAIL = 0.003  # of the pairs
+_FEWEST_IN_TAIL = 8  # nearer pairs may be twins, or one person enrolled twice
+_FEWEST = 3
+_RECENT_PAIRS = 60
+
+
+def gallery_tail(directions: Floats) -> Tail | None:
+    """Of the distances between enrolled people, who are strangers to one another, if there are enough."""
+    if len(directions) < _LARGE:
+        return None
+    distances = np.sort(pdist(directions[:: -(-len(directions) // _MOST_PEOPLE)]))
+    ranks = np.geomspace(_FEWEST_IN_TAIL, _TAIL * len(distances), 12).astype(int)
+    spread, centre = np.polyfit(ndtri(ranks / len(distances)), distances[ranks - 1], 1)
+    return Tail(centre=centre, spread=max(spread, 1e-3))
+
+
+def gallery_tightening(directions: Floats, calibration: Calibration) -> float:
+    """For a gallery too small for a tail: how much closer its people are than is typical."""
+    return _shortfall(pdist(directions).tolist(), len(directions), calibration.typical, calibration)
+
+
+class Neighbours:
+    """The distances between faces that one camera saw at the same moment, who are surely different people."""
+
+    def __init__(self) -> None:
+        self.tightening = 0.0  # of this camera's thresholds
+        self._distances: deque[float] = deque(maxlen=_RECENT_PAIRS)
+
+    def add(self, distance: float, calibration: Calibration) -> None:
+        self._distances.append(distance)
+        # The pairs of a few people are far from independent.
+        people = round((2 * len(self._distances)) ** 0.5)
+        self.tightening = _shortfall(self._distances, people, calibration.typical_on_camera, calibration)
+
+
+def _shortfall(
+    distances: Sequence[float], people: int, typical: float | None, calibration: Calibration
+) -> float:
+    """Of their median, beyond what chance would give so few people."""
+    if typical is None or people < _FEWEST:
+        return 0
+    chance = 2 * calibration.tails[-1].spread / people**0.5
+    shortfall = typical - median(distances)
+    return shortfall if shortfall > chance else 0
