@@ -165,7 +165,8 @@ def _written(gallery: Gallery, archive: zipfile.ZipFile, progress: Progress) -> 
     people = gallery.people()
     for done, person in enumerate(people, 1):
         with gallery.read_transaction():
-            pngs = {stored: gallery.png(stored.id) for stored in gallery.pictures(person)}
+            # Format 1 cannot mark a picture as learned, so a reader would take it for an enrolled one.
+            pngs = {each: gallery.png(each.id) for each in gallery.pictures(person) if not each.learned}
         pictures = [_Picture(file=portrait_file(stored.id), **stored._asdict()) for stored in pngs]
         for picture, png in zip(pictures, pngs.values(), strict=True):
             archive.writestr(picture.file, png)

@@ -1,6 +1,6 @@
 """From the stored portraits to the index that cameras match against."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -22,15 +22,17 @@ def load_gallery_index(
     gallery: Gallery, engine: Engine, settings: Settings, progress: Progress = no_progress
 ) -> GalleryIndex:
     version = gallery.version()  # read first: a change made meanwhile must make the index count as stale
-    enrolled = load_enrolled(gallery, engine, progress)
+    enrolled = load_enrolled(gallery, engine, progress, learned=True)
     return GalleryIndex.fit(enrolled, engine.calibration, settings.recognition.false_name_rate, version)
 
 
-def load_enrolled(gallery: Gallery, engine: Engine, progress: Progress = no_progress) -> list[Enrolled]:
+def load_enrolled(
+    gallery: Gallery, engine: Engine, progress: Progress = no_progress, learned: bool = False
+) -> list[Enrolled]:
     def describe(portrait: Pixels) -> bytes:
         return features_of(portrait, engine).tobytes()
 
-    rows = derived(gallery, feature_space(engine), engine.detector, describe, progress)
+    rows = derived(gallery, feature_space(engine), engine.detector, describe, progress, learned)
     return [_enrolled(list(own)) for _, own in groupby(rows, lambda row: row.person)]
 
 
@@ -40,8 +42,12 @@ def derived(
     detector: Detector,
     describe: Callable[[Pixels], bytes],
     progress: Progress = no_progress,
+    learned: bool = False,
 ) -> list[FeatureRow]:
-    """What `describe` makes of every portrait, cached in the gallery under the name `space`."""
+    """What `describe` makes of every portrait, cached in the gallery under the name `space`.
+
+    The `learned` portraits are left out unless they are asked for.
+    """
 
     def derive(picture_id: int) -> tuple[int, bytes]:
         try:
@@ -50,12 +56,12 @@ def derived(
             return picture_id, b""  # erased meanwhile, so it will not be kept
 
     while True:
-        missing = gallery.underived(space)
+        missing = gallery.underived(space, learned)
         for start in range(0, len(missing), _SAVED_AT_ONCE):
             vectors = list(on_all_cores(derive, missing[start : start + _SAVED_AT_ONCE]))
             gallery.keep_features(space, vectors)
             progress("Preparing the gallery", start + len(vectors), len(missing))
-        rows = gallery.features(space)
+        rows = gallery.features(space, learned)
         if all(row.vector is not None for row in rows):  # or else a picture came meanwhile
             return rows
 
@@ -75,10 +81,16 @@ def aligned_portrait(gallery: Gallery, picture_id: int, detector: Detector) -> P
     return portrait if aligned_by == detector.name else realigned(portrait, detector)
 
 
-def _enrolled(rows: list[FeatureRow]) -> Enrolled:
-    def stacked(impostor: bool) -> Floats:
-        vectors = [row.vector or b"" for row in rows if row.impostor == impostor]
-        return np.frombuffer(b"".join(vectors), np.float32).reshape(len(vectors), -1)
+def vectors_of(rows: Sequence[FeatureRow]) -> Floats:
+    """Of one row or more, as (rows, features)."""
+    return np.frombuffer(b"".join(row.vector or b"" for row in rows), np.float32).reshape(len(rows), -1)
 
-    disowned = any(row.impostor for row in rows)
-    return Enrolled(Person(rows[0].person, rows[0].name), stacked(False), stacked(True) if disowned else None)
+
+def _enrolled(rows: list[FeatureRow]) -> Enrolled:
+    disowned, learned = [row for row in rows if row.impostor], [row for row in rows if row.learned]
+    return Enrolled(
+        Person(rows[0].person, rows[0].name),
+        vectors_of([row for row in rows if not (row.impostor or row.learned)]),
+        vectors_of(disowned) if disowned else None,
+        vectors_of(learned) if learned else None,
+    )

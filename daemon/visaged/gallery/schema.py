@@ -4,6 +4,9 @@ import hashlib
 import sqlite3
 from collections.abc import Sequence
 
+# Marks the pictures that were kept from sure visits. `camera` is empty for a recording of no known camera.
+LEARNED_TABLE = "learned (picture INTEGER PRIMARY KEY, visit TEXT NOT NULL, camera TEXT NOT NULL)"
+
 MIGRATIONS = (
     """
     CREATE TABLE people (
@@ -28,11 +31,14 @@ MIGRATIONS = (
     CREATE TABLE state (version INTEGER NOT NULL);
     INSERT INTO state VALUES (0)
     """,
-    """
+    f"""
     -- So that `forget` finds them in the names of other people's files. It erases these rows too.
     CREATE TABLE former_names (person TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (person, name));
     -- Whose portraits were erased, so that `import` knows a person in an older export.
-    CREATE TABLE erased (fingerprint TEXT NOT NULL, person TEXT NOT NULL, PRIMARY KEY (fingerprint, person))
+    CREATE TABLE erased (fingerprint TEXT NOT NULL, person TEXT NOT NULL, PRIMARY KEY (fingerprint, person));
+    CREATE TABLE {LEARNED_TABLE};
+    -- The gallery's last version before a person was corrected. Nothing that it judged may be learned.
+    CREATE TABLE corrections (person TEXT PRIMARY KEY, version INTEGER NOT NULL)
     """,
 )
 
@@ -40,7 +46,7 @@ MIGRATIONS = (
 # pages. VACUUM would, at the price of rewriting every portrait. So a page of padding pushes each portrait
 # into overflow pages, which never move, and the small tables are written afresh.
 INSERT_PORTRAIT = "INSERT INTO portraits VALUES (?, zeroblob((SELECT * FROM pragma_page_size)), ?)"
-_SMALL_TABLES = ("people", "pictures", "features", "former_names")
+_SMALL_TABLES = ("people", "pictures", "features", "former_names", "learned", "corrections")
 
 
 def fingerprint(digest: str) -> str:
@@ -48,10 +54,16 @@ def fingerprint(digest: str) -> str:
     return hashlib.sha256(f"erased:{digest}".encode()).hexdigest()[:32]
 
 
+def delete_pictures(connection: sqlite3.Connection, ids: Sequence[int]) -> None:
+    """Takes no longer in a large gallery, but may leave traces until the next `erase_pictures`."""
+    for table in ("features", "portraits", "learned"):
+        connection.executemany(f"DELETE FROM {table} WHERE picture = ?", zip(ids))
+    connection.executemany("DELETE FROM pictures WHERE id = ?", zip(ids))
+
+
 def erase_pictures(connection: sqlite3.Connection, ids: Sequence[int]) -> None:
     """Erases those pictures, and all traces of rows deleted before."""
-    for table, key in (("features", "picture"), ("portraits", "picture"), ("pictures", "id")):
-        connection.executemany(f"DELETE FROM {table} WHERE {key} = ?", zip(ids))
+    delete_pictures(connection, ids)
     for table in _SMALL_TABLES:
         connection.execute(f"CREATE TEMP TABLE kept AS SELECT * FROM {table}")
         connection.execute(f"DELETE FROM {table}")

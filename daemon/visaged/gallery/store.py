@@ -15,7 +15,14 @@ from visaged.errors import InputError, StorageError
 from visaged.events import Person
 from visaged.gallery.disowned import filed_under_others
 from visaged.gallery.names import ERASED_SOURCE, mentions, name_key, tidy_name
-from visaged.gallery.schema import INSERT_PORTRAIT, MIGRATIONS, erase_pictures, fingerprint
+from visaged.gallery.schema import (
+    INSERT_PORTRAIT,
+    LEARNED_TABLE,
+    MIGRATIONS,
+    delete_pictures,
+    erase_pictures,
+    fingerprint,
+)
 from visaged.storage import (
     BUSY_SECONDS,
     connect,
@@ -41,6 +48,14 @@ class NewPicture:
     vector: bytes = b""  # float32
 
 
+class Origin(NamedTuple):
+    """Where learned views come from."""
+
+    visit: str
+    camera: str  # its id; empty for a recording of no known camera
+    version: int  # of the gallery by which the visit was first judged
+
+
 class StoredPicture(NamedTuple):
     id: int
     person: str  # their id
@@ -49,6 +64,16 @@ class StoredPicture(NamedTuple):
     impostor: bool
     detector: str
     source_digest: str
+    visit: str | None  # None unless it was learned, as is the camera
+    camera: str | None
+
+    @property
+    def learned(self) -> bool:
+        return self.visit is not None
+
+    @property
+    def enrolled(self) -> bool:
+        return not (self.impostor or self.learned)
 
 
 @dataclass(frozen=True)
@@ -57,7 +82,7 @@ class PersonSummary:
 
     person: Person
     added: float  # Unix seconds
-    pictures: int
+    pictures: int  # those that were enrolled
     cover: int  # the id of their first picture
 
 
@@ -67,6 +92,11 @@ class FeatureRow(NamedTuple):
     picture: int
     impostor: bool
     vector: bytes | None  # None until it has been derived
+    camera: str | None  # None unless it was learned
+
+    @property
+    def learned(self) -> bool:
+        return self.camera is not None
 
 
 class NotEnrolledError(InputError):
@@ -82,6 +112,8 @@ class Gallery:
         self._lock = threading.RLock()
         self._read_only = is_read_only(self.path)
         self.needs_scrub = False  # a reader has kept erased data in the log
+        if not self._rows("PRAGMA table_info(learned)"):  # a read-only gallery stays at format 1
+            self._rows(f"CREATE TEMP TABLE {LEARNED_TABLE}")
 
     def __enter__(self) -> Self:
         return self
@@ -94,8 +126,12 @@ class Gallery:
             self._connection.close()
 
     def version(self) -> int:
-        """Rises with each change."""
+        """Rises with each change but learning, which the cameras need not take at once."""
         return int(self._rows("SELECT version FROM state")[0][0])
+
+    def last_learned(self) -> int:
+        """The id of the newest learned picture, which changes whenever something is learned."""
+        return int(self._rows("SELECT max(picture) FROM learned")[0][0] or 0)
 
     @contextmanager
     def read_transaction(self) -> Iterator[None]:
@@ -113,9 +149,10 @@ class Gallery:
     def listings(self, search: str = "", offset: int = 0, limit: int = -1) -> list[PersonSummary]:
         """A page of the people whose names contain `search`, in order of name."""
         rows = self._rows(
-            """SELECT page.id, name, page.added, count(*), min(pictures.id)
+            f"""SELECT page.id, name, page.added, count(*), min(pictures.id)
                FROM (SELECT * FROM people WHERE instr(key, ?) ORDER BY key LIMIT ? OFFSET ?) AS page
-               JOIN pictures ON person = page.id AND impostor = 0 GROUP BY key ORDER BY key""",
+               JOIN pictures ON person = page.id AND impostor = 0 AND {_NOT_LEARNED}
+               GROUP BY key ORDER BY key""",
             *(name_key(search), limit, offset),
         )
         return [PersonSummary(Person(person_id, name), *rest) for person_id, name, *rest in rows]
@@ -142,8 +179,11 @@ class Gallery:
         return [(person, name_key(name)) for person, name in self._rows("SELECT * FROM former_names")]
 
     def digests(self) -> list[tuple[int, str, bool, str]]:
-        """Each picture's id, its person's, whether it is "not them", and the SHA-256 of its PNG."""
-        return self._rows("SELECT id, person, impostor, digest FROM pictures")
+        """Each picture's id, its person's, whether it is "not them", and the SHA-256 of its PNG.
+
+        Learned pictures are left out, as they are of an export.
+        """
+        return self._rows(f"SELECT id, person, impostor, digest FROM pictures WHERE {_NOT_LEARNED}")
 
     def erased(self) -> list[tuple[str, str]]:
         """The `fingerprint` of each erased portrait, and the id of the person whom it showed."""
@@ -153,7 +193,7 @@ class Gallery:
         return int(self._rows("SELECT total(seq) FROM sqlite_sequence WHERE name = 'pictures'")[0][0])
 
     def pictures(self, person: Person) -> list[StoredPicture]:
-        """Oldest first, and "this is not them" pictures among them."""
+        """Oldest first, with the learned and the "this is not them" pictures among them."""
         return [_stored(row) for row in self._rows(f"{_PICTURES} WHERE person = ? ORDER BY id", person.id)]
 
     def picture(self, picture_id: int) -> StoredPicture:
@@ -168,21 +208,26 @@ class Gallery:
 
         return read_photo(self.png(picture_id))
 
-    def features(self, space: str) -> list[FeatureRow]:
-        """A row for every picture, each person's together."""
-        rows = self._rows(
-            """SELECT people.id, name, pictures.id, impostor, vector
-               FROM people JOIN pictures ON person = people.id
-               LEFT JOIN features ON picture = pictures.id AND space = ?
-               ORDER BY people.rowid, pictures.id""",
-            space,
-        )
-        return list(map(FeatureRow._make, rows))
+    def features(self, space: str, learned: bool = False) -> list[FeatureRow]:
+        """A row for every picture, each person's together. The `learned` come only if asked for."""
+        query = f"{_FEATURES} WHERE ? OR camera IS NULL ORDER BY people.rowid, pictures.id"
+        return list(map(FeatureRow._make, self._rows(query, space, learned)))
 
-    def underived(self, space: str) -> list[int]:
+    def features_of(self, person: Person, space: str) -> list[FeatureRow]:
+        """Those that have been derived, of pictures of every kind, oldest first."""
+        query = f"{_FEATURES} WHERE person = ? AND vector IS NOT NULL ORDER BY pictures.id"
+        return list(map(FeatureRow._make, self._rows(query, space, person.id)))
+
+    def learned(self, person: Person | None = None, visit: str | None = None) -> list[StoredPicture]:
+        """Everyone's learned pictures, or those of one person or visit."""
+        query = f"{_PICTURES} WHERE visit = coalesce(?, visit) AND person = coalesce(?, person) ORDER BY id"
+        return list(map(_stored, self._rows(query, visit, person and person.id)))
+
+    def underived(self, space: str, learned: bool = False) -> list[int]:
         """The ids of the pictures that have no features in this space."""
         derived = "SELECT * FROM features WHERE picture = id AND space = ?"
-        return [row[0] for row in self._rows(f"SELECT id FROM pictures WHERE NOT EXISTS ({derived})", space)]
+        query = f"SELECT id FROM pictures WHERE (? OR {_NOT_LEARNED}) AND NOT EXISTS ({derived})"
+        return [row[0] for row in self._rows(query, learned, space)]
 
     def keep_features(self, space: str, vectors: Iterable[tuple[int, bytes]]) -> None:
         """Caches features by picture id, skipping pictures that were erased meanwhile."""
@@ -210,7 +255,28 @@ class Gallery:
                 person = Person(secrets.token_hex(8), tidy_name(str(who)))
                 row = (person.id, person.name, name_key(person.name), time.time())
                 connection.execute("INSERT INTO people VALUES (?, ?, ?, ?)", row)
-            return person, [self._insert(person, picture) for picture in pictures]
+            for picture in pictures:  # a learned portrait must not keep its own copy from being enrolled
+                same = f"SELECT id FROM pictures WHERE person = ? AND digest = ? AND NOT {_NOT_LEARNED}"
+                delete_pictures(connection, [row[0] for row in self._rows(same, person.id, _digest(picture))])
+            ids = [self._insert(person, picture) for picture in pictures]
+            if any(added and picture.impostor for added, picture in zip(ids, pictures, strict=True)):
+                self._note_correction(person)
+            return person, ids
+
+    def add_learned(
+        self, person: Person, pictures: Sequence[NewPicture], origin: Origin, replaced: Sequence[int] = ()
+    ) -> int:
+        """Returns how many it added: none if the person was forgotten or corrected since the visit began."""
+        with self._writing(is_change=False) as connection:
+            corrected = "SELECT * FROM corrections WHERE person = id AND version >= ?"
+            query = f"SELECT id FROM people WHERE id = ? AND NOT EXISTS ({corrected})"
+            if not self._rows(query, person.id, origin.version):
+                return 0
+            ids = [added for picture in pictures if (added := self._insert(person, picture))]
+            rows = [(added, origin.visit, origin.camera) for added in ids]
+            connection.executemany("INSERT INTO learned VALUES (?, ?, ?)", rows)
+            delete_pictures(connection, replaced)
+            return len(ids)
 
     def rename(self, person: Person, name: str) -> Person:
         renamed = Person(person.id, tidy_name(name))
@@ -223,23 +289,39 @@ class Gallery:
             connection.execute("UPDATE people SET name = ?, key = ? WHERE id = ?", row)
         return renamed
 
-    def remove_picture(self, picture_id: int) -> None:
+    def remove_picture(self, picture_id: int) -> int:
+        """An enrolled picture takes along those learned after it, which it vouched for. Returns how many."""
         with self._writing() as connection:
-            person = self.person(self.picture(picture_id).person)
-            if [each.id for each in self.pictures(person) if not each.impostor] == [picture_id]:
-                raise InputError(f"that is the only picture of {person.name}: add another, or forget them")
-            if not self.picture(picture_id).impostor:
+            picture = self.picture(picture_id)
+            person, vouched = self.person(picture.person), []
+            if picture.enrolled:
+                own = self.pictures(person)
+                if sum(each.enrolled for each in own) == 1:
+                    raise InputError(
+                        f"that is the only picture of {person.name}: add another, or forget them"
+                    )
+                vouched = [each.id for each in own if each.learned and each.id > picture_id]
                 self._note_erased(person, [picture_id])
-            erase_pictures(connection, [picture_id])
+                self._note_correction(person)
+            erase_pictures(connection, [picture_id, *vouched])
         self.scrub()
+        return len(vouched)
+
+    def discard(self, picture_ids: Sequence[int]) -> None:
+        """Erases learned or "this is not them" pictures, on which nothing else depends."""
+        if picture_ids:
+            with self._writing() as connection:
+                erase_pictures(connection, picture_ids)
+            self.scrub()
 
     def forget(self, person: Person) -> None:
         """Erases all but the id and fingerprints. `supervisor.forgetting` also erases events and faces."""
         with self._writing() as connection:
             own, misfiled = self.pictures(person), filed_under_others(connection, person.id)
-            self._note_erased(person, [each.id for each in own if not each.impostor] + misfiled)
+            self._note_erased(person, [each.id for each in own if each.enrolled] + misfiled)
             names = self._rows("DELETE FROM people WHERE id = ? RETURNING name", person.id)
             names += self._rows("DELETE FROM former_names WHERE person = ? RETURNING name", person.id)
+            self._rows("DELETE FROM corrections WHERE person = ?", person.id)
             self._erase_sources([name for (name,) in names])
             connection.execute("INSERT OR IGNORE INTO forgotten VALUES (?)", (person.id,))
             erase_pictures(connection, [each.id for each in own] + misfiled)
@@ -260,6 +342,9 @@ class Gallery:
             (digest,) = self._row("picture", "SELECT digest FROM pictures WHERE id = ?", picture_id)
             self._rows("INSERT OR IGNORE INTO erased VALUES (?, ?)", fingerprint(digest), person.id)
 
+    def _note_correction(self, person: Person) -> None:
+        self._rows("INSERT OR REPLACE INTO corrections SELECT ?, version FROM state", person.id)
+
     def _erase_sources(self, names: Sequence[str]) -> None:
         """Erases the file names of other people's pictures, where they hold one of these names."""
         sources = "SELECT DISTINCT person, name, source FROM pictures JOIN people ON person = people.id"
@@ -269,11 +354,10 @@ class Gallery:
                 self._rows(change, ERASED_SOURCE, owner, source)
 
     def _insert(self, person: Person, picture: NewPicture) -> int | None:
-        digest = hashlib.sha256(picture.png).hexdigest()
         details = (picture.source, time.time(), picture.impostor, picture.detector, picture.source_digest)
         added = self._rows(
             "INSERT OR IGNORE INTO pictures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-            *(person.id, *details, digest),
+            *(person.id, *details, _digest(picture)),
         )
         if not added:
             return None
@@ -285,7 +369,7 @@ class Gallery:
 
     @contextmanager
     def _writing(self, is_change: bool = True) -> Iterator[sqlite3.Connection]:
-        """A change raises the version. Filling the cache of features is not one."""
+        """A change raises the version. Learning is not one, nor is filling the cache of features."""
         if is_change:
             require_writable(self.path)
         with self._lock, storage_errors(self.path), transaction(self._connection):
@@ -305,7 +389,16 @@ class Gallery:
         return rows[0]
 
 
-_PICTURES = f"SELECT {', '.join(StoredPicture._fields)} FROM pictures"
+_PICTURES = f"SELECT {', '.join(StoredPicture._fields)} FROM pictures LEFT JOIN learned ON picture = id"
+_FEATURES = """SELECT people.id, name, pictures.id, impostor, vector, camera
+    FROM people JOIN pictures ON person = people.id
+    LEFT JOIN learned ON learned.picture = pictures.id
+    LEFT JOIN features ON features.picture = pictures.id AND space = ?"""
+_NOT_LEARNED = "pictures.id NOT IN (SELECT picture FROM learned)"
+
+
+def _digest(picture: NewPicture) -> str:
+    return hashlib.sha256(picture.png).hexdigest()
 
 
 def _stored(row: Any) -> StoredPicture:
