@@ -190,7 +190,8 @@ def test_a_clip_enrols_and_forgetting_erases_the_faces_of_visits(console, visito
 def test_a_disowned_face_no_longer_takes_the_name(console, faces):
     person = console.enrol("Visitor", faces[0][:1])
     for visit in [console.visit("known", name="Visitor") for _ in range(2)]:  # the clip holds two walks
-        console.json("POST", f"/api/visits/{visit['visit']}/disown", json={"person": person["id"]})
+        answer = console.json("POST", f"/api/visits/{visit['visit']}/disown", json={"person": person["id"]})
+        assert answer.keys() == {"warning", "unlearned"}
     assert console.next_visit()["person"] is None
     pictures = console.json("GET", f"/api/people/{person['id']}")["pictures"]
     assert sum(not picture["impostor"] for picture in pictures) == 1 < len(pictures)

@@ -11,14 +11,16 @@ from visaged.engine import Engine
 from visaged.enrolment.candidates import Candidate, Reading, read_input
 from visaged.enrolment.inputs import EnrolmentInput, Portrait, VisitInput
 from visaged.enrolment.likeness import Likeness
-from visaged.enrolment.results import EnrolmentResult, NumberedFace
+from visaged.enrolment.results import DisownResult, EnrolmentResult, NumberedFace
 from visaged.enrolment.validation import FLAWS, NEVER_ENROLLED, Decision, Validator, accepted_faces
 from visaged.errors import InputError
 from visaged.events import Person
-from visaged.gallery.fitting import feature_space, load_enrolled
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.fitting import feature_space, load_enrolled, vectors_of
+from visaged.gallery.store import FeatureRow, Gallery, NewPicture
+from visaged.gallery.view_choice import MOST_LEARNED
 from visaged.parallel import abandonable, on_all_cores
 from visaged.plugins import Progress, no_progress
+from visaged.records import Floats
 from visaged.settings.root import Settings
 
 Who = str | Person  # a name, new or not, or someone who is enrolled
@@ -61,15 +63,46 @@ class Enrolment:
                     person, added = self._store(who, accepted)
                 yield [_result(each, decisions[each], person, added.get(each, [])) for each in readings]
 
-    def disown(self, person: Person, portraits: Sequence[Portrait]) -> None:
-        """Stops the face in a visit's portraits from taking that person's name: "this is not them"."""
+    def disown(self, person: Person, portraits: Sequence[Portrait], visit: str | None = None) -> DisownResult:
+        """Stops the face in a visit's portraits from taking that person's name: "this is not them".
+
+        What was learned from that visit goes, and so does any learned view that the face matches.
+        """
         reading = read_input(VisitInput("visit", portraits), (), self._engine, self._settings, no_progress)
         if reading.skipped:
             raise InputError(reading.skipped[1])
         (candidate,) = reading.candidates
         if candidate.flaw in NEVER_ENROLLED:
             raise InputError(FLAWS[candidate.flaw])
+        # First, since from then on no lesson that is under way can be stored.
         self._gallery.add(person, self._pictures(reading, candidate, impostor=True))
+        face = candidate.features
+        wrong = {each.id for each in self._gallery.pictures(person) if each.learned and each.visit == visit}
+        wrong |= {
+            row.picture
+            for row in self._rows_of(person)
+            if row.learned and self._likeness.surely_is(face, vectors_of([row]), MOST_LEARNED)
+        }
+        self._gallery.discard(sorted(wrong))
+        own = self._likeness.features_of(person)
+        is_theirs = own is not None and self._likeness.is_same_face(face, own)
+        warning = f"the face looks like the pictures of {person.name}, who may now be missed"
+        return DisownResult(warning if is_theirs else None, len(wrong))
+
+    def _undo_disowning(self, person: Person, face: Floats) -> None:
+        """Erases the person's "this is not them" portraits of a face that has been added to them."""
+        disowned = {row.picture: vectors_of([row]) for row in self._rows_of(person) if row.impostor}
+        self._gallery.discard(
+            [
+                picture
+                for picture, view in disowned.items()
+                # A poor view may be far from the mean of its own visit.
+                if self._likeness.is_same_face(view, face) or np.isclose(face, view).all(axis=1).any()
+            ]
+        )
+
+    def _rows_of(self, person: Person) -> list[FeatureRow]:
+        return self._gallery.features_of(person, feature_space(self._engine))
 
     def _find(self, who: Who) -> Person | None:
         return who if isinstance(who, Person) else self._gallery.find(who)
@@ -99,6 +132,8 @@ class Enrolment:
         """In one transaction. Returns the ids of the pictures that each input added."""
         person, ids = self._gallery.add(who, [new for pair in faces.items() for new in self._pictures(*pair)])
         self._likeness.add(person, np.vstack([candidate.features for candidate in faces.values()]))
+        for candidate in faces.values():
+            self._undo_disowning(person, candidate.features)
         remaining = iter(ids)
         return person, {
             reading: [each for each in islice(remaining, len(candidate.pngs)) if each is not None]

@@ -1,4 +1,4 @@
-"""The two questions that enrolment asks of a face: is it this person's, and is it someone else's?"""
+"""The questions that enrolment asks of a face: is it this person's, and is it someone else's?"""
 
 from collections.abc import Iterable
 
@@ -60,6 +60,10 @@ class Likeness:
         """Whether they are one person, given that this is the nearest of `chances` faces."""
         rate = _FALSE_AGREEMENT_RATE / chances
         return self._calibration is not None and self._calibration.same_person(features, reference, rate)
+
+    def is_same_face(self, a: Floats, b: Floats) -> bool:
+        """Whether they are as close as one person's own pictures are, which a look-alike seldom comes."""
+        return self._calibration is not None and self._calibration.same_person(a, b, _VIEWS_MIXUP_RATE)
 
     def someone_else(self, features: Floats, person: Person | None) -> Person | None:
         """Whoever this face matches better than it does `person`."""

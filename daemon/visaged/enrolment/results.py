@@ -25,6 +25,12 @@ class NumberedFace:
 
 
 @dataclass(frozen=True)
+class DisownResult:
+    warning: str | None  # why it may have been a mistake; it is done all the same
+    unlearned: int  # how many learned pictures went with it
+
+
+@dataclass(frozen=True)
 class EnrolmentResult:
     file: str  # the input's label
     status: Status

@@ -1,1 +1,1 @@
-"""The job runner: a process for checks, uploads and refits."""
+"""The job runner: a process for checks, uploads, lessons and refits."""

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from visaged.errors import InputError
 from visaged.events import Person
-from visaged.processes.messages import FittedIndex
+from visaged.gallery.store import Origin
+from visaged.processes.messages import FittedIndex, OfferedLesson
 
 if TYPE_CHECKING:
     from visaged.enrolment.enrolment import Enrolment
@@ -25,12 +26,24 @@ _SHORTLIST_RATE = 0.2  # the share of strangers whose best view is near enough t
 
 
 def refit(context: "JobContext") -> FittedIndex:
+    context.take_learned()
     index = context.gallery_index
     return FittedIndex(index.version, pickle.dumps(index), index.why_nameless, context.engine.missing)
 
 
 def prepare_checks(context: "JobContext") -> None:
-    context.checker.prepare()
+    checker = context.checker
+    checker.gallery_index = context.gallery_index  # it may hold more that was learned
+    checker.prepare()
+
+
+def learn(offer: OfferedLesson, context: "JobContext") -> int:
+    from visaged.gallery import learning
+
+    if not context.settings.recognition.learn:  # it was turned off meanwhile
+        return 0
+    origin = Origin(offer.visit, offer.camera, offer.version)
+    return learning.learn(context.gallery, context.engine, pickle.loads(offer.pickled), origin)
 
 
 def enrol_files(
@@ -47,16 +60,19 @@ def enrol_files(
 
 
 def enrol_visit(
-    who: str | Person, jpegs: Sequence[bytes], force: bool, context: "JobContext"
+    who: str | Person, visit: str, jpegs: Sequence[bytes], force: bool, context: "JobContext"
 ) -> list[Record]:
     from visaged.enrolment.inputs import VisitInput
 
-    visit = VisitInput("visit", jpegs)
-    return [_record(each) for each in _enrolment(context).enrol(who, [visit], force=force)]
+    (result,) = _enrolment(context).enrol(who, [VisitInput("visit", jpegs)], force=force)
+    if result.person and not result.is_refusal:  # it may have been learned as someone else's
+        learned = context.gallery.learned(visit=visit)
+        context.gallery.discard([each.id for each in learned if each.person != result.person.id])
+    return [_record(result)]
 
 
-def disown(person: Person, jpegs: Sequence[bytes], context: "JobContext") -> None:
-    _enrolment(context).disown(person, jpegs)
+def disown(person: Person, visit: str, jpegs: Sequence[bytes], context: "JobContext") -> Record:
+    return asdict(_enrolment(context).disown(person, jpegs, visit))
 
 
 def check(

@@ -36,13 +36,17 @@ class _Derived(Generic[T]):
 
 
 class JobContext:
-    """Jobs on several threads share it. The index and the checker are rebuilt when the gallery changes."""
+    """Jobs on several threads share it. The index and the checker are rebuilt when the gallery changes.
+
+    What is learned does not count as a change until `take_learned`, so that no check waits for it.
+    """
 
     def __init__(self, settings: Settings, progress: Progress, checkpoint: Callable[[], None]) -> None:
         """`progress` and `checkpoint` raise `CancelledError` in a job that is to stop."""
         self.settings = settings
         self.progress = progress
         self.gallery = Gallery(settings.data_dir)
+        self._last_learned = 0
         self._engine = _Derived(lambda: load_engine(self.settings, progress), checkpoint)
         self._gallery_index = _Derived(
             lambda: load_gallery_index(self.gallery, self.engine, self.settings, progress), checkpoint
@@ -55,7 +59,10 @@ class JobContext:
 
     @property
     def gallery_index(self) -> GalleryIndex:
-        return self._gallery_index.at(self._state)
+        return self._gallery_index.at((self._state, self._last_learned))
+
+    def take_learned(self) -> None:
+        self._last_learned = self.gallery.last_learned()
 
     @property
     def checker(self) -> Checker:

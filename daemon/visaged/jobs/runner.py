@@ -1,4 +1,4 @@
-"""The job runner: a process in which checks, uploads and refits run without delaying the streams."""
+"""The job runner: a process in which checks, uploads, lessons and refits run without delaying the streams."""
 
 import math
 import os

@@ -51,6 +51,16 @@ class Reported:
 
 
 @dataclass(frozen=True)
+class OfferedLesson:
+    """The supervisor passes it on to the job runner unopened."""
+
+    visit: str
+    camera: str
+    version: int  # of the gallery by which the visit was first judged
+    pickled: bytes  # a `Lesson`
+
+
+@dataclass(frozen=True)
 class ConnectionChange:
     camera: str
     failure: str | None  # None once packets flow
@@ -73,7 +83,8 @@ class Heartbeat:
 
 # To and from the job runner.
 
-Lane = Literal["refits", "checks", "uploads"]  # each runs its jobs one at a time, and waits for no other lane
+# Each runs its jobs one at a time, and waits for no other lane.
+Lane = Literal["refits", "checks", "uploads", "lessons"]
 
 
 @dataclass(frozen=True)

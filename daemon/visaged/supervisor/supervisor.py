@@ -17,7 +17,15 @@ from visaged.gallery.store import Gallery
 from visaged.jobs import actions
 from visaged.plugins import Progress, no_progress
 from visaged.processes.child import BusyError, Ended
-from visaged.processes.messages import Advance, ConnectionChange, FrameRequest, Heartbeat, Reported, Stop
+from visaged.processes.messages import (
+    Advance,
+    ConnectionChange,
+    FrameRequest,
+    Heartbeat,
+    OfferedLesson,
+    Reported,
+    Stop,
+)
 from visaged.processes.supervised import SupervisedProcess
 from visaged.publishing.publisher import Publisher
 from visaged.settings.camera import CameraSettings, Regions
@@ -198,7 +206,8 @@ class Supervisor:
             for person_id in forgotten:
                 self.publisher.forget(person_id)
             self.gallery_version = version
-        if gallery_index := self.job_client.fresh_gallery_index(version):
+        last_learned = self._loop_gallery.last_learned()
+        if gallery_index := self.job_client.fresh_gallery_index(version, last_learned, len(self.people)):
             self.workers.adopt(gallery_index)
 
     def _enqueue(self, process: SupervisedProcess, message: object) -> None:
@@ -211,6 +220,8 @@ class Supervisor:
             case Reported(event, portraits):
                 self.snapshots.add(event, portraits)
                 self.publisher.emit(event)
+            case OfferedLesson():
+                self.job_client.learn(message)
             case ConnectionChange():
                 self._connected(message)
             case Heartbeat():

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -11,7 +12,7 @@ from visaged.capture.reader import RECORDING_ENDED, Arrival, Failure, Reader
 from visaged.detection.mounting import Mounting
 from visaged.engine import Engine
 from visaged.pipeline.camera import Pipeline, Scene
-from visaged.processes.messages import CameraProgress, ConnectionChange, Reported
+from visaged.processes.messages import CameraProgress, ConnectionChange, OfferedLesson, Reported
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Face
 from visaged.settings.camera import CameraSettings
@@ -40,7 +41,7 @@ class CameraSession:
         engine: Engine,
         gallery_index: GalleryIndex,
         deliver: Callable[[Arrival | Failure], None],
-        send: Callable[[Reported | ConnectionChange], None],
+        send: Callable[[Reported | OfferedLesson | ConnectionChange], None],
     ) -> None:
         self.camera = camera
         self._recognition, self._engine, self._gallery_index = recognition, engine, gallery_index
@@ -51,6 +52,7 @@ class CameraSession:
         self._newest: float | None = None
         self._flowing: set[Reader] = set()
         self._gapped: dict[Reader, float] = {}  # each has waited for a keyframe since that stream time
+        self._first_versions: dict[str, int] = {}  # the gallery's, when each open visit was first reported
         self._connect(delay=0)
 
     def receive(self, arrival: Arrival, pace: float, too_late: bool) -> None:
@@ -150,10 +152,17 @@ class CameraSession:
         if pipeline:
             with self._contained():
                 self._report(pipeline.close())
+        self._first_versions.clear()
 
     def _report(self, reports: list[Report]) -> None:
         for report in reports:
             self._send(Reported(report.event, tuple(map(portrait_jpeg, report.faces))))
+            visit = report.event["visit"]
+            version = self._first_versions.setdefault(visit, self._gallery_index.version)
+            if report.event["type"] == "left":
+                del self._first_versions[visit]
+            if report.lesson and self._recognition.learn:
+                self._send(OfferedLesson(visit, self.camera.id, version, pickle.dumps(report.lesson)))
 
     @contextmanager
     def _contained(self) -> Iterator[None]:

@@ -43,6 +43,11 @@ class DisownRequest(StrictRequest):
     person: str = Field(description="The id of the person whom the visit does not show.")
 
 
+class DisownResponse(BaseModel):
+    warning: str | None = Field(description="Why it may have been a mistake. It is done all the same.")
+    unlearned: int = Field(description="How many of the person's learned pictures went with it.")
+
+
 class FaceOption(BaseModel):
     face: int
     box: Box
@@ -100,9 +105,9 @@ async def add_pictures(
 
 @router.post("/visits/{visit}/enrol", tags=["visits"])
 async def enrol_visit(daemon: Daemon, visit: str, body: VisitEnrolment, response: Response) -> EnrolResponse:
-    """Adds the visit's best faces to a person."""
+    """Adds the visit's best faces to a person, which undoes any "this is not them" for that face."""
     who = body.name or "" if body.person is None else await person_of(daemon, body.person)
-    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force)
+    job = partial(actions.enrol_visit, who, visit, portraits_of(daemon, visit), body.force)
     # Not cancelled if the client goes: once enrolled, the visit must be attributed, or `forget` misses it.
     receipts = _summary(await run_job(daemon, job), response)
     if receipts.person and not receipts.error:
@@ -110,11 +115,12 @@ async def enrol_visit(daemon: Daemon, visit: str, body: VisitEnrolment, response
     return receipts
 
 
-@router.post("/visits/{visit}/disown", tags=["visits"], status_code=204)
-async def disown_visit(daemon: Daemon, visit: str, body: DisownRequest) -> None:
+@router.post("/visits/{visit}/disown", tags=["visits"])
+async def disown_visit(daemon: Daemon, visit: str, body: DisownRequest) -> DisownResponse:
     """Says "this is not them". The face is kept with that person, so that it never takes their name again."""
     person = await person_of(daemon, body.person)
-    await run_job(daemon, partial(actions.disown, person, portraits_of(daemon, visit)))
+    job = partial(actions.disown, person, visit, portraits_of(daemon, visit))
+    return DisownResponse(**await run_job(daemon, job))
 
 
 async def person_of(daemon: Daemon, person_id: str) -> Person:
