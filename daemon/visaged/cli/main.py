@@ -17,7 +17,16 @@ from visaged.cli.history import history
 from visaged.cli.keygen import keygen
 from visaged.cli.options import command_first, refuse_long_numbers, with_settings
 from visaged.cli.output import remarks
-from visaged.cli.people import export, forget, import_, people, pictures, remove_picture, rename
+from visaged.cli.people import (
+    export,
+    forget,
+    import_,
+    people,
+    pictures,
+    remove_learned,
+    remove_picture,
+    rename,
+)
 from visaged.cli.run import run
 from visaged.cli.scan import scan
 from visaged.errors import VisagedError
@@ -25,7 +34,7 @@ from visaged.parallel import disable_thread_pools
 
 # In the order of `--help`. Each takes the settings as its first argument.
 _DAEMON = (demo, run, doctor, console)
-_GALLERY = (enroll, people, pictures, remove_picture, rename, forget, export, import_)
+_GALLERY = (enroll, people, pictures, remove_picture, remove_learned, rename, forget, export, import_)
 _OTHERS = (scan, check, events, history, keygen, calibrate)
 
 app = Typer(

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from visaged.cli.options import Json
 from visaged.cli.output import counted, print_json, print_result, printable, progress_bars, remarks, results
+from visaged.errors import InputError
 from visaged.gallery.store import Gallery, NotEnrolledError
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 
 Name = Annotated[str, Argument(help="An enrolled person.")]
+_PICTURE_KEYS = ("id", "source", "added", "impostor", "learned", "visit", "camera")
 
 
 def people(
@@ -48,9 +50,11 @@ def pictures(
                 save.mkdir(mode=0o700, parents=True, exist_ok=True)
                 (save / f"{each.id}.png").write_bytes(gallery.png(each.id))
             if json:
-                print_json({key: getattr(each, key) for key in ("id", "source", "added", "impostor")})
+                print_json({key: getattr(each, key) for key in _PICTURE_KEYS})
             else:
                 note = " (not them)" if each.impostor else ""
+                if each.learned:
+                    note = f" (learned at {each.camera})" if each.camera else " (learned)"
                 results.print(printable(f"{each.id:>6}  {_day(each.added)}  {each.source}{note}"))
 
 
@@ -65,10 +69,25 @@ def remove_picture(
         person = gallery.named(name)
         if picture not in [each.id for each in gallery.pictures(person)]:
             raise NotEnrolledError(f"{person.name} has no picture {picture}: `visaged pictures` lists them")
-        gallery.remove_picture(picture)
-    print_result(
-        json, {**person.as_field(), "picture": picture}, f"Removed picture {picture} of {person.name}."
-    )
+        unlearned = gallery.remove_picture(picture)
+    also = f", and {counted(unlearned, 'learned picture')} that it vouched for" if unlearned else ""
+    record = {**person.as_field(), "picture": picture, "unlearned": unlearned}
+    print_result(json, record, f"Removed picture {picture} of {person.name}{also}.")
+
+
+def remove_learned(
+    settings: "Settings",
+    name: Annotated[str | None, Argument(help="An enrolled person.")] = None,
+    everyone: Annotated[bool, Option("--everyone", help="In place of a name.")] = False,
+    json: Json = False,
+) -> None:
+    """Erase the pictures that were learned from a person's visits. The enrolled ones stay."""
+    if everyone == (name is not None):
+        raise InputError("give either a name or --everyone")
+    with Gallery(settings.data_dir) as gallery:
+        learned = gallery.learned(None if name is None else gallery.named(name))
+        gallery.discard([each.id for each in learned])
+    print_result(json, {"unlearned": len(learned)}, f"Removed {counted(len(learned), 'learned picture')}.")
 
 
 def rename(settings: "Settings", name: Name, new_name: str, json: Json = False) -> None:

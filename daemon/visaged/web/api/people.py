@@ -23,7 +23,7 @@ class PersonBase(BaseModel):
 
 class PersonListItem(PersonBase):
     added: Moment
-    pictures: int
+    pictures: int = Field(description="How many were enrolled.")
     cover: int = Field(description="The id of their first picture.")
 
 
@@ -37,6 +37,9 @@ class PictureResponse(BaseModel):
     source: str
     added: Moment
     impostor: bool = Field(description="Whether it shows someone who is not them.")
+    learned: bool = Field(description="Whether it was kept from a sure visit, and not enrolled.")
+    visit: str | None = Field(description="That it was learned from.")
+    camera: str | None = Field(description="That it was learned from; empty for a recording of no camera.")
 
 
 class PersonResponse(PersonBase):
@@ -67,7 +70,9 @@ def list_people(
 @router.get("/people/{person}")
 def get_person(daemon: Daemon, person: str) -> PersonResponse:
     found = daemon.gallery.person(person)
-    pictures = [PictureResponse(**each._asdict()) for each in daemon.gallery.pictures(found)]
+    pictures = [
+        PictureResponse(**each._asdict(), learned=each.learned) for each in daemon.gallery.pictures(found)
+    ]
     last_seen = _last_seen(daemon, [person]).get(person)
     return PersonResponse(**vars(found), pictures=pictures, last_seen=last_seen)
 
@@ -85,6 +90,12 @@ def forget_person(daemon: Daemon, person: str) -> None:
     daemon.forget(daemon.gallery.person(person))
 
 
+@router.delete("/people/{person}/learned", status_code=204)
+def remove_learned(daemon: Daemon, person: str) -> None:
+    """Erases all their learned pictures."""
+    daemon.gallery.discard([each.id for each in daemon.gallery.learned(daemon.gallery.person(person))])
+
+
 @router.get("/pictures/{picture}", response_class=Png)
 def get_picture(daemon: Daemon, picture: int) -> Png:
     return Png(daemon.gallery.png(picture))
@@ -92,7 +103,7 @@ def get_picture(daemon: Daemon, picture: int) -> Png:
 
 @router.delete("/pictures/{picture}", status_code=204)
 def remove_picture(daemon: Daemon, picture: int) -> None:
-    """A person's only picture cannot be removed: forget them instead."""
+    """An enrolled picture takes along those learned since. The last cannot go: forget the person instead."""
     daemon.gallery.remove_picture(picture)
 
 

@@ -14,10 +14,11 @@ export async function personPage({ id, signal, reload }) {
     get(`people/${id}`, {}, signal),
     timeline({ wanted: () => ({ person: id, limit: 5 }), whenEmpty, signal, days: false }),
   ]);
-  const own = person.pictures.filter(({ impostor }) => !impostor);
+  const own = person.pictures.filter(({ impostor, learned }) => !impostor && !learned);
+  const learned = person.pictures.filter((each) => each.learned);
   const others = person.pictures.filter(({ impostor }) => impostor);
   const seen = person.last_seen && ` · seen ${ago(person.last_seen.time)} on ${person.last_seen.camera}`;
-  const gallery = (pictures, removable) => h("ul.faces", pictures.map((each) => portrait(each, removable, reload)));
+  const gallery = (pictures, removable) => h("ul.faces", pictures.map((each) => portrait(each, removable, learned, reload)));
   return [
     h("div",
       backLink("#/people", "People"),
@@ -33,6 +34,14 @@ export async function personPage({ id, signal, reload }) {
           take: (files) => enrolFiles(person, files, reload),
         }),
         gallery(own, own.length > 1),
+        learned.length > 0 && [
+          h("div",
+            h("div.row.spread",
+              h("h2", "Learned"),
+              h("button.small", { onclick: () => removeLearned(person, learned, reload) }, "Remove all")),
+            h("p.muted", "Kept from visits that were surely theirs. Old ones give way to new.")),
+          gallery(learned, true),
+        ],
         others.length > 0 && [
           h("div", h("h2", "Not them"), h("p.muted", "These faces are never given this name.")),
           gallery(others, true),
@@ -43,18 +52,33 @@ export async function personPage({ id, signal, reload }) {
   ];
 }
 
-function portrait({ id, source, added }, removable, reload) {
+function portrait({ id, source, added, impostor, learned, camera }, removable, allLearned, reload) {
+  const vouched = impostor || learned ? 0 : allLearned.filter((each) => each.id > id).length;
+  const origin = camera || source;
   const remove = () => ask({
     title: "Remove this picture?",
-    body: face(pictureUrl(id)),
+    body: [
+      face(pictureUrl(id)),
+      vouched > 0 && h("p", `That also removes ${counted(vouched, "learned picture")} that it vouched for.`),
+    ],
     verb: "Remove",
     danger: true,
     submit: () => api("DELETE", `pictures/${id}`).then(reload),
   });
   return h("li.card.portrait",
     face(pictureUrl(id), "large"),
-    h("p.muted.clipped", { title: source }, `${day(added)} · ${source}`),
+    h("p.muted.clipped", { title: origin }, `${day(added)} · ${origin}`),
     removable && h("button.square", { "aria-label": `Remove picture ${id}`, onclick: remove }, icon("cross")));
+}
+
+function removeLearned({ id }, learned, reload) {
+  ask({
+    title: `Remove ${counted(learned.length, "learned picture")}?`,
+    body: h("p", "The pictures that were enrolled stay."),
+    verb: "Remove",
+    danger: true,
+    submit: () => api("DELETE", `people/${id}/learned`).then(reload),
+  });
 }
 
 function rename({ id, name }, reload) {

@@ -1,4 +1,4 @@
-// Enrolling the face of a visit.
+// Saying whose the face of a visit is, or is not.
 
 import { api, get, pictureUrl } from "../api.js";
 import { face, field, fill, h } from "../dom.js";
@@ -34,6 +34,19 @@ export async function enrolVisit(visit, who) {
       submit: () => enrolVisit(visit, { ...who, force: true }),
     });
   }
+}
+
+/** "This is not them". It is done even if the daemon warns, so the warning offers to undo it. */
+export async function disownVisit(visit) {
+  const { id, name } = visit.person;
+  const { warning } = await api("POST", `visits/${visit.visit}/disown`, { json: { person: id } });
+  if (!warning) return toast(`That face will no longer be called ${isolated(name)}.`);
+  ask({
+    title: "Done, but this may be a mistake",
+    body: [face(visit.snapshot), h("p", `${sentence(warning)}. Adding the face to them undoes it.`)],
+    verb: "It is them: add it",
+    submit: () => enrolVisit(visit, { person: id }),
+  });
 }
 
 export function nameVisitor(visit, isNew) {
