@@ -1,10 +1,10 @@
 // Visits, kept up to date, and what can be done from one.
 
-import { api, get, keepFresh } from "../api.js";
+import { get, keepFresh } from "../api.js";
 import { arrange, face, h } from "../dom.js";
 import { clock, day, duration, isolated, moment } from "../words.js";
-import { action, ask, toast } from "./dialogs.js";
-import { enrolVisit, nameVisitor } from "./naming.js";
+import { action, ask } from "./dialogs.js";
+import { disownVisit, enrolVisit, nameVisitor } from "./naming.js";
 
 /** `wanted` gives the query of /api/visits, `whenEmpty` what to show for none; `onPage` gets each answer. */
 export async function timeline({ wanted, whenEmpty, signal, days = true, onPage }) {
@@ -87,9 +87,6 @@ function disown({ visit, person, snapshot }) {
       h("p", `This face is then kept beside the pictures of ${name}, so that it does not take that name again.`),
     ],
     verb: "This is not them",
-    async submit() {
-      await api("POST", `visits/${visit}/disown`, { json: { person: person.id } });
-      toast(`That face will no longer be called ${name}.`);
-    },
+    submit: () => disownVisit({ visit, person, snapshot }),
   });
 }
