@@ -17,6 +17,8 @@ EventType = Literal[
     "camera_down",
 ]
 Outcome = Literal["known", "stranger", "unclear"]
+# The keys of an event that hold a person, and so a name.
+PERSON_KEYS: tuple[Literal["person", "previous", "resembles"], ...] = ("person", "previous", "resembles")
 
 
 class PersonField(TypedDict):
@@ -47,6 +49,11 @@ class Event(TypedDict):
     snapshot: NotRequired[str]  # a path in the HTTP API
     durable: NotRequired[bool]
     replayed: NotRequired[bool]
+
+
+def people_in(event: Event) -> list[str]:
+    """The ids of everyone whom it mentions."""
+    return [person["id"] for key in PERSON_KEYS if (person := event.get(key))]
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,10 @@ class VisitSummary(TypedDict):
     person: PersonField | None
     distance: float | None
     similarity: float | None
+    live: bool | None
+    face_seen: bool  # as far as its events show
+    spoof: bool  # whether it raised `spoof`
+    resembles: PersonField | None
     snapshot: str | None
 
 

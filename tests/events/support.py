@@ -29,6 +29,10 @@ def event(kind="identified", person=ONE, camera="door", visit="v1", **fields):
     }
 
 
+def spoof(subject=ONE, **fields):
+    return event("spoof", None, live=False, resembles=subject and subject.as_field(), **fields)
+
+
 def camera_event(kind="camera_up", camera="door", **fields):
     return {"type": kind, "time": time.time(), "camera": camera, **fields}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.events.support import Clocks
+from tests.events.support import ONE, Clocks, spoof
 from visaged.errors import StorageError
 from visaged.settings.camera import CameraSettings, Regions
 from visaged.settings.service import SnapshotSettings
@@ -81,6 +81,15 @@ def test_forgetting_erases_every_visit_that_showed_the_person(tmp_path, keep):
         b"best"
     ]
     assert len(files(tmp_path)) == keep
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_a_spoofs_face_goes_when_its_subject_is_forgotten(tmp_path, keep):
+    snapshots = Snapshots(tmp_path, SnapshotSettings(keep=keep))
+    snapshots.add(spoof(), FACES)
+    snapshots.add(event("v1"), FACES)
+    snapshots.forget({ONE.id})
+    assert (snapshots.best("v1"), files(tmp_path)) == (None, [])
 
 
 def test_kept_pictures_are_private_outlast_a_restart_and_can_be_erased_with_no_daemon(tmp_path):

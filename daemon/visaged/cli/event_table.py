@@ -9,8 +9,17 @@ from visaged.cli.output import print_json, results
 from visaged.events import Event, PersonField
 
 _HEADING = f"{'seq':>7}  {'time':19}  {'camera':12}  {'event':11}  who"
-_STYLES = {"identified": "green", "stranger": "yellow", "corrected": "magenta", "camera_down": "red"}
-_COLUMNS = "seq,time,type,camera,person,person_id,previous,outcome,reason,distance,similarity,visit"
+_STYLES = {
+    "identified": "green",
+    "stranger": "yellow",
+    "spoof": "red",
+    "corrected": "magenta",
+    "camera_down": "red",
+}
+_COLUMNS = (
+    "seq,time,type,camera,person,person_id,previous,outcome,reason,distance,similarity,visit,"
+    "live,face_seen,resembles"
+)
 
 
 def style_of(event: Event) -> str | None:
@@ -30,6 +39,8 @@ def print_events(events: Iterable[Event], json: bool) -> None:
 def _table_line(event: Event) -> str:
     remarks = [
         f"was {_name(event['previous']) or 'unnamed'}" if "previous" in event else "",
+        f"resembles {_name(event['resembles'])}" if event.get("resembles") else "",
+        "no face seen" if event.get("face_seen") is False else "",
         event.get("reason", ""),
         "replayed" if event.get("replayed") else "",
         "not in the journal" if event.get("durable") is False else "",
@@ -55,6 +66,7 @@ def print_csv(events: Iterable[Event]) -> None:
             "person": _name(person),
             "person_id": person and person["id"],
             "previous": _name(event.get("previous")),
+            "resembles": _name(event.get("resembles")),
         }
         writer.writerow({column: _inert(value) for column, value in row.items()})
 

@@ -17,7 +17,7 @@ from visaged.files import sync_folder
 from visaged.journal.highwater import HighWater
 from visaged.journal.pages import Pages
 from visaged.journal.schema import MIGRATIONS
-from visaged.journal.store import DRAFT_FOLDER, SET_ASIDE_PREFIX, Journal
+from visaged.journal.store import DRAFT_FOLDER, SET_ASIDE_PREFIX, Journal, person_columns
 from visaged.storage import connect, storage_errors, transaction
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ def _events(rows: Iterator[list[Any]]) -> Iterator[Event]:
     for *columns, body in rows:
         with suppress(ValueError, LookupError, TypeError, AttributeError):
             event = msgpack.unpackb(body)
-            ids = [event.get(role) and event[role]["id"] for role in ("person", "previous")]
+            ids = person_columns(event).values()
             stated = [event["seq"], event["time"], event["type"], event["camera"], *ids]
             if columns == stated and event["seq"] > latest:
                 latest = event["seq"]

@@ -9,7 +9,7 @@ EVERYTHING = Query()
 
 
 def event_page(query: Query, limit: int, after: int | None = None) -> Statement:
-    """Selects `time` and `seq`, newest first. A person's events include those that withdraw their name."""
+    """Selects `time` and `seq`, newest first. A person's events include withdrawn names, and spoofs."""
     branches = [
         _selection("events", {role: query.person, "camera": query.camera, "type": query.types}, query)
         for role in (["person"] if query.person is None else ["person", "previous"])

@@ -7,12 +7,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import msgpack
 
 from visaged.errors import StorageError
-from visaged.events import Event, LastSeen, Outcome, Person, Query, VisitSummary
+from visaged.events import PERSON_KEYS, Event, LastSeen, Outcome, Person, Query, VisitSummary, people_in
 from visaged.journal.highwater import HighWater
 from visaged.journal.schema import MIGRATIONS
 from visaged.journal.search import EVERYTHING, event_page, visit_page
@@ -28,16 +28,15 @@ from visaged.storage import (
 
 SET_ASIDE_PREFIX = "journal.db.damaged-"
 DRAFT_FOLDER = "journal.repair"  # where a damaged journal's replacement is built
-_ROLES: tuple[Literal["person", "previous"], ...] = ("person", "previous")
 _BATCH = 1000  # events; short transactions keep other callers from waiting long
 
 
 def with_names(event: Event, name_of: Callable[[str, str | None], str | None]) -> Event:
     """A copy in which each person has the name that `name_of` gives for their id and present name."""
     copy = event.copy()
-    for role in _ROLES:
-        if (person := event.get(role)) and "name" in person:
-            copy[role] = {"id": person["id"], "name": name_of(person["id"], person["name"])}
+    for key in PERSON_KEYS:
+        if (person := event.get(key)) and "name" in person:
+            copy[key] = {"id": person["id"], "name": name_of(person["id"], person["name"])}
     return copy
 
 
@@ -46,6 +45,17 @@ def outcome_after(event: Event) -> Outcome:
     if "outcome" in event:
         return event["outcome"]
     return "known" if event.get("person") else "stranger" if event["type"] == "stranger" else "unclear"
+
+
+def face_seen_by(event: Event) -> bool:
+    """Whether a visit is known to have shown a face, given its latest event. Any verdict needs one."""
+    return event.get("face_seen", event["type"] != "appeared" or event.get("live") is not None)
+
+
+def person_columns(event: Event) -> dict[str, str | None]:
+    """No event has both `previous` and `resembles`, so one column indexes either."""
+    person, other = event.get("person"), event.get("previous") or event.get("resembles")
+    return {"person": person["id"] if person else None, "previous": other["id"] if other else None}
 
 
 class Journal:
@@ -256,6 +266,16 @@ class Journal:
             *values,
         )
         events = self._unpacked(rows)
+        spoofs = {
+            event["visit"]: event
+            for latest, (_, first, *_) in zip(events, rows, strict=True)
+            if latest.get("live") is False
+            for event in self._events(
+                "SELECT body FROM events NOT INDEXED WHERE seq BETWEEN ? AND ? AND type = 'spoof'",
+                first,
+                latest["seq"],
+            )
+        }
         return [
             VisitSummary(
                 visit=event["visit"],
@@ -268,6 +288,10 @@ class Journal:
                 person=event.get("person"),
                 distance=event.get("distance"),
                 similarity=event.get("similarity"),
+                live=event.get("live"),
+                face_seen=face_seen_by(event),
+                spoof=event["visit"] in spoofs,
+                resembles=spoofs.get(event["visit"], event).get("resembles"),
                 snapshot=event.get("snapshot"),
             )
             for event, (_, seq, camera, started, is_open, outcome) in zip(events, rows, strict=True)
@@ -328,7 +352,7 @@ class Journal:
 
 
 def _named(events: Sequence[Event], rows: Callable[..., list[Any]]) -> list[Event]:
-    ids = list({person["id"] for event in events for role in _ROLES if (person := event.get(role))})
+    ids = list({person_id for event in events for person_id in people_in(event)})
     names = dict(
         rows("SELECT id, name FROM people WHERE id IN (SELECT value FROM json_each(?))", json.dumps(ids))
     )
@@ -342,11 +366,10 @@ def _advance(database: sqlite3.Connection, name: str, seq: int) -> None:
 
 
 def _insert(database: sqlite3.Connection, event: Event) -> None:
-    row: dict[str, Any] = {**event, "body": msgpack.packb(with_names(event, lambda *_: None))}
-    for role in _ROLES:
-        person = event.get(role)
-        row[role] = person and person["id"]
-        if person and "name" in person:
+    body = msgpack.packb(with_names(event, lambda *_: None))
+    row: dict[str, Any] = {**event, **person_columns(event), "body": body}
+    for key in PERSON_KEYS:
+        if (person := event.get(key)) and "name" in person:
             database.execute(
                 """INSERT INTO people (id, name) VALUES (:id, :name)
                    ON CONFLICT DO UPDATE SET name = :name WHERE name IS NULL AND NOT forgotten""",

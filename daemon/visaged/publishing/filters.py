@@ -34,5 +34,5 @@ class Filters:
 
 def _kind(event: Event) -> tuple[str | None, ...]:
     """Strangers are not told apart, so on each camera they share one cooldown."""
-    person = event.get("person")
+    person = event.get("person") or event.get("resembles")
     return event["type"], event["camera"], person["id"] if person else event.get("outcome")

@@ -20,7 +20,7 @@ from visaged.events import Event, Person, PersonField
 from visaged.journal.clock import ExpiryClock
 from visaged.journal.repair import repair
 from visaged.journal.sequencer import Sequencer
-from visaged.journal.store import Journal, outcome_after
+from visaged.journal.store import Journal, face_seen_by, outcome_after
 from visaged.plugins import plugin_class, plugin_options
 from visaged.publishing.delivery import Delivery, SinkStatistics
 from visaged.publishing.requests import SOCKET_OPTIONS, Check, RequestServer
@@ -175,9 +175,7 @@ class Publisher:
                 camera, through = self._interrupted[0]
                 for event in self._sequencer.open_visits():
                     if camera in (None, event["camera"]) and event["seq"] <= through:
-                        kept = {key: value for key, value in event.items() if key not in ("seq", "previous")}
-                        ending = {"type": "left", "outcome": outcome_after(event), "reason": "interrupted"}
-                        self.emit(cast(Event, kept | ending))
+                        self.emit(_interrupted_ending(event))
                 del self._interrupted[0]
 
     def _open_sockets(self, stack: ExitStack) -> None:
@@ -250,6 +248,12 @@ class Publisher:
             self._next_full_check = now + _FULL_CHECK_SECONDS
         self.journal.verify(every_page, self._closing.is_set)
         return expired
+
+
+def _interrupted_ending(latest: Event) -> Event:
+    kept = {key: value for key, value in latest.items() if key not in ("seq", "previous", "resembles")}
+    ending = {"outcome": outcome_after(latest), "face_seen": face_seen_by(latest), "reason": "interrupted"}
+    return cast(Event, kept | {"type": "left"} | ending)
 
 
 def _open_journal(data_dir: Path) -> Journal:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgpack
 
-from visaged.events import Event
+from visaged.events import Event, people_in
 from visaged.journal.clock import ExpiryClock, uptime
 from visaged.settings.service import SnapshotSettings
 
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 Portraits = tuple[bytes, ...]  # as JPEG, best first, each aligned as `Face.portrait` is
 
-_FOLDER = "snapshots"  # each file is VISIT.PERSON.PERSON.faces, with the ids of all whom the visit has named
+_FOLDER = "snapshots"  # each file is VISIT.PERSON.PERSON.faces, with the ids of all whom its events mention
 
 
 @dataclass
@@ -87,9 +87,7 @@ class Snapshots:
             visit = self._visits.pop(event["visit"], None) or _HeldVisit(0)
             self._visits[event["visit"]] = visit
             visit.seen, visit.portraits = uptime(), portraits or visit.portraits
-            visit.people |= {
-                person["id"] for person in (event.get("person"), event.get("previous")) if person
-            }
+            visit.people |= set(people_in(event))
             if visit.people & self._forgotten:
                 self._erase(visit)
             elif event["type"] == "left" and self.settings.keep and visit.portraits:

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from visaged.events import Event
+from visaged.events import Event, people_in
 
 RECONNECT_SECONDS = 15  # Home Assistant tries the broker every 10 s
 RESTART_SECONDS = 180
@@ -48,7 +48,3 @@ class HeldEvents:
             if now <= late:
                 fire(event)
             self._events.popleft()
-
-
-def people_in(event: Event) -> list[str]:
-    return [person["id"] for person in (event.get("person"), event.get("previous")) if person]

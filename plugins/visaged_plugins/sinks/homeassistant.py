@@ -7,7 +7,7 @@ from typing import Any
 
 from visaged.events import Person
 
-EVENT_TYPES = ("appeared", "identified", "stranger", "corrected", "left", "forgotten")
+EVENT_TYPES = ("appeared", "identified", "stranger", "spoof", "corrected", "left", "forgotten")
 FACES = {"face": "Last face", "stranger_face": "Last stranger"}  # a camera's image entities, by topic
 # Home Assistant would keep showing a last person whose topic was only cleared.
 NO_ONE: dict[str, str | None] = {"id": None, "name": None, "time": None}

@@ -9,11 +9,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from visaged.events import Event, LastSeen, Person, Query
+from visaged.events import Event, LastSeen, Person, Query, people_in
 from visaged.sinks import Sink, SinkContext, Unavailable
 from visaged_plugins.sinks.broker import BrokerConnection, BrokerOptions, Message
 from visaged_plugins.sinks.earlier_prefixes import erasures
-from visaged_plugins.sinks.held_events import RECONNECT_SECONDS, RESTART_SECONDS, HeldEvents, people_in
+from visaged_plugins.sinks.held_events import RECONNECT_SECONDS, RESTART_SECONDS, HeldEvents
 from visaged_plugins.sinks.homeassistant import FACES, NO_ONE, Topics, camera_entities, person_entities
 from visaged_plugins.sinks.tls import tls_context
 
