@@ -11,6 +11,7 @@ from visaged.settings.address import Address
 from visaged.settings.camera import CameraSettings
 from visaged.settings.folders import SERVICE_DATA, hand_back
 from visaged.settings.loading import blamed, load_settings, not_permitted
+from visaged.settings.recognition import ModelChoice
 from visaged.settings.root import Settings
 from visaged.settings.section import PluginSection, validated
 
@@ -67,15 +68,20 @@ def _with_plugins_checked(settings: Settings, data_dir: Path) -> Settings:
         each = checked("sources", Address.parse(each.url.get_secret_value()).scheme, each, where)
         return ConfiguredCamera.of(each, data_dir)
 
-    detector, features = settings.detector, settings.features
+    def model(kind: Kind, key: str) -> object:
+        choice = getattr(settings, key)
+        return checked(kind, choice.type, choice, key) if isinstance(choice, ModelChoice) else choice
+
     try:
         update = {
             "cameras": tuple(camera(each, f"cameras[{n}]") for n, each in enumerate(settings.cameras, 1)),
             "sinks": tuple(
                 checked("sinks", each.type, each, f"sinks[{n}]") for n, each in enumerate(settings.sinks, 1)
             ),
-            "detector": detector and checked("detectors", detector.type, detector, "detector"),
-            "features": features and checked("features", features.type, features, "features"),
+            "detector": model("detectors", "detector"),
+            "features": model("features", "features"),
+            "bodies": model("bodies", "bodies"),
+            "liveness": model("liveness", "liveness"),
         }
     except SettingsError as error:
         raise blamed(error, settings.origin) from None

@@ -72,3 +72,15 @@ def test_the_doctor_names_a_sink_whose_password_cannot_be_read(visaged, tmp_path
     findings = {each["subject"]: each for each in visaged.json("doctor", "--config", config, succeeds=False)}
     assert not findings["sink mqtt"]["ok"]
     assert "absent" in findings["sink mqtt"]["summary"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('bodies = { type = "yolo" }', "bodies: none of the bodies is called 'yolo': use yolox"),
+        ('liveness = { type = "minifasnet", side = 9 }', "liveness.side: there is no such setting"),
+    ],
+)
+def test_a_wrong_table_of_a_model_is_refused_before_anything_loads(visaged, tmp_path, line, message):
+    (tmp_path / "visaged.toml").write_text(line)
+    assert message in visaged("history", "--config", tmp_path / "visaged.toml", succeeds=False).stderr

@@ -2,21 +2,29 @@
 
 import hashlib
 import os
+import shutil
 import socket
 import ssl
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from socketserver import StreamRequestHandler
 
 import pytest
 
 from tests.events.conftest import certificate  # noqa: F401
+from tests.events.support import Clocks
 from tests.servers import free_port
+from visaged.engine import load_engine
 from visaged.errors import ModelError
 from visaged.plugins import ModelContext
+from visaged.settings.root import Settings
+from visaged_plugins.bodies import yolox
+from visaged_plugins.liveness import minifasnet
 from visaged_plugins.networks import download
-from visaged_plugins.networks.files import YUNET, ModelFile
+from visaged_plugins.networks.files import MINIFASNET, YOLOX, YUNET, ModelFile
 
 CONTENT = b"weights" * 1000
 
@@ -68,9 +76,9 @@ def hub(*first_replies, content=CONTENT, tls=None):
     return listening(Handler, tls)
 
 
-def model_at(port, scheme="http"):
+def model_at(port, scheme="http", optional=False):
     url = f"{scheme}://127.0.0.1:{port}/releases/download/v1/model.onnx"
-    return ModelFile(url, hashlib.sha256(CONTENT).hexdigest(), len(CONTENT))
+    return ModelFile(url, hashlib.sha256(CONTENT).hexdigest(), len(CONTENT), optional)
 
 
 def test_a_model_is_downloaded_once_with_progress(tmp_path):
@@ -109,11 +117,44 @@ def test_a_busy_server_is_asked_again(context, pauses):
 def test_a_bad_download_is_explained_and_not_kept(context, pauses, replies, cause, waited):
     with (
         hub(*replies, content=b"x") as server,
-        pytest.raises(ModelError, match=f"{cause}.*v1/model.onnx.*--models.*--engine classic"),
+        pytest.raises(ModelError, match=f"{cause}.*--models.*--engine classic"),
     ):
         model_at(server.server_port).read(context)
     assert pauses == waited
     assert not list(context.cache.rglob("*.onnx"))
+
+
+def test_an_optional_model_is_asked_for_once_and_again_only_later(context, pauses, monkeypatch):
+    with hub((503, {})) as server:
+        model = model_at(server.server_port, optional=True)
+        for _ in range(2):
+            with pytest.raises(ModelError, match=f"HTTP 503.*v1/model.onnx in {context.cache}/models"):
+                model.read(context)
+        assert (len(server.seen), pauses) == (1, [])
+        Clocks(monkeypatch).wait(601)
+        assert model.read(context) == CONTENT
+    assert [file.name for file in (context.cache / "models").iterdir()] == ["model.onnx"]
+
+
+def test_an_optional_model_does_not_wait_for_a_silent_or_slow_server(context, monkeypatch):
+    monkeypatch.setattr(download, "monotonic", count(step=60).__next__)
+    with hub() as slow, pytest.raises(ModelError, match="too slow"):
+        model_at(slow.server_port, optional=True).read(replace(context, cache=context.cache / "slow"))
+    monkeypatch.setattr(download, "_BRIEF_TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(ModelError, match="timed out"):
+        model_at(silent.getsockname()[1], optional=True).read(context)
+
+
+def test_the_engine_goes_on_without_the_models_that_it_cannot_download(tmp_path, models, monkeypatch):
+    shutil.copytree(models, tmp_path / "models")
+    with hub((503, {})) as server:
+        for module, name, file in ((yolox, "YOLOX", YOLOX), (minifasnet, "MINIFASNET", MINIFASNET)):
+            url = f"http://127.0.0.1:{server.server_port}/{file.name}"
+            monkeypatch.setattr(module, name, replace(file, url=url))
+        engine = load_engine(Settings(cache_dir=tmp_path))
+    assert server.seen == ["/yolox_nano.onnx", "/MiniFASNetV2.onnx"]
+    assert (engine.bodies, engine.liveness) == (None, None)
+    assert "HTTP 503" in engine.missing["bodies"] and "SHA-256" in engine.missing["liveness"]
 
 
 def test_the_systems_authorities_are_trusted(context, certificate, monkeypatch):  # noqa: F811
