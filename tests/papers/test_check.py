@@ -1,5 +1,7 @@
 import json
 import re
+from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -133,6 +135,7 @@ def test_the_batch_goes_on_past_bad_pictures(command, faces, tmp_path):
     assert done.returncode == 2
     assert [line["reason"] for line in lines] == [*["unreadable"] * 3, "no_face", None]
     assert names(lines) == [*[None] * 4, "person 0"]
+    assert [line["live"] for line in lines] == [None] * 5
     assert "No such file" in lines[0]["error"]
 
 
@@ -151,6 +154,23 @@ def test_a_flawed_face_is_never_named(checker, faces, method):
     [answer] = checker.check(cv2.GaussianBlur(read_photo(faces[0][0]), (0, 0), 4), method, "person 0")
     assert (answer["person"], answer["verified"], answer["reason"]) == (None, False, "blurred")
     assert answer["candidate"] is None
+
+
+@pytest.mark.parametrize(
+    ("score", "wall", "method", "live"),
+    [
+        (0.9, (30, 90, 200), "embedding", True),
+        (0.01, (30, 90, 200), "embedding", False),
+        (0.01, (90, 90, 90), "embedding", None),
+        (0.01, (30, 90, 200), "2dpca", None),
+        (None, (30, 90, 200), "embedding", None),
+    ],
+)
+def test_liveness_is_reported_and_withholds_no_name(home, engine, faces, score, wall, method, live):
+    model = score and SimpleNamespace(enlargement=2, side=32, score=lambda _: score)
+    photo = cv2.copyMakeBorder(read_photo(faces[0][0]), 0, 40, 0, 0, cv2.BORDER_CONSTANT, value=wall)
+    [answer] = Checker(home[0], replace(engine, liveness=model), home[1]).check(photo, method, "person 0")
+    assert (answer["live"], answer["verified"]) == (live, True)
 
 
 def test_an_unknown_method_is_refused(checker, faces):

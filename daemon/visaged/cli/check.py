@@ -72,7 +72,9 @@ def _answers(checker: "Checker", image: str, method: str | None, person: str | N
     """At least one: an image that is unreadable, or has no face, still gets a line."""
     from visaged.gallery.photos import read_photo
 
-    blank: Answer = dict.fromkeys(("box", "person", "candidate", "method", "distance", "reason", "2dpca"))
+    blank: Answer = dict.fromkeys(
+        ("box", "person", "candidate", "method", "distance", "reason", "2dpca", "live")
+    )
     if person is not None:
         blank["verified"] = False
     try:
@@ -94,5 +96,7 @@ def _line(answer: "Answer") -> str:
         if twodpca["distance"] is not None:
             line += f"; 2D-PCA: {twodpca['candidate']['name'] if twodpca['candidate'] else 'no one'}"
             line += f" at {twodpca['distance']:.0f}, threshold {twodpca['threshold']:.0f}"
+        if answer["live"] is not None:
+            line += "; live" if answer["live"] else "; not live: it looks like a print or a screen"
         line += ")"
     return line

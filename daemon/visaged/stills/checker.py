@@ -3,20 +3,24 @@
 from functools import cached_property
 from typing import Any
 
+from visaged.capture.pixels import Still
+from visaged.detection.liveness import surroundings_of
 from visaged.detection.photo_faces import faces_in
 from visaged.engine import Engine, load_detector, load_engine
 from visaged.errors import InputError
 from visaged.events import Person, PersonField
 from visaged.gallery.fitting import features_of, load_gallery_index
 from visaged.gallery.store import Gallery
-from visaged.plugins import Detector, Progress, no_progress
+from visaged.plugins import Detector, LivenessModel, Progress, no_progress
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.records import Face, Pixels
+from visaged.settings.recognition import ModelChoice
 from visaged.settings.root import Settings
 from visaged.stills.twodpca_index import Match, TwoDPcaIndex, prepare
 from visaged.visits.verdict import judge
 
 METHODS = ("embedding", "2dpca")
+_LIVE_FROM = 0.2  # the score of the one view that there is
 
 Answer = dict[str, Any]  # for one face, in plain Python values; docs/check.md lists the keys
 
@@ -44,8 +48,12 @@ class Checker:
         """An answer for each face, from left to right. With `person`, each says whether it is `verified`."""
         method = self._method(method)
         claimed = None if person is None else self._gallery.named(person)
-        detector = self._detector(method)
-        answers = [self._answer(face, method, detector) for face in faces_in(image, detector)]
+        detector, still = self._detector(method), Still(image)
+        liveness = None if still.is_grey else self._liveness(method)
+        answers: list[Answer] = [
+            self._answer(face, method, detector) | {"live": _is_live(still, face, liveness)}
+            for face in faces_in(image, detector)
+        ]
         if claimed:
             for answer in answers:
                 answer["verified"] = bool(answer["person"]) and answer["person"]["id"] == claimed.id
@@ -103,6 +111,11 @@ class Checker:
     def _detector(self, method: str) -> Detector:
         return self._cascade if method == "2dpca" else self._engine.detector
 
+    def _liveness(self, method: str) -> LivenessModel | None:
+        """2D-PCA promises to need no network, so it gets only a model that the settings name."""
+        wanted = method == "embedding" or isinstance(self._settings.liveness, ModelChoice)
+        return self._engine.liveness if wanted else None
+
     @cached_property
     def _cascade(self) -> Detector:
         own = self._settings.detector if self._settings.engine == "classic" else None
@@ -110,7 +123,13 @@ class Checker:
 
     @cached_property
     def _engine(self) -> Engine:
-        return self._given_engine or load_engine(self._settings, self._progress)
+        return self._given_engine or load_engine(self._settings, self._progress, optional=["liveness"])
+
+
+def _is_live(still: Still, face: Face, model: LivenessModel | None) -> bool | None:
+    if model is None or face.flaw:
+        return None
+    return bool(model.score(surroundings_of(still, face, model)) >= _LIVE_FROM)
 
 
 def _field(person: Person | None) -> PersonField | None:

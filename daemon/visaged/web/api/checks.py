@@ -33,6 +33,7 @@ class CheckedFace(BaseModel):
     candidate: PersonName | None = Field(description="The nearest by `method`, named or not.")
     method: str
     distance: float | None
+    live: bool | None = Field(description="False if it looks like a photo of a photo; null if not judged.")
     reason: str | None = Field(description="Why there is no person.")
 
 

@@ -68,7 +68,8 @@ function answer({ width, height, faces, preview }) {
       h("p.muted", remark,
         !face.person && face.candidate && ` Nearest: ${isolated(face.candidate.name)}.`,
         face.distance !== null && ` Distance ${face.distance.toPrecision(3)}, by ${face.method}.`,
-        face.method !== "2dpca" && face["2dpca"].candidate && ` 2D-PCA matches ${isolated(face["2dpca"].candidate.name)}.`));
+        face.method !== "2dpca" && face["2dpca"].candidate && ` 2D-PCA matches ${isolated(face["2dpca"].candidate.name)}.`),
+      face.live === false && h("p.note.notice", "It looks like a print or a screen, not a live face."));
   };
   return h("div.split",
     h("div.card.padded",
