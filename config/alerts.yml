@@ -49,6 +49,19 @@ groups:
         annotations:
           summary: "Camera {{ $labels.camera }} is up, but has the fault {{ $labels.fault }}. Run visaged doctor."
 
+      - alert: VisagedSpoof
+        expr: increase(visaged_spoofs_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A photo or a screen was shown to camera {{ $labels.camera }}."
+
+      - alert: VisagedModelMissing
+        expr: visaged_model_missing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "visaged on {{ $labels.instance }} runs without its {{ $labels.model }} model. Run visaged doctor."
+
       - alert: VisagedFramesDamaged
         expr: >
           rate(visaged_frames_dropped_total{reason="damaged"}[10m])

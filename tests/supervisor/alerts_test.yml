@@ -82,6 +82,28 @@ tests:
               summary: "Camera door is up, but has the fault distorted. Run visaged doctor."
   - interval: 1m
     input_series:
+      - {series: 'visaged_spoofs_total{camera="door"}', values: 0x28 1x11}
+      - {series: 'visaged_spoofs_total{camera="yard"}', values: 0x9 1x30}
+    alert_rule_test:
+      - alertname: VisagedSpoof
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {camera: door, severity: critical}
+            exp_annotations:
+              summary: "A photo or a screen was shown to camera door."
+  - interval: 1m
+    input_series:
+      - {series: 'visaged_model_missing{instance="a",model="liveness"}', values: 1x40}
+      - {series: 'visaged_model_missing{instance="a",model="bodies"}', values: 0x40}
+    alert_rule_test:
+      - alertname: VisagedModelMissing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: a, model: liveness, severity: warning}
+            exp_annotations:
+              summary: "visaged on a runs without its liveness model. Run visaged doctor."
+  - interval: 1m
+    input_series:
       - {series: 'visaged_frames_dropped_total{camera="door",reason="damaged"}', values: 0+90x40}
       - {series: 'visaged_frames_dropped_total{camera="yard",reason="damaged"}', values: 0+9x40}
       - {series: 'visaged_frames_received_total{camera="door"}', values: 0+900x40}

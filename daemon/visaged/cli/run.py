@@ -55,8 +55,9 @@ def run(
         log.info("metrics and console on %s (run `visaged console` to sign in)", address)
         if not settings.cameras:
             log.warning("there is no camera: give --source URL, or add [[cameras]] to the settings")
-        if (gallery_index := supervisor.workers.gallery_index) and gallery_index.why_nameless:
-            log.warning("%s", gallery_index.why_nameless)
+        if index := supervisor.workers.gallery_index:
+            for warning in filter(None, [index.why_nameless, *index.missing.values()]):
+                log.warning("%s", warning)
         supervisor.run()
 
 

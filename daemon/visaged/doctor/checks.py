@@ -83,6 +83,8 @@ class Doctor:
     def _models(self, finding: Finding) -> None:
         self._engine = engine = load_engine(self._settings, self._progress)
         finding.summary = f"{engine.detector.name} and {engine.extractor.name}"
+        finding.advice += engine.missing.values()
+        finding.facts = {"missing_models": list(engine.missing)}
         if engine.calibration is None:
             finding.ok = False
             finding.advice.append("no one can be named until `visaged calibrate` has run")

@@ -51,6 +51,8 @@ class CameraHealth:
     stage_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     rejected: Counter[str] = field(default_factory=Counter)  # views of faces, by flaw
     visits: Counter[str] = field(default_factory=Counter)  # by outcome
+    not_seen: int = 0  # visits that ended with no face seen
+    spoofs: int = 0
     face_sizes: Distribution = field(default_factory=lambda: Distribution(20, 30, 40, 60, 80, 120, 200, 400))
     times_to_name: Distribution = field(default_factory=lambda: Distribution(*_DELAYS))
     delays: Distribution = field(default_factory=lambda: Distribution(*_DELAYS))  # of `identified`
@@ -115,6 +117,9 @@ class Health:
             if camera := self._cameras.get(event["camera"] or ""):
                 if event["type"] == "left":
                     camera.visits[event["outcome"]] += 1
+                    camera.not_seen += event.get("face_seen") is False
+                elif event["type"] == "spoof":
+                    camera.spoofs += 1
                 elif event["type"] == "identified":
                     camera.delays.extend([max(0, time.time() - event["time"])])
 

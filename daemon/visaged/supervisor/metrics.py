@@ -12,7 +12,7 @@ from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from visaged.events import EventType, Outcome
-from visaged.faults import CameraFault
+from visaged.faults import CameraFault, OptionalModel
 from visaged.publishing.publisher import PublisherStatistics
 from visaged.supervisor.health import CameraHealth, Distribution
 from visaged.supervisor.supervisor import Supervisor
@@ -27,6 +27,12 @@ def exposition(supervisor: Supervisor) -> bytes:
     cameras, stats = supervisor.health.cameras(), supervisor.publisher.statistics()
     families = [*_daemon(supervisor), *_processes(supervisor), *_cameras(cameras), *_publisher(stats)]
     return generate_latest(SimpleNamespace(collect=lambda: families))
+
+
+def missing_models(supervisor: Supervisor) -> dict[OptionalModel, str]:
+    """What the cameras cannot see, and why. Empty until the engine has loaded."""
+    index = supervisor.workers.gallery_index
+    return index.missing if index else {}
 
 
 def _family(name: str, meaning: str, rows: Rows, *labels: str) -> Metric:
@@ -60,6 +66,10 @@ def _daemon(supervisor: Supervisor) -> Iterator[Metric]:
     yield _single("gallery_people", "People enrolled.", len(supervisor.people))
     current = supervisor.workers.have(supervisor.gallery_version)
     yield _single("gallery_current", "0 while the cameras lack the latest gallery.", current)
+    missing = {model: model in missing_models(supervisor) for model in get_args(OptionalModel)}
+    yield _by(
+        "model", "model_missing", "1 if the daemon runs without this model, for want of its file.", missing
+    )
 
 
 def _processes(supervisor: Supervisor) -> Iterator[Metric]:
@@ -136,6 +146,8 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
     yield split(
         "visits_total", "Visits that ended.", "outcome", lambda c: _with_zeros(c.visits, get_args(Outcome))
     )
+    yield each("visits_not_seen_total", "Visits that ended with no face seen.", lambda c: c.not_seen)
+    yield each("spoofs_total", "Visits that were of a photo or a screen.", lambda c: c.spoofs)
     yield histogram("face_size_pixels", "The side of each face found.", lambda c: c.face_sizes)
     yield histogram(
         "time_to_name_seconds", "From a visit's first view to its name.", lambda c: c.times_to_name

@@ -5,7 +5,7 @@ from functools import partial
 
 from visaged.settings.root import Settings
 from visaged.supervisor.forgetting import rename
-from visaged.supervisor.metrics import exposition
+from visaged.supervisor.metrics import exposition, missing_models
 from visaged.supervisor.supervisor import Supervisor
 from visaged.web.access import Token
 
@@ -15,6 +15,7 @@ class Backend:
         self.settings: Callable[[], Settings] = lambda: supervisor.settings  # a reload replaces them
         self.token = Token(supervisor.settings.data_dir)
         self.faults = supervisor.faults
+        self.missing_models = partial(missing_models, supervisor)
         self.metrics = partial(exposition, supervisor)
         self.submit = supervisor.job_client.submit
 

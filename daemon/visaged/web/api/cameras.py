@@ -42,6 +42,8 @@ class Camera(BaseModel):
     counts: dict[str, int] = Field(description="Of packets, frames and faces at each stage.")
     rejected: dict[str, int] = Field(description="Views of faces that were not used, by flaw.")
     visits: dict[str, int] = Field(description="By outcome.")
+    not_seen: int = Field(description="Visits that ended with no face seen.")
+    spoofs: int
     face_sizes: list[Bucket] = Field(description="In pixels.")
     min_face: int
     regions: RegionsBody

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
+from visaged.faults import OptionalModel
 from visaged.web.access import SESSION_SECONDS
 from visaged.web.api.common import Daemon
 from visaged.web.guard import cookie_name
@@ -19,6 +20,7 @@ class Status(BaseModel):
     people: int
     cameras: list[str]
     faults: list[str] = Field(description="Why the daemon is unhealthy, as in /healthz.")
+    missing_models: dict[OptionalModel, str] = Field(description="What it cannot see without each, and why.")
     gallery_current: bool = Field(description="False while the cameras have yet to take the latest change.")
     max_upload_mb: int
 
@@ -32,6 +34,7 @@ def get_status(daemon: Daemon) -> Status:
         people=daemon.gallery.count(),
         cameras=[camera.id for camera in settings.cameras],
         faults=daemon.faults(),
+        missing_models=daemon.missing_models(),
         gallery_current=daemon.workers_have(daemon.gallery.version()),
         max_upload_mb=settings.http.max_upload_mb,
     )

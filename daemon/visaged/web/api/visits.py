@@ -40,6 +40,10 @@ class VisitResponse(BaseModel):
     person: PersonName | None
     distance: float | None
     similarity: float | None
+    live: bool | None = Field(description="False for a photo or a screen; null if it was not judged.")
+    face_seen: bool = Field(description="As far as its events show. If false, the snapshot may be of a body.")
+    spoof: bool = Field(description="Whether it raised `spoof`.")
+    resembles: PersonName | None = Field(description="Whom a spoof shows.")
     snapshot: str | None = Field(description="The path of its best face; null once that is gone.")
 
 
@@ -54,6 +58,13 @@ def _described(daemon: Daemon, visit: events.VisitSummary) -> VisitResponse:
 
 
 def portraits_of(daemon: Daemon, visit: str) -> tuple[bytes, ...]:
+    """For the gallery, which takes faces alone."""
+    if (found := daemon.journal.visit(visit)) and not (found["open"] or found["face_seen"]):
+        raise HTTPException(422, "no face was seen in that visit")
+    return _held(daemon, visit)
+
+
+def _held(daemon: Daemon, visit: str) -> tuple[bytes, ...]:
     if portraits := daemon.snapshots.portraits(visit):
         return portraits
     raise HTTPException(404, "no face of that visit is held: none was clear enough, or they have expired")
@@ -79,5 +90,5 @@ def get_visit(daemon: Daemon, visit: str) -> VisitResponse:
 
 @router.get("/{visit}/snapshot", response_class=Jpeg)
 def get_snapshot(daemon: Daemon, visit: str) -> Jpeg:
-    """The best face so far."""
-    return Jpeg(portraits_of(daemon, visit)[0])
+    """The best face so far, or the body if no face was seen."""
+    return Jpeg(_held(daemon, visit)[0])

@@ -29,7 +29,7 @@ export async function cameraPage({ id, signal }) {
 
 const section = (title, ...content) => h("section.card.padded.stack.tight", h("h2", title), content);
 
-function health({ reason, faults, substream_up, pace, lag, visits, counts, reconnects }) {
+function health({ reason, faults, substream_up, pace, lag, visits, not_seen, spoofs, counts, reconnects }) {
   const figure = (label, value = 0) => h("div", h("dt.muted", label), h("dd", value.toLocaleString()));
   return section("Health",
     reason && h("p.note.bad", `${sentence(reason)}.`),
@@ -40,6 +40,8 @@ function health({ reason, faults, substream_up, pace, lag, visits, counts, recon
       figure("Named", visits.known),
       figure("Strangers", visits.stranger),
       figure("Unclear", visits.unclear),
+      figure("No face seen", not_seen),
+      figure("Spoofs", spoofs),
       figure("Delay", `${Math.round(1000 * lag)} ms`),
       figure("Frames lost", counts.shed_packets),
       figure("Reconnects", reconnects)),

@@ -31,8 +31,9 @@ export async function camerasPage({ signal }) {
     const up = cameras.filter((camera) => camera.up).length;
     const camerasUp = cameras.length ? `${up} of ${counted(cameras.length, "camera")} up · ` : "";
     summary.textContent = `${camerasUp}${counted(status.people, "person", "people")} enrolled`;
-    fill(notes, status.faults.map((fault) => h("p.note.notice", `${sentence(fault)}.`)));
-    notes.hidden = !status.faults.length;
+    const warnings = [...status.faults, ...Object.values(status.missing_models)];
+    fill(notes, warnings.map((warning) => h("p.note.notice", `${sentence(warning)}.`)));
+    notes.hidden = !warnings.length;
     arrange(wall, cameras.length ? cameras.map(tile) : [nothing]);
   }
 

@@ -28,7 +28,7 @@ export async function visitsPage({ query, signal }) {
   const whenEmpty = () => Object.values(query).some(Boolean)
     ? empty("search", "No visit matches", "Try fewer filters.", h("a.button", { href: "#/visits" }, "Show all visits"))
     : empty("clock", "No visits yet",
-      "When a camera sees a face, the visit appears here at once, and you can enrol the person from it.",
+      "When someone comes near a camera, the visit appears here at once, and you can enrol their face from it.",
       h("a.button", { href: "#/cameras" }, "See the cameras"));
 
   let next;

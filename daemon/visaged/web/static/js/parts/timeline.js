@@ -38,15 +38,25 @@ export async function timeline({ wanted, whenEmpty, signal, days = true, onPage 
 
 function card(visit, underItsDay) {
   const length = visit.open ? h("span.badge.good", "Here now") : h("span.muted", duration(visit.time - visit.started));
-  return h("article.card.visit", { "data-visit": visit.visit },
+  return h(`article.card.visit.${visit.face_seen ? "" : "faceless"}`, { "data-visit": visit.visit },
     face(visit.snapshot && `${visit.snapshot}?${visit.time}`), // the best face changes as the visit goes on
     h("div.about",
       h("header", title(visit), length),
       h("p.muted.clipped", `${(underItsDay ? clock : moment)(visit.started)} · ${visit.camera}`),
-      visit.snapshot && h("div.row", actions(visit))));
+      visit.spoof && h("p.muted.clipped", resemblance(visit.resembles)),
+      visit.snapshot && visit.face_seen && visit.live !== false && h("div.row", actions(visit))));
 }
 
-function title({ person, outcome, open }) {
+function resemblance(person) {
+  if (!person) return "Resembles no one enrolled";
+  if (!person.name) return "Resembles someone forgotten";
+  return ["Resembles ", h("a", { href: `#/people/${person.id}`, dir: "auto" }, person.name)];
+}
+
+function title({ person, outcome, open, spoof, live, face_seen }) {
+  if (spoof) return h("h3.bad", { title: "A photo or a screen was shown" }, "Spoof");
+  if (live === false) return h("h3", "Photo or screen");
+  if (!open && !face_seen) return h("h3.notice", "No face seen");
   if (person?.name) {
     return h("h3.clipped", h("a", { href: `#/people/${person.id}`, dir: "auto" }, person.name));
   }
