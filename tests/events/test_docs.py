@@ -87,7 +87,10 @@ def test_the_example_plugins_work_as_a_package_of_their_own(tmp_path, visaged, f
     (project / "visaged_example/__init__.py").touch()
     install = ["pip", "install", "--quiet", "--no-deps", "--target", site, project]
     subprocess.run([sys.executable, "-m", *install], check=True)
-    clip = film(tmp_path / "walk.ts", walk(faces[0], seconds=8)).read_bytes()
+    pictures = list(walk(faces[0], seconds=8))
+    for picture in pictures:
+        picture[:70] = 30, 90, 200  # liveness is judged only in colour
+    clip = film(tmp_path / "walk.ts", pictures).read_bytes()
     settings = tomllib.loads((project / "visaged.toml").read_text())
 
     with socket.create_server(("127.0.0.1", 0)) as camera:
@@ -98,7 +101,9 @@ def test_the_example_plugins_work_as_a_package_of_their_own(tmp_path, visaged, f
                 connection.sendall(clip)
                 daemon.wait("appeared")
             left = daemon.wait("left")
+            assert daemon.metric("model_missing") == 0 and "Traceback" not in daemon.log
     logged = [json.loads(line) for line in (tmp_path / "visits.jsonl").read_text().splitlines()]
     assert logged[0]["type"] == "appeared"
     assert left in logged
     assert left["outcome"] == "unclear"  # uncalibrated features name no one
+    assert left["live"] is False  # the face is grey
