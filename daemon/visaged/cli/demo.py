@@ -57,8 +57,9 @@ def _demo_settings(own: "Settings", serve: bool, http: str | None) -> Iterator["
     sample_faces()  # if they are missing, say so before any download
     with tempfile.TemporaryDirectory(prefix="visaged-demo-", dir="/tmp") as folder:
         values = own.model_dump(include={"cache_dir", "models", "engine", "provider"}) | {
-            "bodies": bool(own.bodies),
-            "liveness": bool(own.liveness),
+            # The scene is grey and shows only heads, so these models are not worth their download.
+            "bodies": False,
+            "liveness": False,
             "data_dir": Path(folder),
             "runtime_dir": Path(folder, "run"),
             "http": {"listen": http or "127.0.0.1:0"},
@@ -66,7 +67,7 @@ def _demo_settings(own: "Settings", serve: bool, http: str | None) -> Iterator["
         }
         with progress_bars() as progress:
             try:
-                engine = load_engine(validated(Settings, values), progress, optional=())
+                engine = load_engine(validated(Settings, values), progress)
             except ModelError as error:
                 remarks.print(
                     f"The models are not available: {error}.\n"
