@@ -10,12 +10,15 @@ import pytest
 from tests.footage.scenes import dawn
 from visaged.capture.pixels import lifted
 from visaged.demo.sample import empty_room, film, walk
+from visaged.detection.bodies import misfit
 from visaged.evaluation.calibrating import enrolled_from
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.records import Body, Box
+from visaged.records import Body, Box, Face
 from visaged.settings.recognition import RecognitionSettings
+from visaged.tracking.decoys import is_animal
+from visaged.tracking.tracker import Track
 
 SETTINGS = RecognitionSettings()
 LEFT, RIGHT = ((0, 0), (0.5, 0), (0.5, 1), (0, 1)), ((0.5, 0), (1, 0), (1, 1), (0.5, 1))
@@ -138,3 +141,20 @@ def test_a_grey_face_is_judged_only_in_a_colour_scene(watch, faces, coloured, ve
         picture[coloured] = 30, 90, 200
     events = watch(pictures, liveness=AllPhotos())
     assert (kinds(events), events[1]["live"]) == (["appeared", verdict, "left"], live)
+
+
+def test_a_body_whom_dawn_reveals_is_one_visit(watch):
+    motionless = cv2.resize(next(figure(width=230)), (384, 216))
+    assert kinds(watch(dawn(motionless), GreenFigures())) == ["appeared", "left"]
+
+
+def test_a_head_that_is_taken_for_a_body_is_the_same_person():
+    assert misfit(Body(Box(152, 83, 143, 181), 0.9), Box(173, 127, 109, 142)) < 1
+    assert misfit(Body(Box(300, 83, 143, 181), 0.9), Box(173, 127, 109, 142)) >= 1
+
+
+@pytest.mark.parametrize(("face_score", "animal_score", "expected"), [(0.9, 0.45, False), (0.87, 0.87, True)])
+def test_only_a_sure_animal_outweighs_a_sure_face(face_score, animal_score, expected):
+    face = Face(Box(40, 40, 60, 80), np.zeros((1, 1, 3), np.uint8), 0.9, None, score=face_score)
+    animal = Body(Box(0, 0, 160, 160), animal_score, animal=True)
+    assert is_animal(Track(face.box, 0, face, 0), [animal]) == expected

@@ -12,7 +12,7 @@ from visaged.recognition.vectors import unit
 from visaged.records import PORTRAIT_SIDE, Body, Box, Face, Floats, Picture, Pixels
 
 # A standing adult, in sides of their face.
-_HEIGHT, _WIDTH = 11.0, 4.5
+_HEIGHT, _WIDTH, _BUST = 11.0, 4.5, 2.0
 _SMALLEST_INPUT, _CLOSE_INPUT, _LARGEST_INPUT = 192, 256, 416  # the longer side, in pixels
 _SAME_CREATURE = 0.6  # overlap
 
@@ -65,6 +65,8 @@ def body_below(face: Box, roll: float) -> Box:
 def misfit(body: Body, face: Box) -> float:
     """How badly a face fits as this body's own: from 0, to 1 and over where it cannot be."""
     width, height = _upright_size(body)
+    if width < _BUST * face.side and body.box.intersection(face).area > 0.9 * face.area:
+        return 0.5  # little more than a head is in view, which has none of a body's proportions
     offset = (complex(*face.centre) - complex(*body.box.centre)) / _down(body.roll)
     misfits = (
         abs(offset.imag) / (0.45 * width),

@@ -56,8 +56,11 @@ class FaceFinder:
 
     def notices(self, picture: VideoPicture, accepting: bool = False) -> bool:
         """Whether a change may be someone. If so it stays new, for `faces` to search, unless `accepting`."""
+        was_seen = self.lit_since > -math.inf
         motion, change = self._compare(picture)
-        someone = change.is_large or bool(self._rough_faces(picture, motion, change, self.min_face))
+        # New light may reveal someone whose face does not show.
+        someone = change.is_large or (was_seen and change.light is not None)
+        someone = someone or bool(self._rough_faces(picture, motion, change, self.min_face))
         if accepting or not someone:
             motion.accept(change)
         return someone

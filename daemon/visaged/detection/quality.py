@@ -1,5 +1,7 @@
 """How much a view of a face is worth, judged without the cost of embedding it."""
 
+from typing import cast
+
 import cv2
 import numpy as np
 
@@ -20,10 +22,12 @@ _LEAST_DETAIL = 0.6
 def assess(
     picture: Picture, found: Detection, min_face: float, distorted: bool, damaged: bool = False
 ) -> Face:
-    portrait = portrait_of(picture, found.landmarks)
-    portrait = lifted(portrait, cv2.mean(portrait[_INNER_FACE])[1], _DIM)
+    as_seen = portrait_of(picture, found.landmarks)
+    portrait = lifted(as_seen, cv2.mean(as_seen[_INNER_FACE])[1], _DIM)
     yaw = _yaw(found)
     detail, sharpness = _detail(portrait)
+    if portrait is not as_seen:  # its noise was lifted too
+        portrait = cast(Pixels, cv2.GaussianBlur(portrait, (0, 0), 0.8))
     flaws: dict[Flaw, bool] = {
         "damaged": damaged,
         "distorted": distorted,

@@ -9,6 +9,7 @@ from visaged.tracking.tracker import Track
 _WITHIN = 0.7  # the share of a face that lies in a body's box
 _SAME_BODY = 0.5  # overlap
 _SURE_PERSON = 0.5
+_AS_SURE = 0.7  # of the face's score, since a person's head alone may faintly pass for an animal
 
 
 def close_region(track: Track) -> Box:
@@ -23,7 +24,9 @@ def is_animal(track: Track, bodies: Iterable[Body]) -> bool:
     if track.shown_face:
         around = [body for body in bodies if track.box.share_in(body.box) > _WITHIN]
         own = (each for each in around if not each.animal and misfit(each, track.box) < 1)
-        return any(body.animal for body in around) and not any(body.score > _SURE_PERSON for body in own)
+        least = _AS_SURE * track.shown_face.score
+        is_on_one = any(body.animal and body.score > least for body in around)
+        return is_on_one and not any(body.score > _SURE_PERSON for body in own)
     same = (body for body in bodies if body.box.overlap(track.outline) > _SAME_BODY)
     best = max(same, key=lambda body: body.score, default=None)
     return best is not None and best.animal
