@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import Field, field_validator
+from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
 from visaged.settings.camera import Cameras
 from visaged.settings.events import EventSettings
@@ -51,6 +51,16 @@ class Settings(Section):
     def loaded_from(self, origin: Origin) -> "Settings":
         self._origin = origin
         return self
+
+    @field_validator("bodies", "liveness", mode="plain")
+    @classmethod
+    def _is_a_switch_or_a_table(cls, value: object) -> ModelChoice | bool:
+        if isinstance(value, dict | ModelChoice):
+            return ModelChoice.model_validate(value)
+        try:
+            return TypeAdapter(bool).validate_python(value)
+        except ValidationError:
+            raise ValueError("it must be true, false or a table with a `type`") from None
 
     @field_validator("runtime_dir")
     @classmethod
