@@ -90,10 +90,12 @@ def from_video(calibration: Calibration, chokepoint: Path, engine: Engine, same_
 
 
 def fitted(calibration: Calibration, clip: Trials, photo: Trials, same_day: bool) -> Calibration:
-    if not same_day:  # such features have no strength, and no ceiling that holds from day to day
+    if not same_day:
         calibration = calibrating.with_quality(
             calibration, clip.strangers + photo.strangers, clip.own + photo.own
         )
+        return calibrating.with_margin(calibration, clip)
+    # Such features have no strength, and no ceiling that holds from day to day.
     by_clip, by_photo = (calibrating.with_margin(calibration, trials) for trials in (clip, photo))
     return by_clip.model_copy(update={"photo_margin": max(0, by_photo.margin - by_clip.margin)})
 

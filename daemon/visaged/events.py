@@ -43,6 +43,7 @@ class Event(TypedDict):
     live: NotRequired[bool | None]  # None where it cannot be judged
     resembles: NotRequired[PersonField | None]  # whom a spoof shows
     face_seen: NotRequired[bool]
+    frames: NotRequired[int]  # in the window that gave the verdict
     previous: NotRequired[PersonField | None]
     outcome: NotRequired[Outcome]
     reason: NotRequired[str]

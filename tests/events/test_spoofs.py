@@ -81,7 +81,14 @@ def test_a_visit_that_has_ended_still_says_what_it_was(journal):
 
 def test_the_left_after_a_crash_says_only_what_was_known(tmp_path):
     with Journal(tmp_path) as journal:
-        extend(journal, [spoof(), event("appeared", None, visit="v2", live=None), event(visit="of 0.1.0")])
+        extend(
+            journal,
+            [
+                spoof(),
+                event("appeared", None, visit="v2", live=None, face_seen=False),
+                event(visit="of 0.1.0"),
+            ],
+        )
     with publisher_in(tmp_path) as publisher:
         endings = publisher.journal.between(3, 9, 9)
     assert [(each["outcome"], each["face_seen"], each.get("live", "absent")) for each in endings] == [

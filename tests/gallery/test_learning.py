@@ -64,7 +64,7 @@ def test_a_view_is_stored_with_its_origin_and_apart_from_the_enrolled(gallery, e
     assert (gallery.version(), gallery.listings()) == before
     (loaded,) = load_enrolled(gallery, engine, learned=True)
     np.testing.assert_array_equal([loaded.features, loaded.learned], [[vector(0)], [vector(1)]])
-    assert list(load_gallery_index(gallery, engine, settings).anchors) == [ann.id]
+    assert list(load_gallery_index(gallery, engine, settings).anchors) == [0]
     assert [row.picture for row in prepare(gallery, engine.detector)] == [enrolled.id]
 
 
@@ -144,7 +144,7 @@ def test_checks_take_what_was_learned_from_a_refit_and_cause_none(settings, ann,
         assert context.checker.gallery_index is before is context.gallery_index
         assert actions.refit(context).version == before.version
         actions.prepare_checks(context)
-        assert list(context.checker.gallery_index.anchors) == [ann.id]
+        assert list(context.checker.gallery_index.anchors) == [0]
 
 
 def test_the_command_line_marks_and_removes_them(visaged, gallery, add, teach):

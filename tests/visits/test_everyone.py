@@ -70,14 +70,14 @@ def lookalikes(share):
 
 @pytest.mark.parametrize("head_start", [0, 1])
 def test_of_two_people_seen_at_once_only_the_nearer_keeps_the_name(head_start):
-    resident, double = lookalikes(0.7)
+    resident, double = lookalikes(0.55)
     stage = Stage(gallery_index_of(1)).play(head_start, resident).play(3, resident, double).play(3, double)
     assert stage.story() == [S1, UNCLEAR]
     assert last(stage, "identified")["box"][0] < 900
 
 
 def test_a_double_who_came_first_loses_the_name_to_its_owner():
-    resident, double = lookalikes(0.7)
+    resident, double = lookalikes(0.55)
     assert Stage(gallery_index_of(1)).play(3, double).play(3, resident, double).story() == [
         "appeared, identified s1, corrected unclear, left unclear",
         S1,

@@ -8,6 +8,7 @@ import pytest
 from tests.visits.stage import CALIBRATION, Actor, Stage, direction, gallery_index_of, person
 from visaged.events import Person
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
+from visaged.tracking.window import SIZE
 from visaged.visits.verdict import judge
 
 S1, S2 = "appeared, identified s1, left s1", "appeared, identified s2, left s2"
@@ -22,7 +23,7 @@ def stage():
 def test_strong_evidence_names_at_the_first_view_and_is_then_checked_seldom(stage):
     assert stage.play(20, Actor(1)).story() == [S1]
     assert stage.events[1]["stream_time"] == 0
-    assert stage.embedded <= 7
+    assert stage.embedded <= SIZE + 6
 
 
 @pytest.mark.parametrize("enrolled", [(), (1,), (1, 2)])

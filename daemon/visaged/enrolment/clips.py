@@ -33,7 +33,7 @@ _SAMPLE_SECONDS = 0.1
 _SAMPLE_GROWTH = 1.04  # samples thin out as the clip goes on, so that an hour gives about 200
 _ADDRESS = Address("file", path="clip")
 _FEWEST_VIEWS = 2  # clear ones, of a second person; a single odd view is more likely a hand or a blur
-_SAME_PLACE = 0.6  # the overlap of two boxes
+_SAME_PLACE = 0.25  # the overlap of two boxes
 
 Clip = Path | bytes  # an upload is read in memory, since bystanders' faces must not reach the disk
 Views = list[Face]  # of one person

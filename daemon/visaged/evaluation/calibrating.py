@@ -33,6 +33,7 @@ _FEWEST_IN_TAIL = 8  # pairs, for a quantile to mean something
 _FOLDS = 5
 _OWN_VISITS = 0.75  # of enrolled people's visits, at least, come too near to make a stranger
 _WITHIN_CEILING = 0.995  # of enrolled people's visits
+_WEAK_VISITS = 0.1  # of them, whose views earn no more room than the rest
 _NEAR_TAIL = 0.02  # of strangers' pairs, at which the effect of quality is measured
 
 
@@ -62,7 +63,7 @@ class Pair:
         """How far the visit stayed outside the distance within which `share` of single windows fall."""
         handicap = calibration.photo_margin * self.photographed
         return handicap + min(
-            distance - calibration.tail(frames).distance(share) - calibration.allowance(own, self.strength)
+            distance - calibration.tail(frames).distance(share) - calibration.quality.at(own, self.strength)
             for distance, frames, own in self.matches
         )
 
@@ -95,7 +96,7 @@ class Trials:
 
 
 def enrolled_from(
-    files: Sequence[tuple[str, Path]], engine: Engine, settings: RecognitionSettings
+    files: Sequence[tuple[str, Path | bytes]], engine: Engine, settings: RecognitionSettings
 ) -> list[Enrolled]:
     """The main face in each file, taken as enrolment would take it."""
     found = on_all_cores(
@@ -157,21 +158,27 @@ def with_tails(calibration: Calibration, trials: Trials) -> Calibration:
 
 
 def with_quality(calibration: Calibration, strangers: Sequence[Pair], own: Sequence[Pair]) -> Calibration:
-    """How both sides' strengths move the near tail of strangers, and the far tail of a person's own visits."""
-    quality = _line(strangers, _NEAR_TAIL)
-    typical = np.mean([(pair.best.strength, pair.strength) for pair in strangers], axis=0)
+    """How both sides' strengths move strangers' near tail, and the far tail of a person's own visits."""
+    weakest = float(np.quantile([pair.best.strength for pair in own], _WEAK_VISITS))
+    near = _line(strangers, _NEAR_TAIL)
     # Only the slopes are taken, since the margins set the level.
-    quality = Line(window=quality.window, gallery=quality.gallery)
-    quality = quality.model_copy(update={"intercept": -quality.at(*typical)})
+    quality = Line(window=near.window, gallery=near.gallery, weakest=weakest)
+    typical = np.mean([quality.at(pair.best.strength, pair.strength) for pair in strangers])
+    quality = quality.model_copy(update={"intercept": -float(typical)})
     # A line at the median is far steadier than one at the edge, so it is fitted there and then raised.
-    ceiling = _line(own, 0.5)
+    line = _line(own, 0.5)
     above = [
-        pair.best.distance - ceiling.at(pair.best.strength, pair.strength, pair.photographed) for pair in own
+        pair.best.distance - line.at(pair.best.strength, pair.strength, pair.photographed) for pair in own
     ]
-    ceiling = ceiling.model_copy(
-        update={"intercept": ceiling.intercept + np.quantile(above, _WITHIN_CEILING)}
+    intercept = line.intercept + float(np.quantile(above, _WITHIN_CEILING))
+    ceiling = line.model_copy(update={"intercept": intercept, "weakest": weakest})
+    by_clip, by_photo = (
+        min(pair.best.distance for pair in strangers if pair.photographed == kind) for kind in (False, True)
     )
-    return calibration.model_copy(update={"quality": quality, "own": ceiling})
+    safe = Line(intercept=by_clip - calibration.tails[-1].spread / 2, photographed=by_photo - by_clip)
+    return calibration.model_copy(
+        update={"quality": quality, "own": ceiling, "safe": safe, "photo_margin": max(0, -near.photographed)}
+    )
 
 
 def with_margin(calibration: Calibration, trials: Trials) -> Calibration:
@@ -237,7 +244,7 @@ def _depths(count: int, shallowest: float) -> list[int]:
 
 def _nearest(values: Sequence[float], rank: int) -> float:
     """The value of that rank, less a standard error to be on the safe side."""
-    return sorted(values)[rank - round(rank**0.5) - 1]
+    return float(sorted(values)[rank - round(rank**0.5) - 1])
 
 
 def _tail_share(trials: Trials) -> float:

@@ -62,7 +62,7 @@ def looks_at(person: str, path: Path, engine: Engine, settings: RecognitionSetti
 
 
 def _windows_in(clip: Path, engine: Engine, settings: RecognitionSettings) -> list[Floats]:
-    windows = []
+    windows: list[Floats] = []
 
     def undecided(_: GalleryIndex, features: Floats, __: Look) -> Verdict:
         """With no verdict, the pipeline goes on embedding views, as it would for a stranger."""

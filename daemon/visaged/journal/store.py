@@ -49,7 +49,7 @@ def outcome_after(event: Event) -> Outcome:
 
 def face_seen_by(event: Event) -> bool:
     """Whether a visit is known to have shown a face, given its latest event. Any verdict needs one."""
-    return event.get("face_seen", event["type"] != "appeared" or event.get("live") is not None)
+    return event.get("face_seen", True)
 
 
 def person_columns(event: Event) -> dict[str, str | None]:

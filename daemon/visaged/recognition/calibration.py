@@ -40,8 +40,10 @@ class Line(BaseModel):
     window: float = 0  # for each unit of the window's strength
     gallery: float = 0  # for each unit of the enrolled pictures'
     photographed: float = 0  # for someone who has only a few
+    weakest: float = 0  # weaker views count as this, since look-alikes gain from more room as much as anyone
 
     def at(self, window: float, gallery: float, photographed: bool = False) -> float:
+        window, gallery = max(window, self.weakest), max(gallery, self.weakest)
         return (
             self.intercept + self.window * window + self.gallery * gallery + self.photographed * photographed
         )
@@ -60,6 +62,7 @@ class Calibration(BaseModel):
     shrinkage: Annotated[float, Field(ge=0, le=1)] = 0.9  # of FLDA's within-class scatter
     quality: Line = Line()  # how much further off strangers stay than the tails say
     own: Line | None = None  # the distance within which nearly all of a person's own visits come
+    safe: Line = Line()  # and that within which not even a look-alike came
     camera_margin: float | None = None  # as `margin`, for two faces at one camera
     # The median distances between different people: enrolled ones, and those at one camera.
     typical: float | None = None
@@ -90,13 +93,10 @@ class Calibration(BaseModel):
         chance = 1 if look <= LOOKS else _LATE_SHARE / (look - LOOKS) ** 2
         return self.tail(frames).distance(false_name_rate * chance / people) - self.margin
 
-    def allowance(self, window: float, gallery: float) -> float:
-        """What poor views add to the threshold, and good ones take from it. Both are strengths."""
-        return self.quality.at(max(window, self.clear), max(gallery, self.clear))
-
     def ceiling(self, window: float, gallery: float, photographed: bool) -> float:
-        """A threshold beyond this would name more strangers and no more of the enrolled."""
-        return self.own.at(window, gallery, photographed) if self.own else math.inf
+        """A threshold beyond this would name more strangers, and hardly any more of the enrolled."""
+        strengths = window, gallery, photographed
+        return max(self.own.at(*strengths), self.safe.at(*strengths)) if self.own else math.inf
 
     def on_camera(self, share: float) -> float:
         """The distance within which that share of pairs of different people at one camera falls."""

@@ -13,7 +13,7 @@ from visaged.recognition.emd import emd
 from visaged.recognition.flda import fisher_axes
 from visaged.recognition.search import SignatureIndex
 from visaged.recognition.signature import CLUSTERS, Signature, signature_of
-from visaged.recognition.site import gallery_tail, gallery_tightening
+from visaged.recognition.site import Cohort, gallery_tail
 from visaged.recognition.vectors import direction, strength, unit
 from visaged.records import Floats
 
@@ -72,7 +72,7 @@ class Projection:
 
 @dataclass(frozen=True, eq=False)
 class GalleryIndex:
-    """Projection, signatures and what the gallery shows of strangers, which change together as one version."""
+    """Projection, signatures and thresholds, which change together as one version."""
 
     version: int
     people: tuple[Person, ...]
@@ -84,7 +84,7 @@ class GalleryIndex:
     impostors: dict[int, list[Signature]]  # by row
     anchors: dict[int, Signature]  # by row, for those with learned views: of their enrolled pictures alone
     site_tail: Tail | None  # as a large gallery measures it
-    tightening: float  # as a small one calls for
+    cohort: Cohort | None  # a small one that calls for tighter thresholds
 
     @classmethod
     def fit(
@@ -117,21 +117,26 @@ class GalleryIndex:
             impostors,
             anchors,
             site_tail,
-            gallery_tightening(directions, calibration) if calibration and enrolled and not site_tail else 0,
+            Cohort.of(directions, calibration) if calibration and enrolled and not site_tail else None,
         )
 
     @property
-    def why_nameless(self) -> str | None:
+    def tightening(self) -> float:
+        return self.cohort.tightening if self.cohort else 0
+
+    @property
+    def warning(self) -> str | None:
+        """Why people may go without a name."""
         if self.calibration is None:
             return "No one will be named until `visaged calibrate` has measured these features."
+        if self.cohort:
+            return "The enrolled people look unusually alike, so names need closer matches."
         return None if self.people else "No one is enrolled yet: see `visaged enroll --help`."
 
     def candidates(self, features: Floats) -> Iterator[tuple[float, Person]]:
-        """Everyone, nearest first, except those for whom the face is about as near to one that is "not them"."""
-        window, leeway = (
-            self.projection.signature(features),
-            self.calibration.tails[-1].spread if self.calibration else 0,
-        )
+        """Everyone, nearest first, unless the face is about as near to one that is "not them"."""
+        window = self.projection.signature(features)
+        leeway = self.calibration.tails[-1].spread if self.calibration else 0
         for distance, row in self.index.nearest(window):
             if not any(emd(window, impostor) < distance + leeway for impostor in self.impostors.get(row, ())):
                 yield distance, self.people[row]

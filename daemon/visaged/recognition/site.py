@@ -1,14 +1,17 @@
-"""How close different people come at this site, against the calibration. docs/accuracy.md gives the method."""
+"""How close different people come at this site, against the calibration. See docs/accuracy.md."""
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import median
+from typing import Self
 
 import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import ndtri
 
 from visaged.recognition.calibration import Calibration, Tail
+from visaged.recognition.vectors import direction
 from visaged.records import Floats
 
 _LARGE = 200  # people, whose pairs are enough to measure the tail
@@ -29,9 +32,24 @@ def gallery_tail(directions: Floats) -> Tail | None:
     return Tail(centre=centre, spread=max(spread, 1e-3))
 
 
-def gallery_tightening(directions: Floats, calibration: Calibration) -> float:
-    """For a gallery too small for a tail: how much closer its people are than is typical."""
-    return _shortfall(pdist(directions).tolist(), len(directions), calibration.typical, calibration)
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """A gallery too small for a tail, whose people are closer to one another than is typical."""
+
+    directions: Floats
+    typical: float
+    tightening: float
+
+    @classmethod
+    def of(cls, directions: Floats, calibration: Calibration) -> Self | None:
+        distances, typical = pdist(directions).tolist(), calibration.typical
+        tightening = _shortfall(distances, len(directions), typical, calibration)
+        return cls(directions, typical, tightening) if typical and tightening else None
+
+    def tightening_for(self, features: Floats, row: int) -> float:
+        """What drew them together, such as their camera, matters only as far as this face shares it."""
+        others = np.delete(np.linalg.norm(self.directions - direction(features), axis=1), row)
+        return float(np.clip(self.typical - others.mean(), 0, self.tightening))
 
 
 class Neighbours:

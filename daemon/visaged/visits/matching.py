@@ -7,7 +7,7 @@ from visaged.records import Floats
 # The share of other people at one camera who would pass for a face.
 REJOINS = 5e-5  # and so continue its visit
 ABSORBED = 0.03  # for an unannounced glimpse, which is only dropped and takes no name
-MIRRORS = 1e-9  # for two that are in view at once; look-alikes come far closer than the tail foresees
+_SURELY_SAME = 1e-9  # since look-alikes come far closer than the tail foresees
 _STRICT_JUMP, _JUMP = 0.01, 0.1  # and so go on in its track
 
 
@@ -22,6 +22,9 @@ class Matcher:
         """The distance within which that share of this camera's pairs of different people falls."""
         calibration = self.index.calibration
         return calibration.on_camera(rate) - self.neighbours.tightening if calibration else 0
+
+    def is_surely_same(self, a: Floats, b: Floats) -> bool:
+        return bool(len(a) and len(b)) and self.distance(a, b) < self.limit(_SURELY_SAME)
 
     def is_someone_else(self, feature: Floats, window: Floats, strict: bool) -> bool:
         """Whether a track's newest view shows another person than its window does."""

@@ -10,7 +10,6 @@ from visaged.detection.liveness import LivenessTest
 from visaged.records import Face
 from visaged.stats import PipelineStats
 from visaged.tracking.window import SIZE
-from visaged.visits.matching import MIRRORS
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState
 from visaged.visits.verdict import UNCLEAR, Judge, Look, is_sure
@@ -100,11 +99,13 @@ class Naming:
                 state.nearest = math.inf
                 is_stranger = verdict.outcome == "stranger"
                 yield from visit.take(Step.CALL_STRANGER if is_stranger else Step.WITHDRAW, verdict)
-        if is_sure(self._matcher.index, verdict, state.window.features, state.look.tightening):
-            state.is_sure = True
-        if state.is_sure and visit.person and verdict.person == visit.person and state.undoubted:
-            faces, features = zip(*state.undoubted, strict=True)
-            visit.lesson = Lesson(visit.person, faces, np.array(features))
+        if visit.person and verdict.person == visit.person:
+            # Not the window, which may still hold views from before a doubt.
+            faces, features = zip(*state.undoubted, strict=True) if state.undoubted else ((), ())
+            index, views = self._matcher.index, np.array(features)
+            state.is_sure |= is_sure(index, visit.person, views[-SIZE:], state.look.tightening)
+            if state.is_sure:
+                visit.lesson = Lesson(visit.person, faces, views)
 
     def call_stranger(self, state: TrackState, views: int) -> Iterator[Report]:
         calibration = self._matcher.index.calibration
@@ -157,9 +158,9 @@ class Naming:
         """A track of that visit that was in view beside this one, with neither the other's reflection."""
         for other in self._states:
             if other.visit is visit and other.window and state.was_beside(other):
-                distance = self._matcher.distance(state.window.features, other.window.features)
+                is_mirrored = state.is_reflection or other.is_reflection
                 if not (
-                    state.is_reflection or other.is_reflection or distance < self._matcher.limit(MIRRORS)
+                    is_mirrored or self._matcher.is_surely_same(state.window.features, other.window.features)
                 ):
                     return other
         return None

@@ -120,7 +120,7 @@ class OpenVisits:
         return any(
             _leads_to(other.last, visit.first)
             or _leads_to(visit.last, other.first)
-            or (other.person and other.person == visit.verdict.candidate and not visit.was_beside(other))
+            or (other.person and other.person == visit.might_be and not visit.was_beside(other))
             for other in self.resembling(visit.features, visit, ABSORBED)
         )
 

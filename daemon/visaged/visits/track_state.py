@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from visaged.detection.liveness import LivenessTest
 from visaged.records import Face, Floats
-from visaged.tracking.window import Window
+from visaged.tracking.window import SIZE, Window
 from visaged.visits.verdict import UNCLEAR, Look, Verdict
 from visaged.visits.visit import Sighting, Visit
 
@@ -34,10 +34,12 @@ class TrackState:
     window: Window = field(default_factory=Window)
     verdict: Verdict = UNCLEAR  # on this window alone
     look: Look = field(default_factory=Look)  # that gave the verdict
-    # The views embedded since the last doubt, and whether a window among them was surely its person's.
+    # The views that were surely of one person, and whether a window among them was surely its person's.
     undoubted: deque[tuple[Face, Floats]] = field(default_factory=lambda: deque(maxlen=_LESSON_VIEWS))
     is_sure: bool = False
     views: list[Face] = field(default_factory=list)  # those of its latest look, best first
+    spare: list[Face] = field(default_factory=list)  # the best of those that were passed over, best first
+    unbroken: deque[Face] = field(default_factory=lambda: deque(maxlen=SIZE))  # since its face last changed
     liveness: LivenessTest | None = None  # from its first look
     nearest: float = math.inf  # the least distance at which it was given a name
     trust: Trust = Trust.SURE
@@ -103,8 +105,7 @@ class TrackState:
         self._sightings, self._reflected = self._sightings + 1, self._reflected + reflected
         self.has_moved |= sighting.box.overlap(self.first.box) < _UNMOVED
         if may_have_jumped:
-            self.undoubted.clear()
-            self.is_sure = False
+            self.unbroken.clear()
             if self.is_settled:
                 self.window.discard_waiting()  # views from before the doubt cannot settle it
             if self.trust is not Trust.REFOUND:
@@ -112,6 +113,10 @@ class TrackState:
                 self._refound_at = sighting.time
         if not self.is_doubted:
             self._trust(sighting)
+
+    def add(self, face: Face, time: float) -> None:
+        self.window.add(face, time)
+        self.unbroken.append(face)
 
     def is_due(self) -> bool:
         return self.window.is_due(self.latest.time, self.is_settled, self.is_doubted)
@@ -121,10 +126,17 @@ class TrackState:
         views = self.window.take(self.latest.time, checking=self.is_settled)
         return views[:1] if self.is_doubted else views
 
+    def forget_lesson(self) -> None:
+        self.undoubted.clear()
+        self.is_sure = False
+
     def confirm(self, feature: Floats, views: list[Face]) -> None:
         """Adds a view that was found to be of the same person, which ends any doubt."""
         self.window.keep(feature, self.latest.time)
         self.undoubted.append((views[0], feature))
+        self.spare = sorted([*self.spare, *views[1:]], key=lambda face: -face.quality)[
+            : SIZE - len(self.window)
+        ]
         self.trust, self.views = Trust.SURE, views
         self._trust(self.latest)
 

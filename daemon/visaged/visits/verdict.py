@@ -83,25 +83,23 @@ def threshold(index: GalleryIndex, person: Person, features: Floats, look: Look 
         measured = index.site_tail.distance(rate / people) - calibration.tail(1).distance(rate / people)
         allowed += calibration.margin + min(0, measured)
     else:
-        allowed += calibration.allowance(*strengths) - calibration.photo_margin * (
-            entry.photographed and bool(look)
-        )
+        allowed += calibration.quality.at(*strengths)
+        allowed -= calibration.photo_margin if entry.photographed and look else 0
     step = _OVERWHELMING * calibration.tail(1).spread
     needed = calibration.ceiling(*strengths, entry.photographed) + (0 if look else step)
-    limit = min(allowed - max(index.tightening, look.tightening if look else 0), needed)
+    tightening = index.cohort.tightening_for(features, entry.row) if index.cohort else 0
+    limit = min(allowed - max(tightening, look.tightening if look else 0), needed)
     # A sequential test: the fewer the views, the more they must show, unless they are all that there will be.
     return limit - (step * max(0, SIZE - frames) / (SIZE - 1) if look and not look.is_last else 0)
 
 
-def is_sure(index: GalleryIndex, verdict: Verdict, features: Floats, tightening: float) -> bool:
-    """Whether a full window is beyond doubt the named person's, by their enrolled pictures alone."""
-    if not (index.calibration and verdict.person and len(features) == SIZE) or tightening or index.tightening:
+def is_sure(index: GalleryIndex, person: Person, features: Floats, tightening: float) -> bool:
+    """Whether a full window is beyond doubt that person's, by their enrolled pictures alone."""
+    if index.calibration is None or len(features) < SIZE or tightening or index.tightening:
         return False
     limit = index.calibration.threshold(_SURE_RATE, 1, SIZE)
-    named_within = (
-        threshold(index, verdict.person, features, Look()) - index.calibration.tail(SIZE).spread / 2
-    )
-    return index.anchor_distance(verdict.person, features) < min(limit, named_within)
+    well_named = threshold(index, person, features, Look()) - index.calibration.tail(SIZE).spread / 2
+    return index.anchor_distance(person, features) < min(limit, well_named)
 
 
 def is_legible(calibration: Calibration | None, feature: Floats) -> bool:

@@ -86,6 +86,7 @@ class Visit:
         self.id = uuid4().hex
         self.state = State.UNANNOUNCED
         self.verdict = UNCLEAR
+        self.might_be: Person | None = None  # while undecided: the nearest, unless it is plainly not them
         self.first = self.last = first
         self.faces: list[Face] = []
         self.features: Floats | None = None  # by which a returning face is known to be the same
@@ -130,6 +131,7 @@ class Visit:
         """An undecided visit's `left` says how near it came to anyone."""
         if not self.decided:
             self.verdict = replace(verdict, outcome="unclear")
+            self.might_be = None if verdict.outcome == "stranger" else verdict.candidate
 
     def note_view(self, face: Face | None, body_is_near: bool) -> None:
         is_face = face is not None and face.flaw not in _UNSURE
@@ -204,7 +206,7 @@ class Visit:
             event["outcome"] = verdict.outcome
         if kind in ("identified", "corrected", "left"):
             event["frames"] = verdict.frames
-        if kind == "left":
+        if kind in ("appeared", "left"):
             event["face_seen"] = self.face_seen
         return Report(event, tuple(self.faces), self.lesson if kind == "left" else None)
 

@@ -114,7 +114,7 @@ class VisitTracker:
             return
         state.visit.note_view(face, track.is_surely_near)
         if face and face.flaw is None:
-            state.window.add(face, sighting.time)
+            state.add(face, sighting.time)
             if state.awaits_liveness:
                 self._naming.test_liveness(state, [face])
                 yield from self._naming.decide(state)
@@ -159,12 +159,23 @@ class VisitTracker:
             return False
         if differs and (state.visit.decided or is_clear(calibration, window)):
             yield from self._split(track)
+            theirs = [face for face in state.unbroken if face is not views[0] and views[0] in state.unbroken]
             state = self._states[track]
-            state.window.add(views[0], track.seen)
-            views = state.take_views()
+            state.add(views[0], track.seen)
+            views = state.take_views() + theirs
             state.visit.note_view(views[0], False)
+        if state.is_doubted and not self._visits.matcher.is_surely_same(feature[None], window):
+            state.forget_lesson()
         state.confirm(feature, views)
         return True
+
+    def _fill_window(self, state: TrackState) -> None:
+        matcher = self._visits.matcher
+        while state.spare:
+            feature = self._embed(state.spare.pop(0))
+            is_other = matcher.is_someone_else(feature, state.window.features, strict=True)
+            if is_legible(matcher.index.calibration, feature) and not is_other:
+                state.window.keep(feature, state.window.latest)
 
     def _review(self, track: Track, state: TrackState, time: float) -> Iterator[Report]:
         if time - track.face_seen > LIFETIME:
@@ -194,8 +205,10 @@ class VisitTracker:
     def _conclude(self, state: TrackState) -> Iterator[Report]:
         """The face has gone, so what was seen of it must do."""
         if state.window and not (
-            state.is_settled or state.look.is_last or state.is_doubted and state.visit.decided
+            state.is_settled or state.look.is_last or (state.is_doubted and state.visit.decided)
         ):
+            if state.verdict.outcome == "unclear":
+                self._fill_window(state)
             self._naming.judge(state, is_last=True)
             self._naming.test_liveness(state, state.views)
             if state.liveness:

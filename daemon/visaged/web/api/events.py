@@ -43,7 +43,8 @@ class PastEvent(BaseModel):
     similarity: float | None = None
     live: bool | None = Field(None, description="False for a photo or a screen; null if it was not judged.")
     resembles: PersonName | None = Field(None, description="In `spoof`: whom the photo shows.")
-    face_seen: bool | None = Field(None, description="In `left`. If false, `box` is the body's.")
+    face_seen: bool | None = Field(None, description="In `appeared` and `left`: false for a body alone.")
+    frames: int | None = Field(None, description="The views in the window that gave the verdict.")
     previous: PersonName | None = Field(None, description="In `corrected`: who had been named.")
     outcome: Outcome | None = Field(None, description="In `corrected` and `left`.")
     reason: str | None = Field(None, description="In `camera_down`, and in a `left` that a crash caused.")
