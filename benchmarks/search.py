@@ -86,7 +86,7 @@ def searches(size: int, engine: Engine, settings: Settings, with_loop: bool) -> 
     for kind, visitors in (("enrolled", identities[:PROBES]), ("strangers", identities[size:])):
         windows = [population.views(identity, FRAMES) for identity in visitors]
         named = sum(judge(gallery_index, window).outcome == "known" for window in windows)
-        times = [timed(gallery_index.judge, window) for window in windows]
+        times = [timed(judge, gallery_index, window) for window in windows]
         line = f"{size:>7,} people, {kind:<9}  median {1e3 * statistics.median(times):5.2f} ms"
         line += f"  worst {1e3 * max(times):5.2f} ms  named {named}/{PROBES}"
         if with_loop:

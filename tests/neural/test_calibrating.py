@@ -81,6 +81,17 @@ def test_a_file_that_is_no_model_is_refused(tmp_path):
         )
 
 
+def test_evaluate_visits_counts_what_was_learned_from_others(visaged, faces, tmp_path):
+    for number in range(2):
+        for folder, pictures in (("people", faces[number][:3]), ("visits", faces[number][2:6])):
+            (tmp_path / folder / f"s{number}").mkdir(parents=True)
+            film(tmp_path / folder / f"s{number}/a.mp4", walk(pictures))
+    shutil.copy(tmp_path / "visits/s0/a.mp4", tmp_path / "visits/s1/mislabelled.mp4")
+    folders = tmp_path / "people", tmp_path / "visits", "--learn", tmp_path / "visits"
+    (report,) = visaged.json("evaluate", "visits", *folders)
+    assert (report["lessons_from_others"]["count"], report["lessons_from_others"]["of"]) == (1, 3)
+
+
 def test_evaluate_visits_runs_the_open_set_protocol(visaged, faces, tmp_path):
     for number in range(4):
         (folder := tmp_path / "people" / f"s{number}").mkdir(parents=True)
@@ -101,5 +112,6 @@ def test_evaluate_visits_runs_the_open_set_protocol(visaged, faces, tmp_path):
         "false_alarms": (1, 5),
         "strangers_caught": (4, 5),
     }
+    assert report["parts"]["flda"]["share"] == 1
     assert list(report["misses_by_rule"]) == ["visaged", "best single frame of 12", "mean embedding"]
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

@@ -112,6 +112,7 @@ def visits(
     extra_people: Annotated[int | None, Option(min=1, help="Add only the first so many of those.")] = None,
     enrol_files: Annotated[str | None, Option(metavar="GLOB", help="Enrol all such files instead.")] = None,
     probe_files: Annotated[str, Option(metavar="GLOB", help="Scan only such clips.")] = "*",
+    learn: Annotated[Path | None, Option(metavar="DIR", help="First learn from these visits.")] = None,
     plot: Plot = None,
     json: Json = False,
 ) -> None:
@@ -137,11 +138,16 @@ def visits(
         others = protocol.first_of_each(labelled_files([extra]))[:extra_people] if extra else []
         crowd = enrolled_from(others, engine, recognition)
         galleries = [[*group, *crowd] for group in protocol.groups_of(enrolled, people)]
+        learning = {}
+        if learn:
+            galleries, learning["lessons_from_others"] = protocol.after_learning(
+                galleries, labelled_files([learn]), engine, recognition, progress
+            )
         gallery_indexes = [
             GalleryIndex.fit(each, engine.calibration, recognition.false_name_rate) for each in galleries
         ]
         score, looks = protocol.run_protocol(gallery_indexes, clips, engine, recognition, progress)
-    curves, rates = rules.curves(galleries, gallery_indexes, looks), score.rates()
+    curves, rates = rules.curves(galleries, gallery_indexes, looks), score.rates() | learning
     hindsight = {
         label: {f"{wrong:.1%}": curve.misses_at(wrong) for wrong in (0, 0.003, 0.01)}
         for label, curve in curves.items()
@@ -152,6 +158,7 @@ def visits(
         plot_rules(curves, (rates["wrong_names"].share, rates["misses"].share), plot)
     if json:
         measured = {name: rate.as_record() for name, rate in rates.items()}
+        measured["parts"] = {name: rate.as_record() for name, rate in score.parts().items()}
         print_json(
             {**measured, "median_time_to_name": score.median_time_to_name, "misses_by_rule": hindsight}
         )
@@ -159,6 +166,9 @@ def visits(
     for name, rate in rates.items():
         results.print(f"{name.replace('_', ' '):26}{rate}")
     results.print(f"{'median time to name':26}{score.median_time_to_name} s")
+    results.print("\nThe verdicts for a name that needed each part, and the names given on one view:")
+    for name, rate in score.parts().items():
+        results.print(f"{name.replace('_', ' '):26}{rate}")
     results.print("\nMisses, with thresholds chosen afterwards to give at most so many wrong names:")
     for label, misses in hindsight.items():
         results.print(

@@ -34,7 +34,7 @@ def curves(
     galleries: Sequence[Sequence[Enrolled]], gallery_indexes: Sequence[GalleryIndex], visits: Sequence[Looks]
 ) -> dict[str, Curve]:
     names = [[each.person.name for each in gallery] for gallery in galleries]
-    means = [np.array([direction(unit(each.features)) for each in gallery]) for gallery in galleries]
+    means = [np.array([direction(unit(each.views)) for each in gallery]) for gallery in galleries]
 
     def nearest(probes: Floats, gallery: int) -> list[Claim]:
         return [(-float(row.max()), names[gallery][row.argmax()]) for row in unit(probes) @ means[gallery].T]

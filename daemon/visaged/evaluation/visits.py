@@ -2,10 +2,14 @@
 
 from collections import Counter, deque
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from statistics import median
+from typing import TypeVar
+
+import numpy as np
 
 from visaged.capture.decoder import all_pictures
 from visaged.capture.pixels import whole
@@ -14,16 +18,23 @@ from visaged.errors import InputError
 from visaged.evaluation.calibrating import enrolled_from
 from visaged.evaluation.footage import Looks, looks_at
 from visaged.evaluation.rates import Rate
-from visaged.events import Event
+from visaged.events import Event, Person
 from visaged.gallery.photos import as_png
+from visaged.gallery.view_choice import choose_views
 from visaged.parallel import on_all_cores
-from visaged.pipeline.recording import packets_of, scan
+from visaged.pipeline.camera import Pipeline
+from visaged.pipeline.recording import packets_of, played, scan
 from visaged.plugins import Progress
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
-from visaged.records import Detection, Floats, Pixels
+from visaged.records import Floats, Pixels
 from visaged.settings.recognition import RecognitionSettings
+from visaged.visits.verdict import Look, Verdict, judge
+from visaged.visits.visit import Lesson
 
 _PHOTO_AT = 0.7  # of the way through a clip
+_PARTS = ("flda", "clustering", "transport_solver")
+
+Model = TypeVar("Model")
 
 
 @dataclass
@@ -40,8 +51,9 @@ class Score:
         self.counts[f"{kind} alarming"] += any(event["type"] == "stranger" for event in events)
         if enrolled:
             self.counts["missed"] += not any(person and person["name"] == visitor for person in final)
-            named = [event["stream_time"] for event in events if event["type"] == "identified"]
-            self.times_to_name += named[:1]
+            if named := next((event for event in events if event["type"] == "identified"), None):
+                self.times_to_name.append(named["stream_time"])
+                self.counts["single view"] += named["frames"] == 1
 
     def rates(self) -> dict[str, Rate]:
         counts = self.counts
@@ -53,29 +65,39 @@ class Score:
             "strangers_caught": Rate(counts["strangers alarming"], counts["strangers"]),
         }
 
+    def parts(self) -> dict[str, Rate]:
+        """Of the verdicts that gave or confirmed a name."""
+        names = Rate(self.counts["single view"], len(self.times_to_name))
+        return {part: Rate(self.counts[part], self.counts["verdicts"]) for part in _PARTS} | {
+            "one_view": names
+        }
+
     @property
     def median_time_to_name(self) -> float | None:
-        return median(self.times_to_name) if self.times_to_name else None
+        return round(median(self.times_to_name), 3) if self.times_to_name else None
 
 
-class _CachingModels:
-    """A detector and an extractor that run once on each image, though a clip is scanned for each gallery."""
+def _with_cache(model: Model, method: str) -> Model:
+    """A copy that runs once on each image, though a clip is scanned for each gallery."""
+    answers: dict[object, object] = {}
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self.calibration = engine, engine.calibration
-        self.name, self.smallest_face = "", engine.detector.smallest_face
-        self._detections: dict[object, list[Detection]] = {}
-        self._features: dict[object, Floats] = {}
+    def cached(image: Pixels) -> object:
+        if (key := (image.shape, hash(image.tobytes()))) not in answers:
+            answers[key] = getattr(model, method)(image)
+        return answers[key]
 
-    def detect(self, image: Pixels) -> list[Detection]:
-        if (key := (image.shape, hash(image.tobytes()))) not in self._detections:
-            self._detections[key] = self._engine.detector.detect(image)
-        return self._detections[key]
+    setattr(own := copy(model), method, cached)
+    return own
 
-    def extract(self, crop: Pixels) -> Floats:
-        if (key := hash(crop.tobytes())) not in self._features:
-            self._features[key] = self._engine.extractor.extract(crop)
-        return self._features[key]
+
+def _caching(engine: Engine) -> Engine:
+    return replace(
+        engine,
+        detector=_with_cache(engine.detector, "detect"),
+        extractor=_with_cache(engine.extractor, "extract"),
+        bodies=engine.bodies and _with_cache(engine.bodies, "detect"),
+        liveness=engine.liveness and _with_cache(engine.liveness, "score"),
+    )
 
 
 def first_of_each(files: Sequence[tuple[str, Path]]) -> list[tuple[str, Path]]:
@@ -103,6 +125,41 @@ def groups_of(enrolled: Sequence[Enrolled], size: int | None) -> list[Sequence[E
     return [enrolled[start : start + size] for start in range(0, len(enrolled) - size + 1, size)]
 
 
+def after_learning(
+    galleries: Sequence[Sequence[Enrolled]],
+    clips: Sequence[tuple[str, Path]],
+    engine: Engine,
+    settings: RecognitionSettings,
+    progress: Progress,
+) -> tuple[list[list[Enrolled]], Rate]:
+    """The galleries as `scan --learn` of the clips would leave them, and how many lessons were of others."""
+    indexes = [GalleryIndex.fit(each, engine.calibration, settings.false_name_rate) for each in galleries]
+
+    def lessons(clip: tuple[str, Path]) -> list[list[Lesson]]:
+        own = _caching(engine)
+        return [
+            [each.lesson for each in scan(str(clip[1]), own, index, settings) if each.lesson]
+            for index in indexes
+        ]
+
+    taught, wrong = [{each.person: each for each in gallery} for gallery in galleries], []
+    for done, ((visitor, _), offers) in enumerate(zip(clips, on_all_cores(lessons, clips), strict=True), 1):
+        for gallery, own in zip(taught, offers, strict=True):
+            for lesson in own:
+                gallery[lesson.person] = _with_lesson(gallery[lesson.person], lesson)
+                wrong.append(lesson.person.name != visitor)
+        progress("Learning from the visits", done, len(clips))
+    return [list(gallery.values()) for gallery in taught], Rate(sum(wrong), len(wrong))
+
+
+def _with_lesson(enrolled: Enrolled, lesson: Lesson) -> Enrolled:
+    learned = enrolled.views[len(enrolled.features) :]
+    keep, drop = choose_views(lesson.features, "", enrolled.features, learned, [""] * len(learned))
+    if not keep:
+        return enrolled
+    return replace(enrolled, learned=np.vstack([np.delete(learned, drop, axis=0), lesson.features[keep]]))
+
+
 def run_protocol(
     indexes: Sequence[GalleryIndex],
     clips: Sequence[tuple[str, Path]],
@@ -112,17 +169,32 @@ def run_protocol(
 ) -> tuple[Score, list[Looks]]:
     """Scans each clip against each gallery. The looks are for comparing other rules on the same features."""
 
-    def watch(clip: tuple[str, Path]) -> tuple[Looks, list[list[Event]]]:
-        cached = _CachingModels(engine)
-        own = replace(engine, detector=cached, extractor=cached)
-        runs = [[report.event for report in scan(str(clip[1]), own, index, settings)] for index in indexes]
-        return looks_at(*clip, own, settings), runs
+    def watch(clip: tuple[str, Path]) -> tuple[Looks, list[list[Event]], Counter[str]]:
+        own, parts = _caching(engine), Counter[str]()
+
+        def counting(index: GalleryIndex, features: Floats, look: Look) -> Verdict:
+            verdict = judge(index, features, look)
+            parts.update(_parts_in(index, features, verdict.person) if verdict.person else ())
+            return verdict
+
+        pipelines = (Pipeline("", own, index, settings, judge=counting) for index in indexes)
+        runs = [[report.event for report in played(packets_of(str(clip[1])), each)] for each in pipelines]
+        return looks_at(*clip, own, settings), runs, parts
 
     names = [{person.name for person in index.people} for index in indexes]
     score, visits = Score(), []
-    for looks, runs in on_all_cores(watch, clips):
+    for looks, runs, parts in on_all_cores(watch, clips):
         visits.append(looks)
+        score.counts += parts
         for enrolled, events in zip(names, runs, strict=True):
             score.add(looks.person, looks.person in enrolled, events)
         progress("Scanning the visits", len(visits), len(clips))
     return score, visits
+
+
+def _parts_in(index: GalleryIndex, features: Floats, person: Person) -> list[str]:
+    """The parts of the method that a verdict for that person needed."""
+    signatures = index.projection.signature(features), index.index[index.entries[person.id].row]
+    clustered = [len(each.weights) > 1 for each in signatures]
+    needed = True, index.projection.axes is not None, any(clustered), all(clustered)
+    return list(compress(("verdicts", *_PARTS), needed))
