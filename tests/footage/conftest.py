@@ -10,7 +10,7 @@ SHARED = Path(__file__).parents[3] / "shared"
 @pytest.fixture(scope="session")
 def data():
     if not SHARED.is_dir():
-        pytest.skip("../shared, which holds the footage and all four models, is absent")
+        pytest.fail("../shared, which holds the footage and all four models, is absent")
     return SHARED / "data"
 
 
