@@ -33,9 +33,9 @@ class Hindered:
 
 
 @pytest.fixture
-def running(engine, server, monkeypatch):
+def running(engine, server):
     detector, health, inbox, failures = Hindered(engine.detector), Health(), SimpleQueue(), []
-    monkeypatch.setattr(worker, "load_engine", lambda _: replace(engine, detector=detector))
+    engine = replace(engine, detector=detector)
 
     def send(message):
         if isinstance(message, Heartbeat):
@@ -50,7 +50,7 @@ def running(engine, server, monkeypatch):
         Assignment(settings, settings.cameras),
     )
     loop = threading.Thread(
-        target=worker.Worker(SimpleNamespace(send=send), inbox, gallery_index, assignment).run
+        target=worker.Worker(SimpleNamespace(send=send), inbox, engine, gallery_index, assignment).run
     )
     loop.start()
     try:

@@ -56,7 +56,7 @@ def run(
         if not settings.cameras:
             log.warning("there is no camera: give --source URL, or add [[cameras]] to the settings")
         if index := supervisor.workers.gallery_index:
-            for warning in filter(None, [index.why_nameless, *index.missing.values()]):
+            for warning in filter(None, [index.warning, *index.missing.values()]):
                 log.warning("%s", warning)
         supervisor.run()
 

@@ -102,7 +102,7 @@ def scan(
     with progress_bars() as bars, abandonable(bars) as progress, Gallery(settings.data_dir) as gallery:
         engine = load_engine(settings, progress)
         gallery_index = load_gallery_index(gallery, engine, settings, progress)
-        for warning in filter(None, [gallery_index.why_nameless, *engine.missing.values()]):
+        for warning in filter(None, [gallery_index.warning, *engine.missing.values()]):
             remarks.print(warning, style="yellow")
         lazy = map(outcomes, videos)
         batches = on_all_cores(list, lazy) if len(videos) > 1 else lazy

@@ -28,7 +28,9 @@ _SHORTLIST_RATE = 0.2  # the share of strangers whose best view is near enough t
 def refit(context: "JobContext") -> FittedIndex:
     context.take_learned()
     index = context.gallery_index
-    return FittedIndex(index.version, pickle.dumps(index), index.why_nameless, context.engine.missing)
+    return FittedIndex(
+        index.version, pickle.dumps(index), index.warning, context.engine.missing, index.tightening
+    )
 
 
 def prepare_checks(context: "JobContext") -> None:

@@ -22,8 +22,9 @@ class Assignment:
 class FittedIndex:
     version: int  # of the gallery
     pickled: bytes
-    why_nameless: str | None
+    warning: str | None
     missing: dict[OptionalModel, str]  # as in `Engine`
+    tightening: float
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class CameraProgress:
     stats: PipelineStats  # since the last heartbeat
     newest: float | None  # when the last packet that was dealt with was captured, in Unix seconds
     faults: list[CameraFault]
+    tightening: float  # of its thresholds, by what it has seen of different people
 
 
 @dataclass(frozen=True)

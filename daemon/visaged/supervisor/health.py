@@ -42,6 +42,7 @@ class CameraHealth:
     since: float = field(default_factory=time.time)  # when it last went up or down
     substream_up: bool | None = None  # None without a substream
     faults: list[CameraFault] = field(default_factory=list)
+    tightening: float = 0  # of its thresholds
     ever_up: bool = False
     reconnects: int = 0
     newest: float | None = None  # when its latest frame was captured, in Unix seconds
@@ -103,6 +104,7 @@ class Health:
                 camera, stats = self._cameras[name], heartbeat.cameras[name].stats
                 camera.newest = heartbeat.cameras[name].newest or camera.newest
                 camera.pace, camera.lag = heartbeat.pace, heartbeat.lag
+                camera.tightening = heartbeat.cameras[name].tightening
                 _note_faults(camera, heartbeat.cameras[name].faults)
                 camera.counts.update(stats.counts)
                 camera.rejected.update(stats.rejected)

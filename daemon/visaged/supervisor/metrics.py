@@ -66,6 +66,9 @@ def _daemon(supervisor: Supervisor) -> Iterator[Metric]:
     yield _single("gallery_people", "People enrolled.", len(supervisor.people))
     current = supervisor.workers.have(supervisor.gallery_version)
     yield _single("gallery_current", "0 while the cameras lack the latest gallery.", current)
+    index = supervisor.workers.gallery_index
+    tightening = index.tightening if index else 0
+    yield _single("gallery_tightening", "How much closer than usual the enrolled people are.", tightening)
     missing = {model: model in missing_models(supervisor) for model in get_args(OptionalModel)}
     yield _by(
         "model", "model_missing", "1 if the daemon runs without this model, for want of its file.", missing
@@ -147,6 +150,7 @@ def _cameras(cameras: list[CameraHealth]) -> Iterator[Metric]:
         "visits_total", "Visits that ended.", "outcome", lambda c: _with_zeros(c.visits, get_args(Outcome))
     )
     yield each("visits_not_seen_total", "Visits that ended with no face seen.", lambda c: c.not_seen)
+    yield each("camera_tightening", "How much closer than usual its visitors are.", lambda c: c.tightening)
     yield each("spoofs_total", "Visits that were of a photo or a screen.", lambda c: c.spoofs)
     yield histogram("face_size_pixels", "The side of each face found.", lambda c: c.face_sizes)
     yield histogram(

@@ -14,6 +14,7 @@ from visaged.engine import Engine
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.processes.messages import CameraProgress, ConnectionChange, OfferedLesson, Reported
 from visaged.recognition.gallery_index import GalleryIndex
+from visaged.recognition.site import Neighbours
 from visaged.records import Face
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
@@ -47,7 +48,7 @@ class CameraSession:
         self._recognition, self._engine, self._gallery_index = recognition, engine, gallery_index
         self._deliver, self._send = deliver, send
         self._stats = PipelineStats()
-        self._mounting = Mounting()
+        self._mounting, self._neighbours = Mounting(), Neighbours()  # both outlast a connection
         self._pipeline: Pipeline | None = None
         self._newest: float | None = None
         self._flowing: set[Reader] = set()
@@ -112,7 +113,7 @@ class CameraSession:
 
     def progress(self) -> CameraProgress:
         faults = (self._pipeline or self._mounting).faults
-        return CameraProgress(self._stats.take(), self._newest, faults)
+        return CameraProgress(self._stats.take(), self._newest, faults, self._neighbours.tightening)
 
     def close(self, reason: str | None) -> None:
         self._end_visits()
@@ -142,6 +143,7 @@ class CameraSession:
             camera.masks,
             self._stats,
             mounting=self._mounting,
+            neighbours=self._neighbours,
         )
         self._pipeline.pace = pace
         self._newest = arrival.packet.clock

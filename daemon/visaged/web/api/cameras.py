@@ -36,6 +36,7 @@ class Camera(BaseModel):
     since: Moment
     substream_up: bool | None = Field(description="Null without a substream.")
     faults: dict[CameraFault, str] = Field(description="What keeps it from naming people, with the remedy.")
+    tightening: float = Field(description="The distance by which its thresholds are tighter than usual.")
     reconnects: int
     pace: float = Field(description="Above 1, overload has stretched the time between analysed frames.")
     lag: float = Field(description="The longest that a packet lately waited, in seconds.")

@@ -29,12 +29,13 @@ export async function cameraPage({ id, signal }) {
 
 const section = (title, ...content) => h("section.card.padded.stack.tight", h("h2", title), content);
 
-function health({ reason, faults, substream_up, pace, lag, visits, not_seen, spoofs, counts, reconnects }) {
+function health({ reason, faults, substream_up, tightening, pace, lag, visits, not_seen, spoofs, counts, reconnects }) {
   const figure = (label, value = 0) => h("div", h("dt.muted", label), h("dd", value.toLocaleString()));
   return section("Health",
     reason && h("p.note.bad", `${sentence(reason)}.`),
     Object.values(faults).map((fault) => h("p.note.bad", `${sentence(fault)}.`)),
     substream_up === false && h("p.note.notice", "The substream is down, so more is being decoded."),
+    tightening > 0 && h("p.note.notice", "Different people look unusually alike here, so names need closer matches. Less compression or more light would help."),
     pace > 1.05 && h("p.note.notice", `The machine is overloaded: frames are analysed ${number(pace)} times less often.`),
     h("dl.figures",
       figure("Named", visits.known),
