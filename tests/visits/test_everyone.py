@@ -126,3 +126,9 @@ def test_a_poster_that_was_always_there_is_no_spoof(stage):
 def test_a_person_is_named_and_live_says_whether_that_could_be_judged(stage, score, live):
     assert stage.play(3, Actor(1, live=score)).story() == [S1]
     assert last(stage, "identified")["live"] is live
+
+
+def test_someone_who_steps_in_for_a_lost_face_does_not_keep_its_visit_when_it_returns(stage):
+    first, second = Actor(8, speed=0, flaw="turned"), Actor(9, x=205, speed=0)
+    stage.play(0.4, first).play(0.2).play(0.2, second).play(3, replace(first, flaw=None), second)
+    assert stage.story() == [STRANGER, STRANGER]

@@ -65,6 +65,8 @@ class Naming:
         if state.is_photo:
             yield from self._call_photo(state)
             return
+        if not state.gave_name and self._companion(state, state.visit):  # it took up a lost track's visit
+            self._leave_visit(state)
         if rival := self.rival(state):
             yield from self._contest(state, rival)
         verdict, same = state.verdict, self._resembled(state)
