@@ -34,6 +34,7 @@ _FOLDS = 5
 _OWN_VISITS = 0.75  # of enrolled people's visits, at least, come too near to make a stranger
 _WITHIN_CEILING = 0.995  # of enrolled people's visits
 _WEAK_VISITS = 0.1  # of them, whose views earn no more room than the rest
+_CLIP_ROOM, _PHOTO_ROOM = 0.1, 0.5  # spreads below the nearest stranger, who varies more against one photo
 _NEAR_TAIL = 0.02  # of strangers' pairs, at which the effect of quality is measured
 
 
@@ -173,9 +174,11 @@ def with_quality(calibration: Calibration, strangers: Sequence[Pair], own: Seque
     intercept = line.intercept + float(np.quantile(above, _WITHIN_CEILING))
     ceiling = line.model_copy(update={"intercept": intercept, "weakest": weakest})
     by_clip, by_photo = (
-        min(pair.best.distance for pair in strangers if pair.photographed == kind) for kind in (False, True)
+        min(pair.best.distance for pair in strangers if pair.photographed == kind)
+        - room * calibration.tails[-1].spread
+        for kind, room in ((False, _CLIP_ROOM), (True, _PHOTO_ROOM))
     )
-    safe = Line(intercept=by_clip - calibration.tails[-1].spread / 2, photographed=by_photo - by_clip)
+    safe = Line(intercept=by_clip, photographed=by_photo - by_clip)
     return calibration.model_copy(
         update={"quality": quality, "own": ceiling, "safe": safe, "photo_margin": max(0, -near.photographed)}
     )
