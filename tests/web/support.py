@@ -42,5 +42,9 @@ class Console(httpx.Client):
         return self.daemon.wait("left", visit=appeared["visit"])
 
     def visit(self, outcome, **fields):
-        """The `left` of the next visit that ends so."""
-        return self.daemon.wait("left", outcome=outcome, after=self.daemon.latest, **fields)
+        """The `left` of the next visit that ends so, unless an earlier test's `forget` erased its faces."""
+        for _ in range(2):
+            left = self.daemon.wait("left", outcome=outcome, after=self.daemon.latest, **fields)
+            if self.json("GET", f"/api/visits/{left['visit']}")["snapshot"]:
+                break
+        return left
