@@ -57,12 +57,7 @@ def doorway(data, enrolled, tmp_path_factory):
         "backs": scenes.opening(data / "scenes/backs.mp4", folder / "backs.mp4", 48),
         "street": scenes.opening(data / "scenes/street.mp4", folder / "street.mp4", 10),
     } | {dog: data / f"dogs/{dog}.mp4" for dog in DOGS}
-    people = {
-        each.name: [
-            still for clip in sorted(each.iterdir()) for still in scenes.stills(clip, folder, [0.5, 0.85])
-        ]
-        for each in sorted((data / "chokepoint/P1E").iterdir())
-    }
+    people = {each.name: sorted(each.iterdir()) for each in sorted((data / "chokepoint/P1E").iterdir())}
     return dict(zip(clips, scanned(enrolled(people), clips.values()), strict=True))
 
 
