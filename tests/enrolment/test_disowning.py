@@ -8,7 +8,7 @@ from visaged.enrolment.enrolment import Enrolment
 from visaged.enrolment.inputs import VisitInput
 from visaged.gallery.fitting import features_of
 from visaged.gallery.learning import learn
-from visaged.gallery.store import Origin
+from visaged.gallery.store import LessonOrigin
 from visaged.jobs import actions
 from visaged.jobs.context import JobContext
 from visaged.plugins import no_progress
@@ -33,7 +33,7 @@ def teach(gallery, engine, ann):
     def teach(photo, visit):
         face = Face(Box(0, 0, 9, 9), portrait_in(photo, engine), 1, None)
         lesson = Lesson(ann, (face,), np.stack([features_of(face.portrait, engine)]))
-        assert learn(gallery, engine, lesson, Origin(visit, visit, gallery.version())) == 1
+        assert learn(gallery, engine, lesson, LessonOrigin(visit, visit, gallery.version())) == 1
 
     return teach
 

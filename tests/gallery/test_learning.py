@@ -11,7 +11,7 @@ from visaged.gallery.archive import export_gallery, import_gallery
 from visaged.gallery.fitting import feature_space, load_enrolled, load_gallery_index
 from visaged.gallery.learning import learn
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import NewPicture, Origin
+from visaged.gallery.store import LessonOrigin, NewPicture
 from visaged.jobs import actions
 from visaged.jobs.context import JobContext
 from visaged.plugins import no_progress
@@ -50,7 +50,7 @@ def teach(gallery, engine, ann):
     def teach(*seeds, person=ann, visit="v1", camera="door", version=None):
         faces = tuple(Face(Box(0, 0, 9, 9), portrait(seed), 1, None) for seed in seeds)
         lesson = Lesson(person, faces, np.stack([vector(seed) for seed in seeds]))
-        return learn(gallery, engine, lesson, Origin(visit, camera, version or gallery.version()))
+        return learn(gallery, engine, lesson, LessonOrigin(visit, camera, version or gallery.version()))
 
     return teach
 

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.web.browsing import watched_page
 from visaged.gallery.photos import as_png, read_photo
-from visaged.gallery.store import Gallery, NewPicture, Origin
+from visaged.gallery.store import Gallery, LessonOrigin, NewPicture
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def person(console, faces):
         first = gallery.pictures(person)[0]
         pngs = [as_png(read_photo(gallery.png(first.id)) // darker) for darker in (2, 3, 4)]
         pictures = [NewPicture(png, first.detector, "visit") for png in pngs]
-        gallery.add_learned(person, pictures, Origin("v1", "gate", gallery.version()))
+        gallery.add_learned(person, pictures, LessonOrigin("v1", "gate", gallery.version()))
     return person
 
 

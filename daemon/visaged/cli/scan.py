@@ -16,14 +16,14 @@ from visaged.events import WIRE_VERSION, Event
 from visaged.faults import EXPLANATIONS
 
 if TYPE_CHECKING:
-    from visaged.gallery.store import Origin
+    from visaged.gallery.store import LessonOrigin
     from visaged.settings.root import Settings
     from visaged.visits.visit import Lesson
 
 
 class _Offer(NamedTuple):
     lesson: "Lesson"
-    origin: "Origin"
+    origin: "LessonOrigin"
     source: str
 
 
@@ -45,7 +45,7 @@ def scan(
     from visaged.engine import load_engine
     from visaged.gallery import learning
     from visaged.gallery.fitting import load_gallery_index
-    from visaged.gallery.store import Gallery, Origin
+    from visaged.gallery.store import Gallery, LessonOrigin
     from visaged.parallel import abandonable, on_all_cores
     from visaged.pipeline.annotating import annotating
     from visaged.pipeline.camera import Pipeline
@@ -84,7 +84,7 @@ def scan(
             for report in played(packets, pipeline):
                 yield report.event
                 if learn and report.lesson:
-                    origin = Origin(report.event["visit"], own.id if own else "", gallery_index.version)
+                    origin = LessonOrigin(report.event["visit"], own.id if own else "", gallery_index.version)
                     yield _Offer(report.lesson, origin, printable(Path(video).name))
         except SourceError as error:
             yield error

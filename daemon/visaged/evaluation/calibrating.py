@@ -38,7 +38,7 @@ _CLIP_ROOM, _PHOTO_ROOM = 0.1, 0.5  # spreads below the nearest stranger, who va
 _NEAR_TAIL = 0.02  # of strangers' pairs, at which the effect of quality is measured
 
 
-class Match(NamedTuple):
+class LookMatch(NamedTuple):
     """One look against one enrolled person."""
 
     distance: float
@@ -54,10 +54,10 @@ class Pair:
     enrolled: str
     strength: float  # of the enrolled pictures
     photographed: bool
-    matches: list[Match]  # for each look that came near
+    matches: list[LookMatch]  # for each look that came near
 
     @property
-    def best(self) -> Match:
+    def best(self) -> LookMatch:
         return min(self.matches)
 
     def closest(self, calibration: Calibration, share: float) -> float:
@@ -118,7 +118,7 @@ def trials(enrolled: Sequence[Enrolled], visits: Sequence[Looks], calibration: C
         near = defaultdict(list)
         for window in visit.windows:
             for distance, person in islice(index.candidates(window), _NEAREST):
-                near[person].append(Match(distance, len(window), strength(window)))
+                near[person].append(LookMatch(distance, len(window), strength(window)))
         pairs += [Pair(visit.person, each.name, *index.entries[each.id][1:], near[each]) for each in near]
     result = Trials(visits, [person.name for person in index.people], pairs)
     if result.count(visits) < FEWEST_PAIRS:

@@ -5,12 +5,14 @@ import numpy as np
 from visaged.engine import Engine
 from visaged.gallery.fitting import feature_space, vectors_of
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import Gallery, NewPicture, Origin
+from visaged.gallery.store import Gallery, LessonOrigin, NewPicture
 from visaged.gallery.view_choice import choose_views
 from visaged.visits.visit import Lesson
 
 
-def learn(gallery: Gallery, engine: Engine, lesson: Lesson, origin: Origin, source: str = "visit") -> int:
+def learn(
+    gallery: Gallery, engine: Engine, lesson: Lesson, origin: LessonOrigin, source: str = "visit"
+) -> int:
     """Returns how many views it kept."""
     space = feature_space(engine)
     own = [row for row in gallery.features_of(lesson.person, space) if not row.impostor]

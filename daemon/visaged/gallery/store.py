@@ -48,7 +48,7 @@ class NewPicture:
     vector: bytes = b""  # float32
 
 
-class Origin(NamedTuple):
+class LessonOrigin(NamedTuple):
     """Where learned views come from."""
 
     visit: str
@@ -264,7 +264,11 @@ class Gallery:
             return person, ids
 
     def add_learned(
-        self, person: Person, pictures: Sequence[NewPicture], origin: Origin, replaced: Sequence[int] = ()
+        self,
+        person: Person,
+        pictures: Sequence[NewPicture],
+        origin: LessonOrigin,
+        replaced: Sequence[int] = (),
     ) -> int:
         """Returns how many it added: none if the person was forgotten or corrected since the visit began."""
         with self._writing(is_change=False) as connection:

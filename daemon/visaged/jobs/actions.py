@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from visaged.errors import InputError
 from visaged.events import Person
-from visaged.gallery.store import Origin
+from visaged.gallery.store import LessonOrigin
 from visaged.processes.messages import FittedIndex, OfferedLesson
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def learn(offer: OfferedLesson, context: "JobContext") -> int:
 
     if not context.settings.recognition.learn:  # it was turned off meanwhile
         return 0
-    origin = Origin(offer.visit, offer.camera, offer.version)
+    origin = LessonOrigin(offer.visit, offer.camera, offer.version)
     return learning.learn(context.gallery, context.engine, pickle.loads(offer.pickled), origin)
 
 

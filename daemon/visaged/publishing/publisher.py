@@ -217,9 +217,8 @@ class Publisher:
         pause, last_error = 0.0, None
         while not self._closing.wait(pause):
             with self._lock:
-                self._socket.poll(
-                    0
-                )  # only a call on the socket frees the queues of subscribers that have left
+                # Only a call on the socket frees the queues of subscribers that have left.
+                self._socket.poll(0)
             try:
                 pause, last_error = 0.05 if self._maintain_journal() else UPKEEP_SECONDS, None
             except StorageError as error:

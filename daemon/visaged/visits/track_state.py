@@ -134,9 +134,8 @@ class TrackState:
         """Adds a view that was found to be of the same person, which ends any doubt."""
         self.window.keep(feature, self.latest.time)
         self.undoubted.append((views[0], feature))
-        self.spare = sorted([*self.spare, *views[1:]], key=lambda face: -face.quality)[
-            : SIZE - len(self.window)
-        ]
+        spare = sorted([*self.spare, *views[1:]], key=lambda face: -face.quality)
+        self.spare = spare[: SIZE - len(self.window)]
         self.trust, self.views = Trust.SURE, views
         self._trust(self.latest)
 
