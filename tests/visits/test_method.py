@@ -21,7 +21,7 @@ def test_flda_sees_through_what_varies_within_each_person():
         return Enrolled(person(number), 10 * unit(lit))
 
     index = GalleryIndex.fit([pictures(1), pictures(2)], CALIBRATION, 0.003)
-    in_glare = Actor(1, noise=0.05, resembles=(LIGHT, 5))
+    in_glare = Actor(1, noise=0.05, resembles=(LIGHT, 10))
     assert Stage(index).play(3, in_glare).story() == [S1]
 
 
