@@ -13,23 +13,13 @@ from PIL import Image
 from tests.daemon import toml
 from visaged.demo.sample import FPS, empty_room, film, walk
 from visaged.detection.photo_faces import faces_in
-from visaged.evaluation.calibrating import enrolled_from
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
-from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 
 SETTINGS = RecognitionSettings()
 NAMED = ["s0", "stranger", "s1"]
-
-
-@pytest.fixture(scope="module")
-def gallery_index(engine, faces):
-    files = [(f"s{number}", picture) for number in range(3) for picture in faces[number][:3]]
-    return GalleryIndex.fit(
-        enrolled_from(files, engine, SETTINGS), engine.calibration, SETTINGS.false_name_rate
-    )
 
 
 @pytest.fixture

@@ -12,22 +12,12 @@ import pytest
 from visaged.demo.sample import FPS, empty_room, film, walk
 from visaged.detection import face_finder
 from visaged.errors import SourceError
-from visaged.evaluation.calibrating import enrolled_from
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
-from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.recognition import RecognitionSettings
 
 SETTINGS = RecognitionSettings()
 LEFT, RIGHT = ((0, 0), (0.15, 0), (0.15, 1), (0, 1)), ((0.15, 0), (1, 0), (1, 1), (0.15, 1))
-
-
-@pytest.fixture(scope="module")
-def gallery_index(engine, faces):
-    files = [(f"s{number}", picture) for number in range(3) for picture in faces[number][:3]]
-    return GalleryIndex.fit(
-        enrolled_from(files, engine, SETTINGS), engine.calibration, SETTINGS.false_name_rate
-    )
 
 
 @pytest.fixture
