@@ -19,6 +19,7 @@ PORTRAIT_SIDE = CROP_SIDE + 2 * MARGIN  # a crop with a margin, in which another
 _NO_COLOURS = np.zeros(24, np.float32)
 
 Flaw = Literal["small", "cut_off", "turned", "blurred", "damaged", "doubtful", "distorted", "hidden"]
+UNSURE_FLAWS = ("damaged", "small", "doubtful")  # such views prove no face to be near
 
 
 class Box(NamedTuple):
@@ -139,3 +140,4 @@ class Packet:
     time: float  # when it is shown, in seconds from the stream's start, with jumps repaired
     clock: float  # when it was captured, in Unix seconds
     framing: Framing
+    template: "av.VideoStream | None" = None  # by which it can be copied into a clip

@@ -17,6 +17,7 @@ from pydantic import SecretStr
 
 from visaged.capture.container import DECODER_LIMIT, open_container, twin_of
 from visaged.capture.decoder import Decoder
+from visaged.capture.remux import template_of
 from visaged.capture.size import SizeCheck
 from visaged.capture.timeline import Delay, Timeline, without_strays
 from visaged.configuration import ConfiguredCamera
@@ -55,6 +56,7 @@ class Stream:
         self._container = container
         self._address = address
         self._video = container.streams.video[0]
+        self._template = template_of(self._video)
         self._tick = float(self._video.time_base or 0)  # seconds
         self._demuxed = cast("Generator[av.Packet[av.VideoStream]]", container.demux(self._video))
         self._video.codec_context.options.update(DECODER_LIMIT)
@@ -94,7 +96,7 @@ class Stream:
             shown = timeline.advance(stamp, usual_step)
             elapsed = shown if stamp is None else stamp - (start or 0) * self._tick
             reached = max(reached, elapsed + (data.duration or 0) * self._tick)
-            yield Packet(data, self._video.codec_context, shown, began + shown, self._framing)
+            yield Packet(data, self._video.codec_context, shown, began + shown, self._framing, self._template)
         # Sound can outlast the picture, so the file's own length counts only where there is none.
         video_only = len(self._container.streams) == 1 and not start
         declared = (self._video.duration or 0) * self._tick or (video_only and self.duration) or 0
@@ -107,7 +109,7 @@ class Stream:
             arrival = time.monotonic()
             shown = timeline.advance(stamp, 0, waited=arrival - previous)
             clock = time.time() - delay.of(shown, arrival)
-            yield Packet(data, self._video.codec_context, shown, clock, self._framing)
+            yield Packet(data, self._video.codec_context, shown, clock, self._framing, self._template)
             previous = arrival
         # FFmpeg reports some timeouts as the end of the stream.
         frozen = time.monotonic() - previous >= READ_TIMEOUT

@@ -22,7 +22,7 @@ from visaged.tracking.tracker import Track, Tracker
 from visaged.visits.matching import Matcher
 from visaged.visits.open_visits import OpenVisits, VisitRules
 from visaged.visits.verdict import Judge, judge
-from visaged.visits.visit import Report
+from visaged.visits.visit import Report, Visit
 from visaged.visits.visit_tracker import VisitTracker
 
 _FEW_PEOPLE = 2
@@ -74,10 +74,10 @@ class Pipeline:
         self._substream_check = SubstreamCheck()
         self._people = PeopleFinder(engine, self._face_finder, self.mounting, self.stats)
         self.neighbours = neighbours or Neighbours()
-        visits = OpenVisits(
+        self._open_visits = OpenVisits(
             camera_id, Matcher(gallery_index, self.neighbours), rules or VisitRules(settings.visit_gap)
         )
-        self._visits = VisitTracker(visits, self._embed, self._liveness, self.stats, judge)
+        self._visits = VisitTracker(self._open_visits, self._embed, self._liveness, self.stats, judge)
         self._reports: list[Report] = []
 
     def feed(self, packet: Packet) -> list[Report]:
@@ -138,6 +138,11 @@ class Pipeline:
     def newest(self) -> VideoPicture | None:
         """The latest picture that happens to be decoded."""
         return self._gate.newest
+
+    @property
+    def open_visits(self) -> list[Visit]:
+        """Announced or not."""
+        return list(self._open_visits)
 
     @property
     def faults(self) -> list[CameraFault]:

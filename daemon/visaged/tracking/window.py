@@ -23,7 +23,7 @@ _LONGEST_PAUSE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class _Evidence:
+class _KeptView:
     feature: Floats
     strength: float
     time: float
@@ -32,7 +32,7 @@ class _Evidence:
 class Window:
     def __init__(self) -> None:
         self._waiting: deque[Face] = deque(maxlen=_WAITING_VIEWS)
-        self._evidence: list[_Evidence] = []
+        self._evidence: list[_KeptView] = []
         self._best_quality = 0.0
         self._since = 0.0  # of the last look, or the first view
         self._looks = 0
@@ -96,7 +96,7 @@ class Window:
     def keep(self, feature: Floats, time: float) -> None:
         recent = [each for each in self._evidence if time - each.time < _EVIDENCE_LASTS]
         recent.sort(key=lambda each: -each.strength)
-        self._evidence = [*recent[: SIZE - 1], _Evidence(feature, float(np.linalg.norm(feature)), time)]
+        self._evidence = [*recent[: SIZE - 1], _KeptView(feature, float(np.linalg.norm(feature)), time)]
 
     def hurry(self) -> None:
         self._pause = _FIRST_PAUSE

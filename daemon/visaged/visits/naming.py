@@ -181,5 +181,5 @@ class Naming:
             state.visit.rewind(state.before_joining)
         state.visit = self._visits.begin(state.first)
         state.visit.last, state.visit.features = state.latest, state.window.features
-        state.visit.live = state.live
+        state.visit.live, state.visit.moment = state.live, state.moment
         state.visit.collect(state.views)

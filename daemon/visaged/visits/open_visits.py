@@ -29,6 +29,9 @@ class OpenVisits:
         self._rules = rules
         self._open: list[Visit] = []
 
+    def __iter__(self) -> Iterator[Visit]:
+        return iter(self._open)
+
     def begin(self, sighting: Sighting) -> Visit:
         self._open.append(Visit(self._camera, sighting, self._rules.faces_kept))
         return self._open[-1]

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from visaged.detection.liveness import LivenessTest
 from visaged.records import Face, Floats
 from visaged.tracking.window import SIZE, Window
+from visaged.visits.moment import Moment
 from visaged.visits.verdict import UNCLEAR, Look, Verdict
 from visaged.visits.visit import Sighting, Visit
 
@@ -40,6 +41,7 @@ class TrackState:
     views: list[Face] = field(default_factory=list)  # those of its latest look, best first
     spare: list[Face] = field(default_factory=list)  # the best of those that were passed over, best first
     unbroken: deque[Face] = field(default_factory=lambda: deque(maxlen=SIZE))  # since its face last changed
+    moment: Moment | None = None  # its best, of those in which it was not doubted
     liveness: LivenessTest | None = None  # from its first look
     nearest: float = math.inf  # the least distance at which it was given a name
     trust: Trust = Trust.SURE

@@ -7,11 +7,10 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from visaged.events import Event, EventType, Outcome, Person
-from visaged.records import Box, Face, Floats
+from visaged.records import UNSURE_FLAWS, Box, Face, Floats
 from visaged.tracking.static_faces import SAME_PLACE
+from visaged.visits.moment import Moment, better
 from visaged.visits.verdict import UNCLEAR, Verdict
-
-_UNSURE = ("damaged", "small", "doubtful")  # views that prove no face to be near
 
 
 class State(Enum):
@@ -79,6 +78,7 @@ class Report:
     event: Event
     faces: tuple[Face, ...] = ()  # the visit's best so far, best first; never for the disk
     lesson: Lesson | None = None  # only with `left`
+    moment: Moment | None = None  # the visit's best so far
 
 
 class Visit:
@@ -89,6 +89,7 @@ class Visit:
         self.might_be: Person | None = None  # while undecided: the nearest, unless it is plainly not them
         self.first = self.last = first
         self.faces: list[Face] = []
+        self.moment: Moment | None = None
         self.features: Floats | None = None  # by which a returning face is known to be the same
         self.looks = 0  # the chances at a name that it has used
         self.sure_views = 0  # those that were certainly of someone near, however useless for naming them
@@ -134,13 +135,13 @@ class Visit:
             self.might_be = None if verdict.outcome == "stranger" else verdict.candidate
 
     def note_view(self, face: Face | None, body_is_near: bool) -> None:
-        is_face = face is not None and face.flaw not in _UNSURE
+        is_face = face is not None and face.flaw not in UNSURE_FLAWS
         self.face_seen |= is_face
         self.sure_views += is_face or body_is_near
 
     def wants_picture(self, score: float) -> bool:
         """Whether a body that is found this surely would be the best picture of it so far."""
-        if not self.faces or self.faces[0].flaw in _UNSURE:
+        if not self.faces or self.faces[0].flaw in UNSURE_FLAWS:
             return True
         return self.faces[0].flaw == "hidden" and score > self.faces[0].quality
 
@@ -150,10 +151,14 @@ class Visit:
         self.face_seen |= any(face.flaw is None for face in ranked)
         self.faces = [face for face in ranked[: self._faces_kept] if face.flaw is None] or ranked[:1]
 
+    def note_moment(self, moment: Moment | None) -> None:
+        self.moment = better(self.moment, moment)
+
     def absorb(self, other: "Visit") -> None:
         self.last = max(self.last, other.last)
         self.sure_views += other.sure_views
         self.face_seen |= other.face_seen
+        self.moment = self.moment or other.moment
         if not self.announced:
             self.first = min(self.first, other.first)
 
@@ -166,7 +171,7 @@ class Visit:
 
     def withdraw(self) -> list[Report]:
         """Erases the name and the face of someone who was forgotten."""
-        self.faces, self.features = [], None
+        self.faces, self.features, self.moment = [], None, None
         (report,) = reports = self.take(Step.WITHDRAW, UNCLEAR)
         if previous := report.event["previous"]:
             previous["name"] = None
@@ -208,9 +213,9 @@ class Visit:
             event["frames"] = verdict.frames
         if kind in ("appeared", "left"):
             event["face_seen"] = self.face_seen
-        return Report(event, tuple(self.faces), self.lesson if kind == "left" else None)
+        return Report(event, tuple(self.faces), self.lesson if kind == "left" else None, self.moment)
 
 
 def _rank(face: Face) -> tuple[bool, bool, bool, float]:
     """Sound faces first, then flawed ones, then the body, and last what may not be a face at all."""
-    return face.flaw is not None, face.flaw in _UNSURE, face.flaw == "hidden", -face.quality
+    return face.flaw is not None, face.flaw in UNSURE_FLAWS, face.flaw == "hidden", -face.quality

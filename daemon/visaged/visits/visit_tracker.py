@@ -10,6 +10,7 @@ from visaged.stats import PipelineStats
 from visaged.tracking.reflections import is_reflection
 from visaged.tracking.static_faces import StaticFaces
 from visaged.tracking.tracker import LIFETIME, Track
+from visaged.visits.moment import Moment, better, moment_of
 from visaged.visits.naming import PASSING_STRANGER_VIEWS, STRANGER_VIEWS, Naming
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState, Trust
@@ -33,6 +34,7 @@ class VisitTracker:
         self._naming = Naming(visits, judge, liveness, stats)
         self._static_faces = StaticFaces()
         self._states: dict[Track, TrackState] = {}
+        self._moments: dict[Track, Moment] = {}  # in the latest picture
 
     def of(self, track: Track) -> Visit | None:
         state = self._states.get(track)
@@ -54,6 +56,7 @@ class VisitTracker:
         for track in [track for track in self._states if track not in tracks]:
             yield from self._finish(track)
         self._static_faces.update(tracks, picture, time)
+        self._moments = {track: moment_of(track, picture, clock) for track in tracks if track.seen == time}
         for track in tracks:
             is_no_one = track.is_decoy or track in self._static_faces.tracks
             if track.seen == time and (track in self._states or not is_no_one):
@@ -113,6 +116,7 @@ class VisitTracker:
             state.visit.sure_views = 0
             return
         state.visit.note_view(face, track.is_surely_near)
+        self._note_moment(track)
         if face and face.flaw is None:
             state.add(face, sighting.time)
             if state.awaits_liveness:
@@ -122,6 +126,14 @@ class VisitTracker:
             state.visit.collect([face])
         if track.is_surely_near and track.body and state.visit.wants_picture(track.body.score):
             state.visit.collect([portrait_of_body(picture, track.body)])
+
+    def _note_moment(self, track: Track) -> None:
+        """A track that only resembles a named visit may be of someone else, so it gives that no picture."""
+        state = self._states[track]
+        if not (state.is_doubted or state.is_no_one):
+            state.moment = better(state.moment, self._moments.get(track))
+            if state.gave_name or not state.is_named:
+                state.visit.note_moment(state.moment)
 
     def _is_due(self, track: Track, time: float) -> bool:
         state = self._states[track]
@@ -135,6 +147,7 @@ class VisitTracker:
         judged = []
         for track in tracks:
             if (yield from self._embed_best(track)):
+                self._note_moment(track)  # it may have been cleared of doubt, or split off
                 judged.append(self._states[track])
                 self._naming.judge(judged[-1], is_last=False)
         for state in sorted(judged, key=lambda each: each.verdict.distance or math.inf):
@@ -201,6 +214,7 @@ class VisitTracker:
         if not state.is_doubted and (state.gave_name or not state.is_named):
             state.visit.collect(state.window.take(track.seen))
         yield from self._conclude(state)
+        state.moment = None  # the state may long outlast the track, and a picture is large
 
     def _conclude(self, state: TrackState) -> Iterator[Report]:
         """The face has gone, so what was seen of it must do."""
