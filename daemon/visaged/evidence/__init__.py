@@ -1,0 +1,1 @@
+"""The faces, scenes and clips of recent visits: holding them, keeping them, and links to them."""
