@@ -7,6 +7,7 @@ import av
 from av.codec.context import Flags2
 from av.video.frame import PictureType
 
+from visaged.capture.loss import LossCheck
 from visaged.capture.picture import VideoPicture
 from visaged.capture.refresh import RefreshCheck
 from visaged.records import Framing, Packet
@@ -30,9 +31,10 @@ class Decoder:
         self._clock_offset = 0.0
         self._framing = Framing()
         self._damaged = False
+        self._loss = LossCheck()
         self._flushed = True
         self._joining: RefreshCheck | None = None  # while its pictures are not yet whole
-        self._now = self._last_keyframe = self._last_damage = -math.inf
+        self._now = self._last_keyframe = self._last_damage = self._healed = -math.inf
 
     @property
     def reorders(self) -> bool:
@@ -50,8 +52,9 @@ class Decoder:
             self.gradual, self._joining, self._damaged = True, RefreshCheck(self._codec), False
         self._flushed = False
         if packet.time - self._last_damage > _REFRESH if self.gradual else packet.data.is_keyframe:
+            self._healed = packet.time if self._damaged else self._healed
             self._damaged = False
-        if packet.data.is_corrupt:
+        if self._loss.follows_a_loss(packet) or packet.data.is_corrupt:
             self._note_damage()
         # Without this flag, FFmpeg gives no picture that builds on a missing one.
         show_all = Flags2.show_all.value
@@ -62,7 +65,7 @@ class Decoder:
         """The pictures that reordering still holds back. The next packet starts afresh."""
         pictures = self._run(None)
         self._codec.flush_buffers()
-        self._flushed = True
+        self._flushed, self._healed = True, -math.inf
         return pictures
 
     def _run(self, data: "av.Packet[av.VideoStream] | None") -> list[VideoPicture]:
@@ -84,8 +87,11 @@ class Decoder:
         # A container's pixel aspect wins, as in a player. The codec knows its own once it has decoded.
         declared = self._framing.pixel_aspect or float(self._codec.sample_aspect_ratio or 1)
         framing = self._framing._replace(pixel_aspect=declared if 0.2 < declared < 5 else 1)
+        # With B-frames, pictures from before a keyframe come out after it.
         return [
-            VideoPicture(frame, time, time + self._clock_offset, self._damaged, framing)
+            VideoPicture(
+                frame, time, time + self._clock_offset, self._damaged or time < self._healed - 1e-3, framing
+            )
             for frame, time in whole
         ]
 
