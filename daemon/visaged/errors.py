@@ -13,6 +13,10 @@ class InputError(VisagedError):
     """A picture, clip, name or request cannot be used."""
 
 
+class NotFoundError(InputError):
+    """There is no such person, picture or visit."""
+
+
 class SourceError(VisagedError):
     """A camera or a recording cannot be read."""
 

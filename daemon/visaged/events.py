@@ -47,7 +47,10 @@ class Event(TypedDict):
     previous: NotRequired[PersonField | None]
     outcome: NotRequired[Outcome]
     reason: NotRequired[str]
+    corrected_at: NotRequired[float]  # when an operator made the correction
+    past: NotRequired[bool]  # whether the visit had ended by then
     snapshot: NotRequired[str]  # a path in the HTTP API
+    links: NotRequired[dict[str, str]]  # signed, to its "snapshot", "scene" and "clip"; never journalled
     durable: NotRequired[bool]
     replayed: NotRequired[bool]
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
+DRAFT_PREFIX = ".draft-"
+
 
 @contextmanager
 def atomic_write(path: Path, shared: bool = False) -> Iterator[BinaryIO]:
@@ -16,7 +18,7 @@ def atomic_write(path: Path, shared: bool = False) -> Iterator[BinaryIO]:
     makes belongs to the folder's owner, so that the service can read it.
     """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".draft-") as folder:
+    with TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as folder:
         draft = Path(folder, path.name)
         draft.touch(0o600)
         with draft.open("wb") as file:

@@ -38,7 +38,8 @@ class SinkContext:
     cameras: tuple[str, ...]  # the ids of the cameras whose events this sink gets
     is_up: Callable[[str], bool]  # whether a camera is up now
     people: Callable[[], Sequence[Person]]  # everyone who is enrolled now
-    snapshot: Callable[[str], bytes | None]  # a visit's best face as a JPEG, while it is kept
+    snapshot: Callable[[str], bytes | None]  # a visit's best face as a JPEG, while it is held
+    scene: Callable[[str], bytes | None]  # likewise the whole picture at its best moment
     journal: ReadOnlyJournal
     max_age: float  # its setting, for a sink that holds events back
 

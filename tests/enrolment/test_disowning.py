@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 from tests.enrolment.test_enrolment import portrait_in
+from tests.events.support import TWO, append, event
 from visaged.enrolment.enrolment import Enrolment
 from visaged.enrolment.inputs import VisitInput
+from visaged.evidence.store import EvidenceStore
 from visaged.gallery.fitting import features_of
 from visaged.gallery.learning import learn
 from visaged.gallery.store import LessonOrigin
-from visaged.jobs import actions
-from visaged.jobs.context import JobContext
-from visaged.plugins import no_progress
+from visaged.journal.store import Journal
 from visaged.records import Box, Face
+from visaged.supervisor.corrections import Corrector
 from visaged.visits.visit import Lesson
 
 
@@ -70,10 +71,10 @@ def test_a_learned_view_vouches_for_no_enrolment(enrol, teach, faces):
     assert enrol("Bob", faces[1][0])[0].status == "enrolled"
 
 
-def test_a_visit_that_is_enrolled_as_someone_else_is_unlearned(gallery, engine, settings, teach, faces):
+def test_a_visit_that_is_given_another_name_is_unlearned(gallery, settings, teach, faces):
     teach(faces[1][0], "v1")
     teach(faces[2][0], "v2")
-    context = JobContext(settings, no_progress, lambda: None)
-    with context.gallery:
-        actions.enrol_visit("Bob", "v1", [portrait_in(faces[1][0], engine)], False, context)
+    with Journal(settings.data_dir) as journal:
+        append(journal, event("left", visit="v1"))
+        Corrector(journal, gallery, EvidenceStore(settings), lambda _: None).correct("v1", TWO)
     assert [each.visit for each in gallery.learned()] == ["v2"]

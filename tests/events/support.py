@@ -59,8 +59,15 @@ def settings_in(data_dir, cameras=("door", "yard"), **values):
     )
 
 
-def publisher_in(data_dir, check=answer_with_request, snapshot=lambda _: None, people=(ONE, TWO), **values):
-    return Publisher(settings_in(data_dir, **values), check, snapshot, lambda: list(people))
+def publisher_in(
+    data_dir,
+    check=answer_with_request,
+    snapshot=lambda _: None,
+    scene=lambda _: None,
+    people=(ONE, TWO),
+    **values,
+):
+    return Publisher(settings_in(data_dir, **values), check, snapshot, scene, lambda: list(people))
 
 
 class Clocks:

@@ -16,14 +16,14 @@ from visaged.demo.sample import empty_room, film, walk
 from visaged.detection.photo_faces import faces_in
 from visaged.enrolment.enrolment import Enrolment
 from visaged.errors import StorageError
+from visaged.evidence.store import EvidenceStore
 from visaged.gallery.fitting import feature_space
 from visaged.gallery.photos import read_photo
 from visaged.gallery.store import Gallery, NewPicture
 from visaged.journal.store import Journal
-from visaged.settings.service import SnapshotSettings
+from visaged.settings.root import Settings
 from visaged.stills.twodpca_index import prepare
-from visaged.supervisor.forgetting import Forgetter
-from visaged.supervisor.snapshots import Snapshots
+from visaged.supervisor.handover import HandoverServer
 
 HOLD_OPEN = """
 import pathlib, sys
@@ -124,12 +124,13 @@ def test_forget_erases_their_names_from_the_names_of_other_peoples_files(gallery
 
 
 def test_forget_with_no_daemon_finds_kept_visits_by_face(visaged, enrol, engine, faces):
-    snapshots = Snapshots(visaged.data_dir, SnapshotSettings(keep=True))
+    evidence = EvidenceStore(Settings(data_dir=visaged.data_dir), keep=True)
     for number in range(10):
         portraits = [faces_in(read_photo(photo), engine.detector)[0].portrait for photo in faces[number][4:6]]
         jpegs = tuple(cv2.imencode(".jpg", each)[1].tobytes() for each in portraits)
-        snapshots.add({"type": "left", "visit": f"v{number}"}, jpegs)
-    snapshots.add({"type": "left", "visit": "damaged"}, (b"no picture",))
+        evidence.add({"type": "left", "time": 0, "visit": f"v{number}"}, jpegs)
+    evidence.add({"type": "left", "time": 0, "visit": "damaged"}, (b"no picture",))
+    evidence.save()
     enrol("Leaving", faces[0][0])
     enrol("Staying", faces[1][0])
     visaged("forget", "Leaving")
@@ -162,7 +163,7 @@ def test_the_daemon_empties_the_log_once_a_reader_that_outlasted_a_request_has_g
     gallery.add("A", [NewPicture(b"png", "d", "a.jpg")])
     with reading(gallery.path), pytest.raises(StorageError, match="still in its log"):
         gallery.scrub(timeout=0)
-    with Forgetter(gallery, None, None, None):
+    with HandoverServer(gallery.path.parent, {}, gallery.scrub_if_due):
         wait_for(lambda: Path(f"{gallery.path}-wal").stat().st_size == 0)
 
 

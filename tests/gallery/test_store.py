@@ -7,10 +7,10 @@ import unicodedata
 import numpy as np
 import pytest
 
-from visaged.errors import InputError, StorageError
+from visaged.errors import InputError, NotFoundError, StorageError
 from visaged.gallery.names import MAX_NAME_LENGTH
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import Gallery, NewPicture, NotEnrolledError
+from visaged.gallery.store import Gallery, NewPicture
 
 NAMES = ["José O'Neil-Díaz", "김민수", "A.B. Smith", "Ann", "Anna", "unknown", "100%_", "[red]", "../x", "🙂"]
 
@@ -100,7 +100,7 @@ def test_no_one_is_left_without_a_picture(gallery):
     with pytest.raises(InputError, match="without a picture"):
         gallery.add("B", [picture(4, impostor=True)])
     for missing in (first, 10**30):
-        with pytest.raises(NotEnrolledError):
+        with pytest.raises(NotFoundError):
             gallery.png(missing)
     assert [each.source for each in gallery.pictures(person)] == ["2.jpg", "3.jpg"]
 
@@ -109,7 +109,7 @@ def test_late_writes_cannot_bring_a_forgotten_person_back(gallery):
     person, (picture_id,) = gallery.add("A", [picture(1)])
     gallery.forget(person)
     gallery.keep_features("engine", [(picture_id, b"late features")])
-    with pytest.raises(NotEnrolledError):
+    with pytest.raises(NotFoundError):
         gallery.add(person, [picture(2)])
     assert not any(b"late features" in path.read_bytes() for path in gallery.path.parent.iterdir())
 

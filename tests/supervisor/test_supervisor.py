@@ -82,7 +82,7 @@ def test_pictures_of_the_camera_and_of_its_visit(supervisor):
         return marked.shape == (108, 192, 3) and np.ptp(marked, axis=2).max() > 50
 
     wait_for(coloured, "a box around the face")
-    assert decoded(supervisor.snapshots.best(heard(supervisor, "identified")[0]["visit"])).shape == (
+    assert decoded(supervisor.evidence.best(heard(supervisor, "identified")[0]["visit"])).shape == (
         160,
         160,
         3,

@@ -13,9 +13,10 @@ from fastapi import FastAPI, Request
 
 from tests.servers import PATIENCE, wait_for
 from visaged.errors import SettingsError
+from visaged.evidence.links import Links
 from visaged.settings.http import HttpSettings
 from visaged.settings.section import validated
-from visaged.web.access import Token, console_address
+from visaged.web.access import Token
 from visaged.web.guard import Guard
 from visaged.web.limits import MAX_UPLOADS, Allowance, Limits
 from visaged.web.problems import add_error_handlers
@@ -32,7 +33,7 @@ def token(tmp_path):
 
 
 @pytest.fixture
-def guarded(token):
+def guarded(token, tmp_path):
     def client(meanwhile=lambda: None, **settings):
         app, http = FastAPI(), validated(HttpSettings, settings)
 
@@ -42,7 +43,9 @@ def guarded(token):
             return len(await request.body())
 
         add_error_handlers(app)
-        port = stack.enter_context(listening(Guard(Limits(app, http), http, token), "127.0.0.1:0"))
+        port = stack.enter_context(
+            listening(Guard(Limits(app, http), http, token, Links(tmp_path, "")), "127.0.0.1:0")
+        )
         headers = {"Authorization": f"Bearer {token.read()}", "Host": OWN.removeprefix("http://")}
         options = {"trust_env": False, "verify": False, "timeout": PATIENCE}
         return stack.enter_context(
@@ -145,9 +148,9 @@ def test_settings_that_would_expose_the_console_are_refused(settings, cause):
 
 
 def test_the_link_leads_where_a_browser_can_go():
-    assert console_address(HttpSettings(listen="[::1]:0"), 1234) == "http://[::1]:1234"
-    assert console_address(HttpSettings(listen="0.0.0.0:9570", proxy=PROXY)) == PROXY
-    assert "0.0.0.0" not in console_address(HttpSettings(listen="0.0.0.0:9570", cert_file="a.pem"))
+    assert HttpSettings(listen="[::1]:0").address(1234) == "http://[::1]:1234"
+    assert HttpSettings(listen="0.0.0.0:9570", proxy=PROXY).address() == PROXY
+    assert "0.0.0.0" not in HttpSettings(listen="0.0.0.0:9570", cert_file="a.pem").address()
 
 
 @pytest.mark.parametrize("send", [bytes, lambda size: iter([bytes(size)])], ids=["declared", "chunked"])

@@ -9,11 +9,11 @@ from tests.events.support import event, extend, spoof
 from tests.web.browsing import watched_page
 from tests.web.support import AWKWARD_NAME, Console
 from visaged.events import Person
+from visaged.evidence.store import EvidenceStore
 from visaged.faults import WITHOUT
 from visaged.journal.store import Journal
-from visaged.settings.service import SnapshotSettings
+from visaged.settings.root import Settings
 from visaged.supervisor.health import Health
-from visaged.supervisor.snapshots import Snapshots
 
 ENDED = {"kind": "left", "person": None, "outcome": "unclear"}
 EVENTS = [
@@ -27,12 +27,14 @@ EVENTS = [
 @pytest.fixture(scope="module")
 def console(tmp_path_factory, models):
     visaged = Visaged(tmp_path_factory.mktemp("unseen") / "data", models)
-    with Journal(visaged.data_dir) as journal:
-        snapshots = Snapshots(visaged.data_dir, SnapshotSettings(keep=True))
+    with (
+        Journal(visaged.data_dir) as journal,
+        EvidenceStore(Settings(data_dir=visaged.data_dir), True) as evidence,
+    ):
         for each in extend(
             journal, (each | {"snapshot": f"/api/visits/{each['visit']}/snapshot"} for each in EVENTS)
         ):
-            snapshots.add(each, (b"jpeg",))
+            evidence.add(each, (b"jpeg",))
     with Daemon(visaged) as daemon, Console(daemon) as console:
         yield console
 

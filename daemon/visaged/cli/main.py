@@ -8,6 +8,7 @@ from typer import Exit, Option, Typer
 from visaged.cli.calibrate import calibrate
 from visaged.cli.check import check
 from visaged.cli.console import console
+from visaged.cli.correct import correct
 from visaged.cli.demo import demo
 from visaged.cli.doctor import doctor
 from visaged.cli.enroll import enroll
@@ -35,7 +36,7 @@ from visaged.parallel import disable_thread_pools
 # In the order of `--help`. Each takes the settings as its first argument.
 _DAEMON = (demo, run, doctor, console)
 _GALLERY = (enroll, people, pictures, remove_picture, remove_learned, rename, forget, export, import_)
-_OTHERS = (scan, check, events, history, keygen, calibrate)
+_OTHERS = (scan, check, events, history, correct, keygen, calibrate)
 
 app = Typer(
     help="Watches cameras and tells subscribers which enrolled person has arrived.",

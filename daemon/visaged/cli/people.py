@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from visaged.cli.options import Json
 from visaged.cli.output import counted, print_json, print_result, printable, progress_bars, remarks, results
-from visaged.errors import InputError
-from visaged.gallery.store import Gallery, NotEnrolledError
+from visaged.errors import InputError, NotFoundError
+from visaged.gallery.store import Gallery
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
@@ -68,7 +68,7 @@ def remove_picture(
     with Gallery(settings.data_dir) as gallery:
         person = gallery.named(name)
         if picture not in [each.id for each in gallery.pictures(person)]:
-            raise NotEnrolledError(f"{person.name} has no picture {picture}: `visaged pictures` lists them")
+            raise NotFoundError(f"{person.name} has no picture {picture}: `visaged pictures` lists them")
         unlearned = gallery.remove_picture(picture)
     also = f", and {counted(unlearned, 'learned picture')} that it vouched for" if unlearned else ""
     record = {**person.as_field(), "picture": picture, "unlearned": unlearned}

@@ -7,8 +7,9 @@ import numpy as np
 
 from visaged.detection.photo_faces import realigned
 from visaged.engine import Engine
+from visaged.errors import NotFoundError
 from visaged.events import Person
-from visaged.gallery.store import FeatureRow, Gallery, NotEnrolledError
+from visaged.gallery.store import FeatureRow, Gallery
 from visaged.parallel import on_all_cores
 from visaged.plugins import Detector, Progress, no_progress
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
@@ -52,7 +53,7 @@ def derived(
     def derive(picture_id: int) -> tuple[int, bytes]:
         try:
             return picture_id, describe(aligned_portrait(gallery, picture_id, detector))
-        except NotEnrolledError:
+        except NotFoundError:
             return picture_id, b""  # erased meanwhile, so it will not be kept
 
     while True:

@@ -6,12 +6,12 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from visaged.errors import InputError, StorageError
+from visaged.errors import InputError, NotFoundError, StorageError
 from visaged.events import Person
 from visaged.gallery.disowned import filed_under_others
 from visaged.gallery.names import ERASED_SOURCE, mentions, name_key, tidy_name
@@ -99,10 +99,6 @@ class FeatureRow(NamedTuple):
         return self.camera is not None
 
 
-class NotEnrolledError(InputError):
-    """The gallery holds no such person or picture."""
-
-
 class Gallery:
     """Any number of threads and processes may use it. A change is on the disk when its method returns."""
 
@@ -165,7 +161,7 @@ class Gallery:
         if person := self.find(name):
             return person
         similar = ", ".join(repr(each.person.name) for each in self.listings(name, limit=3))
-        raise NotEnrolledError(f"no one is enrolled as {name!r}" + (similar and f"; there is {similar}"))
+        raise NotFoundError(f"no one is enrolled as {name!r}" + (similar and f"; there is {similar}"))
 
     def person(self, person_id: str) -> Person:
         return Person(*self._row("person", "SELECT id, name FROM people WHERE id = ?", person_id))
@@ -341,6 +337,12 @@ class Gallery:
             self.needs_scrub = True
             raise
 
+    def scrub_if_due(self) -> None:
+        """Tries again where a reader outlasted an earlier `scrub`."""
+        if self.needs_scrub:
+            with suppress(StorageError):
+                self.scrub(timeout=0)
+
     def _note_erased(self, person: Person, picture_ids: Iterable[int]) -> None:
         for picture_id in picture_ids:
             (digest,) = self._row("picture", "SELECT digest FROM pictures WHERE id = ?", picture_id)
@@ -389,7 +391,7 @@ class Gallery:
     def _row(self, kind: str, query: str, key: str | int) -> Any:
         rows = self._rows(query, str(key))  # as text, since a typed number may not fit SQLite's integers
         if not rows:
-            raise NotEnrolledError(f"the gallery has no {kind} {key}")
+            raise NotFoundError(f"the gallery has no {kind} {key}")
         return rows[0]
 
 

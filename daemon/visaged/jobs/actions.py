@@ -62,15 +62,13 @@ def enrol_files(
 
 
 def enrol_visit(
-    who: str | Person, visit: str, jpegs: Sequence[bytes], force: bool, context: "JobContext"
+    who: str | Person, jpegs: Sequence[bytes], force: bool, context: "JobContext"
 ) -> list[Record]:
     from visaged.enrolment.inputs import VisitInput
 
-    (result,) = _enrolment(context).enrol(who, [VisitInput("visit", jpegs)], force=force)
-    if result.person and not result.is_refusal:  # it may have been learned as someone else's
-        learned = context.gallery.learned(visit=visit)
-        context.gallery.discard([each.id for each in learned if each.person != result.person.id])
-    return [_record(result)]
+    return [
+        _record(each) for each in _enrolment(context).enrol(who, [VisitInput("visit", jpegs)], force=force)
+    ]
 
 
 def disown(person: Person, visit: str, jpegs: Sequence[bytes], context: "JobContext") -> Record:

@@ -11,7 +11,7 @@ import msgpack
 from visaged.errors import StorageError
 from visaged.events import WIRE_VERSION, Event, Gap
 from visaged.journal.repair import repair
-from visaged.journal.store import Journal, with_names
+from visaged.journal.store import Journal, has_ended, with_names
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ class Sequencer:
         with self._lock:
             events = [*self.journal.open_visits(), *self._waiting]
         latest = {event["visit"]: event for event in events if "visit" in event}
-        return [event for event in latest.values() if event["type"] != "left"]
+        return [event for event in latest.values() if not has_ended(event)]
 
     def _redact(self) -> StorageError | None:
         """Does not wait for readers, since that would block publishing. `catch_up` tries again."""

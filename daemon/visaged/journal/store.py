@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import msgpack
 
-from visaged.errors import StorageError
+from visaged.errors import InputError, NotFoundError, StorageError
 from visaged.events import PERSON_KEYS, Event, LastSeen, Outcome, Person, Query, VisitSummary, people_in
 from visaged.journal.highwater import HighWater
 from visaged.journal.schema import MIGRATIONS
@@ -50,6 +50,11 @@ def outcome_after(event: Event) -> Outcome:
 def face_seen_by(event: Event) -> bool:
     """Whether a visit is known to have shown a face, given its latest event. Any verdict needs one."""
     return event.get("face_seen", True)
+
+
+def has_ended(event: Event) -> bool:
+    """Whether a visit is over, given its latest event."""
+    return event["type"] == "left" or event.get("past", False)
 
 
 def person_columns(event: Event) -> dict[str, str | None]:
@@ -238,6 +243,22 @@ class Journal:
     def visit(self, visit_id: str) -> VisitSummary | None:
         return next(iter(self._visits("id = ?", visit_id)), None)
 
+    def visit_starting(self, start: str) -> str:
+        """The id of the one visit whose id starts so."""
+        start = start.strip().lower().encode(errors="replace").decode()
+        ids = self._rows("SELECT id FROM visits WHERE id BETWEEN ? AND ? LIMIT 2", start, f"{start}~")
+        if not ids:
+            raise NotFoundError(f"the journal has no visit {start!r}")
+        if len(ids) > 1 and ids[0] != (start,):
+            raise InputError(f"more than one visit's id starts with {start!r}: give more of it")
+        return str(ids[0][0])
+
+    def latest_of(self, visit_id: str) -> Event | None:
+        found = self._events(
+            "SELECT body FROM visits JOIN events ON events.seq = latest WHERE id = ?", visit_id
+        )
+        return found[0] if found else None
+
     def open_visits(self) -> list[Event]:
         """The latest event of each open visit."""
         return self._events("SELECT body FROM visits JOIN events ON events.seq = latest WHERE open")
@@ -386,5 +407,5 @@ def _insert(database: sqlite3.Connection, event: Event) -> None:
                VALUES (:seq, :visit, :camera, :time, :seq, :time, :open, :outcome, :person)
                ON CONFLICT (id) DO UPDATE
                SET latest = :seq, time = :time, open = :open, outcome = :outcome, person = :person""",
-            row | {"open": event["type"] != "left", "outcome": outcome_after(event)},
+            row | {"open": not has_ended(event), "outcome": outcome_after(event)},
         )

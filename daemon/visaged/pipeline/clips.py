@@ -48,7 +48,9 @@ class ClipRecorder:
 
     def hold(self, packet: Packet) -> None:
         latest, self._latest = self._latest, packet
-        is_broken = latest is not None and (packet.time - latest.time > _BREAK or not can_follow(latest, packet))
+        is_broken = latest is not None and (
+            packet.time - latest.time > _BREAK or not can_follow(latest, packet)
+        )
         if is_broken:
             self._recent.clear()
         self._hold_recent(packet)

@@ -1,7 +1,6 @@
 """The scene and the clip of each visit."""
 
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 import cv2
 import numpy as np
@@ -10,7 +9,7 @@ from visaged.capture.pixels import lifted
 from visaged.media import Media, Span
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.clips import ClipRecorder
-from visaged.records import Box, Packet, Pixels
+from visaged.records import Box, Packet
 from visaged.visits.moment import Moment
 from visaged.visits.visit import Report
 
@@ -77,5 +76,5 @@ def _scene_jpeg(moment: Moment, quarter_turns: int) -> bytes:
     scale = pixels.shape[1] / bounds.width
     outline = Box(*(side * scale for side in moment.box.grown(moment.box.side / 8)))
     cv2.rectangle(pixels, outline.rounded(), _OUTLINE, 2)
-    upright = cast(Pixels, np.rot90(pixels, quarter_turns))
+    upright = np.rot90(pixels, quarter_turns)
     return cv2.imencode(".jpg", upright, [cv2.IMWRITE_JPEG_QUALITY, _SCENE_QUALITY])[1].tobytes()

@@ -16,6 +16,7 @@ from visaged.stats import PipelineStats
 class Assignment:
     settings: Settings
     cameras: tuple[CameraSettings, ...]  # this worker's share
+    clips: bool  # whether to cut one of each visit
 
 
 @dataclass(frozen=True)

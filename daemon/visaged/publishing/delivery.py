@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from visaged.errors import StorageError, VisagedError
 from visaged.events import Event
+from visaged.evidence.links import Links
 from visaged.journal.sequencer import Sequencer
 from visaged.publishing.filters import Filters
 from visaged.settings.sinks import SinkSettings
@@ -32,8 +33,10 @@ class SinkStatistics:
 class Delivery:
     """Delivers in order and at least once: a crash may repeat the event that was under way."""
 
-    def __init__(self, settings: SinkSettings, sink: Sink, sequencer: Sequencer, visit_gap: float) -> None:
-        self._visit_gap = visit_gap
+    def __init__(
+        self, settings: SinkSettings, sink: Sink, sequencer: Sequencer, links: Links, visit_gap: float
+    ) -> None:
+        self._links, self._visit_gap = links, visit_gap
         self._settings, self._sink, self._sequencer = settings, sink, sequencer
         self._filters = Filters(settings)
         self._position_name = f"sink:{settings.name}"
@@ -104,9 +107,10 @@ class Delivery:
         if not self._filters.covers_camera(event):
             return False
         # A `left` bears the time of the last sighting, and is not due until the gap has passed.
-        due = event["time"] + (self._visit_gap if event["type"] == "left" else 0)
+        due = event.get("corrected_at", event["time"]) + (self._visit_gap if event["type"] == "left" else 0)
         if time.time() - due > self._settings.max_age:
             event["replayed"] = True
+        event = self._links.added_to(event, self._settings.link_hours)
         try:
             self._sink.observe(event)
             if not self._filters.admit(event):

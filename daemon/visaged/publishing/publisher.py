@@ -17,6 +17,7 @@ import zmq
 from visaged.client.wire import ENDPOINTS_FILE, topic_of
 from visaged.errors import StorageError
 from visaged.events import Event, Person, PersonField
+from visaged.evidence.links import Links
 from visaged.journal.clock import ExpiryClock
 from visaged.journal.repair import repair
 from visaged.journal.sequencer import Sequencer
@@ -68,9 +69,12 @@ class Publisher:
         settings: Settings,
         check: Check,
         snapshot: Callable[[str], bytes | None],
+        scene: Callable[[str], bytes | None],
         people: Callable[[], Sequence[Person]],
     ) -> None:
-        self._settings, self._check, self._snapshot, self._people = settings, check, snapshot, people
+        self._settings, self._check, self._people = settings, check, people
+        self._pictures = snapshot, scene
+        self.links = Links(settings.data_dir, settings.http.address())
         self._lock = threading.RLock()  # so that events are published in the order of their numbers
         self._listeners: list[Callable[[Event], None]] = []
         self._sinks: dict[str, tuple[_SinkPlan, Delivery]] = {}
@@ -112,7 +116,9 @@ class Publisher:
             elif event["type"] == "camera_down":
                 self._up.discard(event["camera"])
             event = self._sequencer.record(event)
-            self._socket.send_multipart([topic_of(event).encode(), msgpack.packb(event)])
+            self._socket.send_multipart(
+                [topic_of(event).encode(), msgpack.packb(self._for_subscribers(event))]
+            )
             self._emitted[event["type"]] += 1
             for listener in tuple(self._listeners):
                 listener(event)
@@ -153,7 +159,10 @@ class Publisher:
         self._stop_sinks(self._sinks.keys() - kept)
         for name, sink in built.items():
             plan = plans[name]
-            self._sinks[name] = plan, Delivery(plan.settings, sink, self._sequencer, plan.visit_gap)
+            self._sinks[name] = (
+                plan,
+                Delivery(plan.settings, sink, self._sequencer, self.links, plan.visit_gap),
+            )
         self._requests.rate = settings.events.request_rate
         self._settings = settings
 
@@ -167,6 +176,11 @@ class Publisher:
             requests=dict(self._requests.answered),
             sinks={name: delivery.statistics() for name, (_, delivery) in tuple(self._sinks.items())},
         )
+
+    def _for_subscribers(self, event: Event) -> Event:
+        with suppress(StorageError):  # an event without its links is better than none
+            return self.links.added_to(event, self._settings.events.link_hours)
+        return event
 
     def _close_interrupted(self) -> None:
         """If the journal cannot be read, the upkeep calls this again after the repair."""
@@ -192,7 +206,9 @@ class Publisher:
             "events": self._socket.getsockopt_string(zmq.LAST_ENDPOINT),
             "requests": router.getsockopt_string(zmq.LAST_ENDPOINT),
         }
-        self._requests = RequestServer(router, self._sequencer, self._check, events.request_rate)
+        self._requests = RequestServer(
+            router, self._sequencer, self._check, self._for_subscribers, events.request_rate
+        )
         stack.callback(self._requests.close)
         endpoints_file = runtime_dir / ENDPOINTS_FILE
         with storage_errors(endpoints_file):
@@ -202,7 +218,7 @@ class Publisher:
 
     def _build_sink(self, plan: _SinkPlan) -> Sink:
         name, max_age, is_up = plan.settings.name, plan.settings.max_age, self._up.__contains__
-        context = SinkContext(name, plan.cameras, is_up, self._people, self._snapshot, self.journal, max_age)
+        context = SinkContext(name, plan.cameras, is_up, self._people, *self._pictures, self.journal, max_age)
         return cast(Sink, plugin_class("sinks", plan.settings.type)(plan.options, context))
 
     def _stop_sinks(self, names: Iterable[str]) -> None:
@@ -250,7 +266,8 @@ class Publisher:
 
 
 def _interrupted_ending(latest: Event) -> Event:
-    kept = {key: value for key, value in latest.items() if key not in ("seq", "previous", "resembles")}
+    passing = ("seq", "previous", "resembles", "corrected_at", "past")
+    kept = {key: value for key, value in latest.items() if key not in passing}
     ending = {"outcome": outcome_after(latest), "face_seen": face_seen_by(latest), "reason": "interrupted"}
     return cast(Event, kept | {"type": "left"} | ending)
 

@@ -18,7 +18,7 @@ from pydantic import Field, StrictBytes, StrictStr, model_validator
 
 from visaged.client.wire import MAX_REQUEST_BYTES, Message, refuse_oversized
 from visaged.errors import InputError, SettingsError, VisagedError
-from visaged.events import WIRE_VERSION
+from visaged.events import WIRE_VERSION, Event
 from visaged.journal.sequencer import MAX_REPLAY_EVENTS, Sequencer
 from visaged.processes.child import BusyError
 from visaged.publishing.sockets import Socket
@@ -62,10 +62,17 @@ class CheckRequest(Section):
 class RequestServer:
     """One thread answers everything. Checks run elsewhere, so none holds up a replay."""
 
-    def __init__(self, router: Socket, sequencer: Sequencer, check: Check, rate: float) -> None:
+    def __init__(
+        self,
+        router: Socket,
+        sequencer: Sequencer,
+        check: Check,
+        with_links: Callable[[Event], Event],
+        rate: float,
+    ) -> None:
         self.rate = rate
         self.answered: Counter[str] = Counter()  # by "ok" or the error's code
-        self._sequencer, self._check = sequencer, check
+        self._sequencer, self._check, self._with_links = sequencer, check, with_links
         self._run = {"v": WIRE_VERSION, "run": uuid.uuid4().hex, "started_after": sequencer.latest}
         self._started = time.monotonic()
         self._second = 0
@@ -114,7 +121,7 @@ class RequestServer:
             case "replay":
                 replay = self._sequencer.replay(**dict(validated(ReplayRequest, request)))
                 return {
-                    "events": [event | {"replayed": True} for event in replay.events],
+                    "events": [self._with_links(event) | {"replayed": True} for event in replay.events],
                     "gaps": [asdict(gap) for gap in replay.gaps],
                     "through": replay.through,
                     "latest": self._sequencer.latest,

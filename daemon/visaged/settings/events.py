@@ -1,10 +1,14 @@
 """Settings of the journal and the ZeroMQ sockets."""
 
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
 from visaged.settings.section import Location, Section
+
+# For how long an event's signed links open. At 0 it has none.
+LinkHours = Annotated[float, Field(ge=0, le=24 * 365)]
 
 
 class EventSettings(Section):
@@ -16,6 +20,7 @@ class EventSettings(Section):
     server_key: Location | None = None
     client_keys: tuple[Location, ...] = ()
     request_rate: float = Field(200, ge=1, le=100_000)  # a second, on each connection
+    link_hours: LinkHours = 0
 
     def events_endpoint(self, runtime_dir: Path) -> str:
         return self.endpoint or f"ipc://{runtime_dir}/events.sock"

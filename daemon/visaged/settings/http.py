@@ -1,5 +1,6 @@
 """Settings of the HTTP server."""
 
+import socket
 from ipaddress import ip_address
 from typing import Annotated, Self
 
@@ -39,6 +40,14 @@ class HttpSettings(Section):
     proxy: Annotated[str, AfterValidator(_origin)] | None = None
     request_rate: float = Field(200, ge=1, le=1e6)  # a second, from all who hold the token
     max_upload_mb: int = Field(200, ge=1, le=2000)
+
+    def address(self, bound_port: int | None = None) -> str:
+        """Where a browser finds the console."""
+        if self.proxy:
+            return self.proxy
+        host, port = host_and_port(self.listen)
+        host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+        return f"{'https' if self.cert_file else 'http'}://{host}:{bound_port or port}"
 
     @model_validator(mode="after")
     def _private_or_encrypted(self) -> Self:

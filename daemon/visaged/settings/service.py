@@ -13,4 +13,5 @@ class ServiceSettings(Section):
 class SnapshotSettings(Section):
     visits: int = Field(500, ge=0, le=100_000)  # how many visits' pictures are held
     hours: float = Field(24, gt=0, le=24 * 3650)
-    keep: bool = False  # on disk, so that they outlast a restart
+    max_mb: float = Field(2000, ge=1, le=1e9)  # in memory and on the disk together
+    keep: bool = False  # on disk, so that they outlast a restart, and with a clip

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from visaged.events import EventType, Outcome
+from visaged.settings.events import LinkHours
 from visaged.settings.section import PluginSection
 
 
@@ -18,6 +19,7 @@ class SinkSettings(PluginSection):
     outcomes: tuple[Outcome, ...] = ()  # of `left` events
     cooldown: float = Field(0, ge=0)  # seconds, per person and camera
     max_age: float = Field(60, gt=0)  # seconds after which a delivery is marked `replayed`
+    link_hours: LinkHours = 0
 
     @property
     def name(self) -> str:

@@ -13,8 +13,11 @@ from typing import Any, Self
 from visaged.configuration import reconfigure
 from visaged.errors import InputError, SettingsError, StorageError, VisagedError
 from visaged.events import Person
+from visaged.evidence.keeping import Keeping
+from visaged.evidence.store import EvidenceStore
 from visaged.gallery.store import Gallery
 from visaged.jobs import actions
+from visaged.media import Media
 from visaged.plugins import Progress, no_progress
 from visaged.processes.child import BusyError, Ended
 from visaged.processes.messages import (
@@ -32,12 +35,13 @@ from visaged.settings.camera import CameraSettings, Regions
 from visaged.settings.folders import make_runtime_dir
 from visaged.settings.root import Settings
 from visaged.storage import require_writable
+from visaged.supervisor.corrections import Corrector
 from visaged.supervisor.forgetting import Forgetter
+from visaged.supervisor.handover import HandoverServer
 from visaged.supervisor.health import Health
 from visaged.supervisor.host import forbid_core_dumps, notify, sole_daemon
 from visaged.supervisor.job_client import JobClient, chained
 from visaged.supervisor.regions import DrawnRegions
-from visaged.supervisor.snapshots import Snapshots
 from visaged.supervisor.worker_pool import WorkerPool
 
 log = logging.getLogger(__name__)
@@ -46,7 +50,7 @@ TICK = 0.5  # seconds between polls of the gallery and the processes
 _STOP_SECONDS = 1.2  # seconds for the workers to close their visits
 # What a reload applies. Any other setting needs a restart.
 _LIVE = {"cameras", "sinks", "recognition", "snapshots", "service"}
-_LIVE_EVENT_SETTINGS = {"keep_days", "request_rate"}
+_LIVE_EVENT_SETTINGS = {"keep_days", "request_rate", "link_hours"}
 
 
 class Supervisor:
@@ -80,14 +84,20 @@ class Supervisor:
             self._loop_gallery = stack.enter_context(Gallery(settings.data_dir))
             self.people = self.gallery.people()
             self.regions = DrawnRegions(settings.data_dir)
-            self.snapshots = Snapshots(settings.data_dir, settings.snapshots)
-            self.publisher = Publisher(settings, self.check, self.snapshots.best, lambda: self.people)
+            self.keeping = Keeping(settings.data_dir, settings.snapshots.keep)
+            self.evidence = stack.enter_context(EvidenceStore(settings, self.keeping.is_on))
+            self.evidence.expire()
+            scene = partial(self.evidence.read, kind="scene")
+            self.publisher = Publisher(settings, self.check, self.evidence.best, scene, lambda: self.people)
             stack.enter_context(self.publisher).listen(self.health.published)
             stack.callback(self._stop_processes)
-            self.forgetter = Forgetter(
-                self.gallery, self.snapshots, self.job_client, self.publisher.repair_journal
+            self.corrector = Corrector(
+                self.publisher.journal, self.gallery, self.evidence, self.publisher.emit
             )
-            stack.enter_context(self.forgetter)
+            self.forgetter = Forgetter(
+                self.gallery, self.evidence, self._run_search, self.publisher.repair_journal
+            )
+            stack.enter_context(self._handover_server())
             self._assign()
             self._stack = stack.pop_all()
         return self
@@ -149,6 +159,13 @@ class Supervisor:
         self.regions.replace(self.camera(camera).id, regions)
         self._tasks.put(self._assign)
 
+    def set_keeping(self, keep: bool) -> None:
+        """Returns once what is held has been saved."""
+        self.keeping.choose(keep)
+        self.evidence.configure(self.settings, keep)
+        self._tasks.put(self._assign)
+        self.evidence.save()
+
     def frame(
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
@@ -168,6 +185,17 @@ class Supervisor:
         if request.get("camera") is None:
             return check_image(request["image"])
         return chained(self.frame(request["camera"], quality=95), check_image)
+
+    def _run_search(self, search: Callable[..., list[str]]) -> list[str]:
+        """Not in the uploads lane, where it could wait for minutes."""
+        return self.job_client.submit(search, "refits").result()
+
+    def _handover_server(self) -> HandoverServer:
+        def forget(person_id: str) -> None:
+            self.forgetter.forget(self.gallery.person(person_id))
+
+        verbs: dict[str, Callable[..., None]] = {"forget": forget, "correct": self.corrector.correct_by_id}
+        return HandoverServer(self.settings.data_dir, verbs, self.gallery.scrub_if_due)
 
     def _step(self) -> None:
         if time.monotonic() - self._ticked >= TICK:
@@ -195,14 +223,14 @@ class Supervisor:
         if failure and self.workers.gallery_index and str(failure) != self._gallery_error:
             log.error("the cameras go on with the previous gallery: %s", failure)
         self._gallery_error = str(failure) if failure else None
-        self.snapshots.expire()
+        self.evidence.expire()
         if not self.faults():
             notify("WATCHDOG=1")
 
     def _follow_gallery(self) -> None:
         if (version := self._loop_gallery.version()) != self.gallery_version:
             self.people, forgotten = self._loop_gallery.people(), self._loop_gallery.forgotten()
-            self.snapshots.forget(set(forgotten))
+            self.evidence.forget(set(forgotten))
             for person_id in forgotten:
                 self.publisher.forget(person_id)
             self.gallery_version = version
@@ -218,9 +246,11 @@ class Supervisor:
             process.note_message(message)
         match message:
             case Reported(event, portraits):
-                self.snapshots.add(event, portraits)
-                self.publisher.emit(event)
-            case OfferedLesson():
+                self.evidence.add(event, portraits)
+                self.corrector.relay(event)
+            case Media():
+                self.evidence.add_media(message)
+            case OfferedLesson() if not self.corrector.has_settled(message.visit):
                 self.job_client.learn(message)
             case ConnectionChange():
                 self._connected(message)
@@ -241,7 +271,7 @@ class Supervisor:
     def _assign(self) -> None:
         cameras = [self.regions.applied_to(camera) for camera in self.settings.cameras]
         self.health.keep(camera.id for camera in cameras)
-        self.workers.assign(self.settings, cameras)
+        self.workers.assign(self.settings, cameras, clips=self.keeping.is_on)
 
     def _reload(self) -> None:
         try:
@@ -252,7 +282,9 @@ class Supervisor:
             log.error("the old settings stay in force: %s", error, exc_info=not foreseen)
             self.settings_current = False
             return
-        self.settings, self.snapshots.settings, self.settings_current = settings, settings.snapshots, True
+        self.settings, self.settings_current = settings, True
+        self.keeping.follow_settings(settings.snapshots.keep)
+        self.evidence.configure(settings, self.keeping.is_on)
         self.job_client.configure(settings)
         self._assign()
         log.info("the settings were reloaded")

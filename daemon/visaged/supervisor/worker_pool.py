@@ -27,7 +27,7 @@ class WorkerPool:
     def cameras_of(self, worker: SupervisedProcess) -> list[str]:
         return [camera for camera, own in self.worker_of.items() if own is worker]
 
-    def assign(self, settings: Settings, cameras: Sequence[CameraSettings]) -> None:
+    def assign(self, settings: Settings, cameras: Sequence[CameraSettings], clips: bool) -> None:
         """A camera stays with its worker, and a new one goes to whichever has the fewest."""
         limit = settings.service.workers or min(len(os.sched_getaffinity(0)), _MOST_WORKERS_BY_DEFAULT)
         while len(self.processes) < min(limit, len(cameras)):
@@ -40,7 +40,7 @@ class WorkerPool:
                 self.worker_of[camera.id] = min(self.processes, key=lambda each: len(self.cameras_of(each)))
         for worker in self.processes:
             own = tuple(each for each in cameras if self.worker_of[each.id] is worker)
-            self._assignments[worker] = Assignment(settings, own)
+            self._assignments[worker] = Assignment(settings, own, clips)
             if self.gallery_index:
                 worker.send(self._assignments[worker])
 

@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
 
 from visaged.web import problems
-from visaged.web.api import cameras, checks, enrolling, events, people, session, visits
+from visaged.web.api import cameras, checks, enrolling, events, evidence, people, session, visits
 from visaged.web.backend import Backend
 from visaged.web.guard import Guard
 from visaged.web.limits import Limits
@@ -63,13 +63,14 @@ def console_app(backend: Backend) -> ASGIApp:
         routes=[*monitoring_routes(backend), *_page_routes()],
     )
     app.state.backend = backend
-    for module in (session, cameras, visits, events, people, enrolling, checks):
+    for module in (session, cameras, visits, evidence, events, people, enrolling, checks):
         app.include_router(
             module.router,
             prefix="/api",
             dependencies=[Depends(HTTPBearer(auto_error=False))],  # describes what the guard enforces
             responses={"default": problems.DESCRIPTION},
         )
+    app.include_router(evidence.linked, responses={"default": problems.DESCRIPTION})
     problems.add_error_handlers(app)
     http = backend.settings().http
-    return Guard(Limits(app, http), http, backend.token)
+    return Guard(Limits(app, http), http, backend.token, backend.links)

@@ -31,6 +31,11 @@ class Backend:
         self.forget = supervisor.forgetter.forget
 
         self.journal = supervisor.publisher.journal
-        self.snapshots = supervisor.snapshots
+        self.correct = supervisor.corrector.correct
         self.listen = supervisor.publisher.listen
         self.latest_seq: Callable[[], int] = lambda: supervisor.publisher.statistics().seq
+
+        self.evidence = supervisor.evidence
+        self.keeping = supervisor.keeping
+        self.set_keeping = supervisor.set_keeping
+        self.links = supervisor.publisher.links

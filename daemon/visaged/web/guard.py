@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from visaged.errors import StorageError
+from visaged.evidence.links import PREFIX, Links
 from visaged.settings.http import HttpSettings
 from visaged.web.access import Token
 from visaged.web.problems import problem, response_to
@@ -24,7 +25,7 @@ _UNBINDABLE_HOST = re.compile(r"localhost|\d+\.\d+\.\d+\.\d+|\[[\da-f:.]+\]")
 def _policy(scripts: str, styles: str) -> str:
     return (
         f"default-src 'none'; script-src {scripts}; style-src {styles}; img-src 'self' data:;"
-        " connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
+        " media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none';"
         " require-trusted-types-for 'script'"
     )
 
@@ -45,8 +46,8 @@ def cookie_name(request: HTTPConnection) -> str:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, http: HttpSettings, token: Token) -> None:
-        self._app, self._http, self._token = app, http, token
+    def __init__(self, app: ASGIApp, http: HttpSettings, token: Token, links: Links) -> None:
+        self._app, self._http, self._token, self._links = app, http, token, links
         self._own_hosts = {
             _without_port(each.rpartition("/")[2]) for each in (http.listen, http.proxy) if each
         }
@@ -69,6 +70,13 @@ class Guard:
         path = request.scope["path"]
         if not self._is_own_host(request.headers.get("host", "")):
             return problem(421, "that is not this daemon's host name: if a proxy uses it, set http.proxy")
+        if path.startswith(PREFIX):
+            signed = (request.query_params.get(key, "") for key in ("expires", "signature"))
+            return (
+                None
+                if self._links.admit(path, *signed)
+                else problem(403, "this link has expired, or was altered")
+            )
         if self._is_from_elsewhere(request):
             return problem(403, "requests from other sites are refused: behind a proxy, set http.proxy")
         if path in PUBLIC_PATHS or self._is_signed_in(request):

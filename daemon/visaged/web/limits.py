@@ -7,6 +7,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from visaged.evidence.links import PREFIX
 from visaged.settings.http import HttpSettings
 from visaged.web.guard import PUBLIC_PATHS
 from visaged.web.problems import RETRY_SOON, problem, response_to
@@ -44,7 +45,7 @@ class Limits:
         kind = "checks" if scope["path"] == "/api/check" else "uploads"
         app = self._app
         # Anyone may ask for the public paths, so counting them would let anyone shut the operator out.
-        if scope["path"] in PUBLIC_PATHS:
+        if scope["path"] in PUBLIC_PATHS or scope["path"].startswith(PREFIX):
             is_upload = False
         elif not self._allowance.take(time.monotonic()):
             rate = self._http.request_rate

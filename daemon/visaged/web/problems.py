@@ -8,8 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from visaged.errors import InputError, VisagedError
-from visaged.gallery.store import NotEnrolledError
+from visaged.errors import InputError, NotFoundError, VisagedError
 from visaged.processes.child import BusyError
 
 RETRY_SOON = {"Retry-After": "1"}
@@ -38,7 +37,7 @@ def response_to(error: Exception) -> JSONResponse:
         case RequestValidationError():
             faults = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
             return problem(422, "; ".join(faults[:_MOST_FAULTS]))
-        case NotEnrolledError():
+        case NotFoundError():
             return problem(404, str(error))
         case InputError():
             return problem(422, str(error))

@@ -15,7 +15,7 @@ from visaged.errors import SettingsError
 from visaged.settings.listener import listening_socket
 from visaged.storage import storage_errors
 from visaged.supervisor.supervisor import Supervisor
-from visaged.web.access import ADDRESS_FILE, console_address, sign_in_link
+from visaged.web.access import ADDRESS_FILE, sign_in_link
 from visaged.web.app import console_app, monitoring_routes
 from visaged.web.backend import Backend
 
@@ -33,7 +33,8 @@ def serving(supervisor: Supervisor) -> Iterator[str]:
         )
         if http.metrics:
             stack.enter_context(listening(Starlette(routes=monitoring_routes(backend)), http.metrics))
-        address, address_file = console_address(http, port), settings.runtime_dir / ADDRESS_FILE
+        address, address_file = http.address(port), settings.runtime_dir / ADDRESS_FILE
+        backend.links.address = address
         with storage_errors(address_file):
             address_file.write_text(address)
         stack.callback(address_file.unlink, missing_ok=True)

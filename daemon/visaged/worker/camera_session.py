@@ -11,7 +11,9 @@ from PIL import Image
 from visaged.capture.reader import RECORDING_ENDED, Arrival, Failure, Reader
 from visaged.detection.mounting import Mounting
 from visaged.engine import Engine
+from visaged.media import Media
 from visaged.pipeline.camera import Pipeline, Scene
+from visaged.pipeline.evidence import EvidenceCollector
 from visaged.processes.messages import CameraProgress, ConnectionChange, OfferedLesson, Reported
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recognition.site import Neighbours
@@ -39,10 +41,11 @@ class CameraSession:
         self,
         camera: CameraSettings,
         recognition: RecognitionSettings,
+        clips: bool,
         engine: Engine,
         gallery_index: GalleryIndex,
         deliver: Callable[[Arrival | Failure], None],
-        send: Callable[[Reported | OfferedLesson | ConnectionChange], None],
+        send: Callable[[Reported | Media | OfferedLesson | ConnectionChange], None],
     ) -> None:
         self.camera = camera
         self._recognition, self._engine, self._gallery_index = recognition, engine, gallery_index
@@ -50,6 +53,8 @@ class CameraSession:
         self._stats = PipelineStats()
         self._mounting, self._neighbours = Mounting(), Neighbours()  # both outlast a connection
         self._pipeline: Pipeline | None = None
+        self._clips = clips
+        self._evidence: EvidenceCollector  # of the latest pipeline
         self._newest: float | None = None
         self._flowing: set[Reader] = set()
         self._gapped: dict[Reader, float] = {}  # each has waited for a keyframe since that stream time
@@ -94,8 +99,11 @@ class CameraSession:
             with self._contained():
                 self._report(self._pipeline.adopt(gallery_index))
 
-    def adjust(self, camera: CameraSettings, recognition: RecognitionSettings) -> None:
+    def adjust(self, camera: CameraSettings, recognition: RecognitionSettings, clips: bool) -> None:
         """Applies settings that need no new connection."""
+        self._clips = clips
+        if self._pipeline:
+            self._evidence.record_clips(clips)
         if (camera, recognition) != (self.camera, self._recognition):
             self.camera, self._recognition = camera, recognition
             self._end_visits()
@@ -133,8 +141,15 @@ class CameraSession:
             if self._pipeline:
                 self._report(self._pipeline.feed_substream(arrival.packet))
             return
+        self._pipeline = self._pipeline or self._new_pipeline()
+        self._pipeline.pace = pace
+        self._newest = arrival.packet.clock
+        self._evidence.hold(arrival.packet)
+        self._report(self._pipeline.feed(arrival.packet))
+
+    def _new_pipeline(self) -> Pipeline:
         camera = self.camera
-        self._pipeline = self._pipeline or Pipeline(
+        pipeline = Pipeline(
             camera.id,
             self._engine,
             self._gallery_index,
@@ -145,9 +160,8 @@ class CameraSession:
             mounting=self._mounting,
             neighbours=self._neighbours,
         )
-        self._pipeline.pace = pace
-        self._newest = arrival.packet.clock
-        self._report(self._pipeline.feed(arrival.packet))
+        self._evidence = EvidenceCollector(camera.id, pipeline, self._clips)
+        return pipeline
 
     def _end_visits(self) -> None:
         pipeline, self._pipeline = self._pipeline, None
@@ -157,6 +171,8 @@ class CameraSession:
         self._first_versions.clear()
 
     def _report(self, reports: list[Report]) -> None:
+        for media in self._evidence.collect(reports):  # first, so that an alert finds its picture
+            self._send(media)
         for report in reports:
             self._send(Reported(report.event, tuple(map(portrait_jpeg, report.faces))))
             visit = report.event["visit"]

@@ -88,11 +88,12 @@ class Worker:
             elif not cameras[name].connects_like(session.camera):
                 self._sessions.pop(name).close("its settings changed")
             else:
-                session.adjust(cameras[name], recognition)
+                session.adjust(cameras[name], recognition, assignment.clips)
         for name in cameras.keys() - self._sessions.keys():
             self._sessions[name] = CameraSession(
                 cameras[name],
                 recognition,
+                assignment.clips,
                 self._engine,
                 self._gallery_index,
                 self._inbox.put,

@@ -1,18 +1,24 @@
 """Enrolment, from uploads and from visits."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Annotated, Literal, Self
 
 from fastapi import APIRouter, File, Request, Response, UploadFile
 from pydantic import BaseModel, Field, model_validator
 
+from visaged.errors import NotFoundError
 from visaged.events import Person
 from visaged.jobs import actions
+from visaged.supervisor.forgetting import search_faces
 from visaged.web.api.common import Box, Daemon, PersonName, StrictRequest, run_job, while_connected
-from visaged.web.api.visits import portraits_of
+from visaged.web.api.visits import VisitResponse, described_visit, portraits_of
 
 router = APIRouter()
+
+_MOST_MATCHES = 50
 
 Force = Annotated[bool, Field(description="Enrol what would be held back as a likely mistake.")]
 
@@ -105,22 +111,40 @@ async def add_pictures(
 
 @router.post("/visits/{visit}/enrol", tags=["visits"])
 async def enrol_visit(daemon: Daemon, visit: str, body: VisitEnrolment, response: Response) -> EnrolResponse:
-    """Adds the visit's best faces to a person, which undoes any "this is not them" for that face."""
+    """Adds the visit's best faces to a person and names it, which undoes any "this is not them"."""
     who = body.name or "" if body.person is None else await person_of(daemon, body.person)
-    job = partial(actions.enrol_visit, who, visit, portraits_of(daemon, visit), body.force)
-    # Not cancelled if the client goes: once enrolled, the visit must be attributed, or `forget` misses it.
+    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force)
+    # Not cancelled if the client goes: once enrolled, the visit must be named, or `forget` misses it.
     receipts = _summary(await run_job(daemon, job), response)
     if receipts.person and not receipts.error:
-        daemon.snapshots.attribute(visit, receipts.person.id)
+        await _correct(daemon, visit, await person_of(daemon, receipts.person.id))
     return receipts
 
 
 @router.post("/visits/{visit}/disown", tags=["visits"])
 async def disown_visit(daemon: Daemon, visit: str, body: DisownRequest) -> DisownResponse:
-    """Says "this is not them". The face is kept with that person, so that it never takes their name again."""
+    """Says "this is not them". The visit loses their name, and its face is kept so as never to take it."""
     person = await person_of(daemon, body.person)
     job = partial(actions.disown, person, visit, portraits_of(daemon, visit))
-    return DisownResponse(**await run_job(daemon, job))
+    disowned = DisownResponse(**await run_job(daemon, job))
+    found = await asyncio.to_thread(daemon.journal.visit, visit)
+    if found and found["person"] and found["person"]["id"] == person.id:
+        await _correct(daemon, visit, None)
+    return disowned
+
+
+@router.get("/people/{person}/matches", tags=["people"])
+def find_matching_visits(daemon: Daemon, person: str) -> list[VisitResponse]:
+    """Up to 50 held visits that never had their name and look like them, newest first, to be corrected."""
+    who = daemon.gallery.person(person)
+    found = search_faces(daemon.evidence, who, lambda search: daemon.submit(search, "uploads").result())
+    visits = (visit for visit in map(daemon.journal.visit, found) if visit and visit["live"] is not False)
+    return [described_visit(daemon, visit) for visit in islice(visits, _MOST_MATCHES)]
+
+
+async def _correct(daemon: Daemon, visit: str, person: Person | None) -> None:
+    with suppress(NotFoundError):  # its faces may outlast its events
+        await asyncio.to_thread(daemon.correct, visit, person)
 
 
 async def person_of(daemon: Daemon, person_id: str) -> Person:

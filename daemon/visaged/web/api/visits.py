@@ -7,7 +7,10 @@ from pydantic import BaseModel, Field
 
 from visaged import events
 from visaged.events import Outcome
-from visaged.web.api.common import LARGEST_NUMBER, Daemon, Jpeg, Limit, Moment, PersonName, StrictRequest
+from visaged.evidence.folder import EvidenceKind
+from visaged.evidence.store import Absence, Portraits
+from visaged.web.api.common import LARGEST_NUMBER, Daemon, Limit, Moment, PersonName, StrictRequest
+from visaged.web.api.evidence import held_portraits
 
 router = APIRouter(prefix="/visits", tags=["visits"])
 
@@ -45,6 +48,13 @@ class VisitResponse(BaseModel):
     spoof: bool = Field(description="Whether it raised `spoof`.")
     resembles: PersonName | None = Field(description="Whom a spoof shows.")
     snapshot: str | None = Field(description="The path of its best face; null once that is gone.")
+    scene: str | None = Field(description="Likewise of the whole picture.")
+    clip: str | None = Field(description="Likewise of its clip.")
+    absent: Absence | None = Field(description="Why it has no snapshot or no scene.")
+
+
+class CorrectionRequest(StrictRequest):
+    person: str | None = Field(description="The id of whom it shows, or null to withdraw its name.")
 
 
 class VisitPage(BaseModel):
@@ -52,22 +62,24 @@ class VisitPage(BaseModel):
     next: Next
 
 
-def _described(daemon: Daemon, visit: events.VisitSummary) -> VisitResponse:
-    is_held = daemon.snapshots.best(visit["visit"]) is not None
-    return VisitResponse.model_validate({**visit, "snapshot": visit["snapshot"] if is_held else None})
+def described_visit(daemon: Daemon, visit: events.VisitSummary) -> VisitResponse:
+    def path(kind: EvidenceKind, route: str) -> str | None:
+        return f"/api/visits/{visit['visit']}/{route}" if daemon.evidence.has(visit["visit"], kind) else None
+
+    paths = {
+        "snapshot": path("faces", "snapshot"),
+        "scene": path("scene", "scene"),
+        "clip": path("clip", "clip"),
+    }
+    absent = None if paths["snapshot"] and paths["scene"] else daemon.evidence.why_absent(visit)
+    return VisitResponse.model_validate({**visit, **paths, "absent": absent})
 
 
-def portraits_of(daemon: Daemon, visit: str) -> tuple[bytes, ...]:
+def portraits_of(daemon: Daemon, visit: str) -> Portraits:
     """For the gallery, which takes faces alone."""
     if (found := daemon.journal.visit(visit)) and not (found["open"] or found["face_seen"]):
         raise HTTPException(422, "no face was seen in that visit")
-    return _held(daemon, visit)
-
-
-def _held(daemon: Daemon, visit: str) -> tuple[bytes, ...]:
-    if portraits := daemon.snapshots.portraits(visit):
-        return portraits
-    raise HTTPException(404, "no face of that visit is held: none was clear enough, or they have expired")
+    return held_portraits(daemon, visit)
 
 
 @router.get("")
@@ -76,7 +88,7 @@ def list_visits(daemon: Daemon, filters: Annotated[VisitFilter, Query()]) -> Vis
     found = daemon.journal.visits(filters.query(), filters.limit + 1, filters.after)
     page = found[: filters.limit]
     return VisitPage(
-        visits=[_described(daemon, visit) for visit in page],
+        visits=[described_visit(daemon, visit) for visit in page],
         next=page[-1]["seq"] if len(found) > len(page) else None,
     )
 
@@ -84,11 +96,12 @@ def list_visits(daemon: Daemon, filters: Annotated[VisitFilter, Query()]) -> Vis
 @router.get("/{visit}")
 def get_visit(daemon: Daemon, visit: str) -> VisitResponse:
     if found := daemon.journal.visit(visit):
-        return _described(daemon, found)
+        return described_visit(daemon, found)
     raise HTTPException(404, "the journal has no such visit")
 
 
-@router.get("/{visit}/snapshot", response_class=Jpeg)
-def get_snapshot(daemon: Daemon, visit: str) -> Jpeg:
-    """The best face so far, or the body if no face was seen."""
-    return Jpeg(_held(daemon, visit)[0])
+@router.post("/{visit}/correct")
+def correct_visit(daemon: Daemon, visit: str, body: CorrectionRequest) -> VisitResponse:
+    """Names it, renames it or withdraws its name, and sends `corrected`. It enrols nothing."""
+    daemon.correct(visit, None if body.person is None else daemon.gallery.person(body.person))
+    return get_visit(daemon, visit)

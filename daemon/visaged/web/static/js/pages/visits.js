@@ -3,7 +3,8 @@
 import { get, queryOf } from "../api.js";
 import { empty, field, fill, h, heading, select } from "../dom.js";
 import { toast } from "../parts/dialogs.js";
-import { suggest } from "../parts/naming.js";
+import { keepingControls } from "../parts/evidence.js";
+import { suggest } from "../parts/picker.js";
 import { timeline } from "../parts/timeline.js";
 import { sentence } from "../words.js";
 
@@ -45,8 +46,9 @@ export async function visitsPage({ query, signal }) {
     visits.refresh().catch((error) => toast(sentence(error.message), "bad"));
   }
 
-  const [visits, status, person] = await Promise.all([
+  const [visits, keeping, status, person] = await Promise.all([
     timeline({ wanted, whenEmpty, onPage, signal }),
+    keepingControls(signal, () => visits.refresh()),
     get("status", {}, signal),
     query.person && get(`people/${encodeURIComponent(query.person)}`, {}, signal),
   ]);
@@ -57,7 +59,8 @@ export async function visitsPage({ query, signal }) {
     return field(label, control);
   };
   return [
-    heading("Visits", "Newest first, as they happen."),
+    heading("Visits", "Newest first, as they happen.", keeping.toggle),
+    keeping.question,
     h("search.filters",
       filter("Show", select("outcome", OUTCOMES)),
       filter("Camera", select("camera", [["", "All cameras"], ...cameras.map((id) => [id, id])])),

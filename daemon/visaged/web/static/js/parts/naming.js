@@ -1,22 +1,13 @@
 // Saying whose the face of a visit is, or is not.
 
-import { api, get, pictureUrl } from "../api.js";
-import { face, field, fill, h } from "../dom.js";
+import { api } from "../api.js";
+import { face, field, h } from "../dom.js";
 import { isolated, sentence } from "../words.js";
-import { action, ask, nameInput, toast } from "./dialogs.js";
+import { offerMatches } from "./corrections.js";
+import { ask, toast } from "./dialogs.js";
+import { personPicker } from "./picker.js";
 
 export const CONSENT = "Enrol only people who agree to it, or where the law otherwise allows.";
-
-/** Calls `found` with the people whose names contain what `input` holds, whenever that changes. */
-export function suggest(input, found) {
-  async function search() {
-    const typed = input.value;
-    const { people } = await get("people", { search: typed, limit: 5 }).catch(() => ({ people: [] }));
-    if (typed === input.value) found(people);
-  }
-  input.addEventListener("input", search);
-  return search;
-}
 
 /** `who` is `{ name }` or `{ person }`. A likely mistake is held back until the user confirms it. */
 export async function enrolVisit(visit, who) {
@@ -24,6 +15,7 @@ export async function enrolVisit(visit, who) {
     const { person, receipts } = await api("POST", `visits/${visit.visit}/enrol`, { json: who });
     const name = isolated(person.name);
     toast(receipts[0].status === "enrolled" ? `Enrolled as ${name}.` : `${name} has this face already.`);
+    offerMatches(person); // not awaited: the search takes a while, and the dialog that asked may close
   } catch (error) {
     const receipt = error.answer?.receipts?.[0];
     if (receipt?.status !== "held") throw error;
@@ -50,18 +42,11 @@ export async function disownVisit(visit) {
 }
 
 export function nameVisitor(visit, isNew) {
-  const input = nameInput({ required: isNew });
-  const matches = h("ul.matches");
-  const choose = (person) => action(async () => {
+  async function choose(person) {
     await enrolVisit(visit, { person: person.id });
     dialog.close();
-  });
-  const match = (person) => h("li",
-    h("button.quiet", { type: "button", onclick: choose(person) },
-      face(pictureUrl(person.cover), "small"),
-      h("span.clipped", `Add to ${isolated(person.name)}`)));
-  const search = suggest(input, (people) =>
-    fill(matches, people.map(match), !isNew && !people.length && h("li.muted", "No one was found.")));
+  }
+  const { input, matches, search } = personPicker((name) => `Add to ${name}`, choose, isNew);
   const dialog = ask({
     title: isNew ? "Enrol this person" : "Who is this?",
     body: [face(visit.snapshot), field("Name", input), matches, isNew && h("p.muted", CONSENT)],

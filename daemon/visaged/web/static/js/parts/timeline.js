@@ -3,7 +3,9 @@
 import { get, keepFresh } from "../api.js";
 import { arrange, face, h } from "../dom.js";
 import { clock, day, duration, isolated, moment } from "../words.js";
+import { correctVisit } from "./corrections.js";
 import { action, ask } from "./dialogs.js";
+import { sceneButton, whyAbsent } from "./evidence.js";
 import { disownVisit, enrolVisit, nameVisitor } from "./naming.js";
 
 /** `wanted` gives the query of /api/visits, `whenEmpty` what to show for none; `onPage` gets each answer. */
@@ -44,7 +46,11 @@ function card(visit, underItsDay) {
       h("header", title(visit), length),
       h("p.muted.clipped", `${(underItsDay ? clock : moment)(visit.started)} · ${visit.camera}`),
       visit.spoof && h("p.muted.clipped", resemblance(visit.resembles)),
-      visit.snapshot && visit.face_seen && visit.live !== false && h("div.row", actions(visit))));
+      whyAbsent(visit)),
+    sceneButton(visit),
+    visit.live !== false && h("div.row.actions",
+      visit.snapshot && visit.face_seen && enrolActions(visit),
+      (visit.person || !visit.open) && button(visit.person ? "Change" : "Name it", () => correctVisit(visit))));
 }
 
 function resemblance(person) {
@@ -54,18 +60,19 @@ function resemblance(person) {
 }
 
 function title({ person, outcome, open, spoof, live, face_seen }) {
-  if (spoof) return h("h3.bad", { title: "A photo or a screen was shown" }, "Spoof");
-  if (live === false) return h("h3", "Photo or screen");
-  if (!open && !face_seen) return h("h3.notice", "No face seen");
   if (person?.name) {
     return h("h3.clipped", h("a", { href: `#/people/${person.id}`, dir: "auto" }, person.name));
   }
+  if (spoof) return h("h3.bad", { title: "A photo or a screen was shown" }, "Spoof");
+  if (live === false) return h("h3", "Photo or screen");
+  if (!open && !face_seen) return h("h3.notice", "No face seen");
   if (person) return h("h3", "Forgotten");
   return outcome === "stranger" ? h("h3.notice", "Stranger") : h("h3", open ? "Looking…" : "Unclear");
 }
 
-function actions(visit) {
-  const button = (label, work) => h("button.small", { onclick: action(work) }, label);
+const button = (label, work) => h("button.small", { onclick: action(work) }, label);
+
+function enrolActions(visit) {
   if (!visit.person) {
     return [
       button("Enrol this person", () => nameVisitor(visit, true)),
@@ -94,7 +101,7 @@ function disown({ visit, person, snapshot }) {
     title: `This is not ${name}?`,
     body: [
       face(snapshot),
-      h("p", `This face is then kept beside the pictures of ${name}, so that it does not take that name again.`),
+      h("p", `The visit loses the name. Its face is kept beside the pictures of ${name}, so that it does not take it again.`),
     ],
     verb: "This is not them",
     submit: () => disownVisit({ visit, person, snapshot }),

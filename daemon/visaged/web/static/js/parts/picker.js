@@ -1,0 +1,30 @@
+// Finding an enrolled person by typing part of their name.
+
+import { get, pictureUrl } from "../api.js";
+import { face, fill, h } from "../dom.js";
+import { isolated } from "../words.js";
+import { action, nameInput } from "./dialogs.js";
+
+/** Calls `found` with the people whose names contain what `input` holds, whenever that changes. */
+export function suggest(input, found) {
+  async function search() {
+    const typed = input.value;
+    const { people } = await get("people", { search: typed, limit: 5 }).catch(() => ({ people: [] }));
+    if (typed === input.value) found(people);
+  }
+  input.addEventListener("input", search);
+  return search;
+}
+
+/** Each match is a button, worded by `label`. With `mayBeNew`, what is typed need match no one. */
+export function personPicker(label, choose, mayBeNew = false) {
+  const input = nameInput({ required: mayBeNew });
+  const matches = h("ul.matches");
+  const match = (person) => h("li",
+    h("button.quiet", { type: "button", onclick: action(() => choose(person)) },
+      face(pictureUrl(person.cover), "small"),
+      h("span.clipped", label(isolated(person.name)))));
+  const search = suggest(input, (people) =>
+    fill(matches, people.map(match), !mayBeNew && !people.length && h("li.muted", "No one was found.")));
+  return { input, matches, search };
+}
