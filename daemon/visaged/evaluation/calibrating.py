@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import pdist
-from scipy.special import ndtri
-from sklearn.linear_model import LinearRegression, QuantileRegressor
+from sklearn.linear_model import QuantileRegressor
 from sklearn.model_selection import GroupKFold
 
 from visaged.engine import Engine
@@ -23,13 +22,13 @@ from visaged.events import Person
 from visaged.parallel import on_all_cores
 from visaged.recognition.calibration import NEAR_MISSES, Calibration, Line, Tail
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex, Projection
+from visaged.recognition.site import FEWEST_IN_TAIL, fitted_tail
 from visaged.recognition.vectors import direction, strength
 from visaged.settings.recognition import RecognitionSettings
 from visaged.tracking.window import SIZE
 
 FEWEST_PAIRS = 100
 _NEAREST = 32  # people compared with each window; the tail lies well within them
-_FEWEST_IN_TAIL = 8  # pairs, for a quantile to mean something
 _FOLDS = 5
 _OWN_VISITS = 0.75  # of enrolled people's visits, at least, come too near to make a stranger
 _WITHIN_CEILING = 0.995  # of enrolled people's visits
@@ -152,9 +151,7 @@ def with_tails(calibration: Calibration, trials: Trials) -> Calibration:
         distances = np.sort(
             [each.distance for pair in trials.strangers for each in pair.matches if each.frames == frames]
         )
-        ranks = np.geomspace(_FEWEST_IN_TAIL, _tail_share(trials) * count, 12).astype(int)
-        line = LinearRegression().fit(ndtri(ranks / count)[:, None], distances[ranks - 1])
-        tails.append(Tail(centre=line.intercept_, spread=max(line.coef_[0], 1e-3)))
+        tails.append(fitted_tail(distances, count, _tail_share(trials)))
     return calibration.model_copy(update={"tails": tuple(tails)})
 
 
@@ -242,7 +239,7 @@ def _line(pairs: Sequence[Pair], quantile: float) -> Line:
 
 def _depths(count: int, shallowest: float) -> list[int]:
     """The ranks at which a margin must hold."""
-    return list(np.geomspace(_FEWEST_IN_TAIL, max(_FEWEST_IN_TAIL, shallowest * count), 4).astype(int))
+    return list(np.geomspace(FEWEST_IN_TAIL, max(FEWEST_IN_TAIL, shallowest * count), 4).astype(int))
 
 
 def _nearest(values: Sequence[float], rank: int) -> float:

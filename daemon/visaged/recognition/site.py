@@ -17,7 +17,7 @@ from visaged.records import Floats
 _LARGE = 200  # people, whose pairs are enough to measure the tail
 _MOST_PEOPLE = 1000
 _TAIL = 0.003  # of the pairs
-_FEWEST_IN_TAIL = 8  # nearer pairs may be twins, or one person enrolled twice
+FEWEST_IN_TAIL = 8  # nearer pairs may be twins, or one person enrolled twice
 _FEWEST = 3
 _RECENT_PAIRS = 60
 
@@ -27,8 +27,13 @@ def gallery_tail(directions: Floats) -> Tail | None:
     if len(directions) < _LARGE:
         return None
     distances = np.sort(pdist(directions[:: -(-len(directions) // _MOST_PEOPLE)]))
-    ranks = np.geomspace(_FEWEST_IN_TAIL, _TAIL * len(distances), 12).astype(int)
-    spread, centre = np.polyfit(ndtri(ranks / len(distances)), distances[ranks - 1], 1)
+    return fitted_tail(distances, len(distances), _TAIL)
+
+
+def fitted_tail(nearest: Floats, pairs: int, share: float) -> Tail:
+    """A line through the probit plot of that share of the pairs. `nearest` is their distances, in order."""
+    ranks = np.geomspace(FEWEST_IN_TAIL, share * pairs, 12).astype(int)
+    spread, centre = np.polyfit(ndtri(ranks / pairs), nearest[ranks - 1], 1)
     return Tail(centre=centre, spread=max(spread, 1e-3))
 
 
