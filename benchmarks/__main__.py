@@ -12,6 +12,7 @@ environment = os.environ | {"VISAGED_MODELS": str(shared / "models")}
 BENCHMARKS = {
     "cameras": [shared],
     "live": [shared, WORK / "gop1", WORK / "gop4"],
+    "evidence": [shared],
     "search": [],
     "check": [shared],
     "journal": [],
