@@ -19,7 +19,7 @@ PORTRAIT_SIDE = CROP_SIDE + 2 * MARGIN  # a crop with a margin, in which another
 _NO_COLOURS = np.zeros(24, np.float32)
 
 Flaw = Literal["small", "cut_off", "turned", "blurred", "damaged", "doubtful", "distorted", "hidden"]
-UNSURE_FLAWS = ("damaged", "small", "doubtful")  # such views prove no face to be near
+_SURE_THOUGH_DAMAGED = 0.85  # the detector's score
 
 
 class Box(NamedTuple):
@@ -99,6 +99,13 @@ class Face:
     @property
     def crop(self) -> Pixels:
         return crop_of(self.portrait)
+
+    @property
+    def is_unsure(self) -> bool:
+        """Whether it does not even prove that someone is near."""
+        if self.flaw == "damaged":
+            return self.score < _SURE_THOUGH_DAMAGED
+        return self.flaw in ("small", "doubtful")
 
 
 class Body(NamedTuple):

@@ -195,3 +195,13 @@ def test_scan_prints_events_goes_on_past_bad_files_and_annotates(visaged, faces,
     green = [(frame[..., 1] - frame[..., 2] > 80).sum() for frame in drawn]
     assert len(drawn) == 4 * FPS
     assert max(green[: 2 * FPS]) == 0 < min(green[-FPS:])
+
+
+def test_someone_who_passes_while_frames_are_lost_is_a_visit_with_no_verdict(tmp_path, pipeline, faces):
+    clip = film(tmp_path / "clip.mp4", chain(empty_room(1), walk(faces[0][3:7])), keyframe_seconds=4)
+    lossy = (packet for index, packet in enumerate(packets_of(str(clip))) if index != 5)
+    events = [report.event for report in played(lossy, pipeline())]
+    assert [(each["type"], each.get("outcome")) for each in events] == [
+        ("appeared", None),
+        ("left", "unclear"),
+    ]

@@ -92,7 +92,7 @@ def test_flawed_views_give_no_verdict(stage, flaw):
     assert stage.play(5, Actor(1, flaw=flaw)).play(11).play(5, Actor(9, flaw=flaw)).story() == [UNCLEAR] * 2
 
 
-@pytest.mark.parametrize("flaw", ["small", "damaged", "doubtful"])
+@pytest.mark.parametrize("flaw", ["small", "doubtful"])
 def test_what_may_not_be_a_face_is_no_visit(stage, flaw):
     assert stage.play(5, Actor(1, flaw=flaw)).story() == []
 

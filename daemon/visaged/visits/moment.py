@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from visaged.records import UNSURE_FLAWS, Box, Picture
+from visaged.records import Box, Picture
 from visaged.tracking.tracker import Track
 
 _CLEARLY_BETTER = 0.1  # in merit; each new best moment costs a JPEG
@@ -17,7 +17,7 @@ class Moment(NamedTuple):
 
 def moment_of(track: Track, picture: Picture, clock: float) -> Moment:
     face, body = track.shown_face, track.body
-    if face and face.flaw not in UNSURE_FLAWS:
+    if face and not face.is_unsure:
         return Moment(picture, clock, face.box, (2 if face.flaw else 3) + face.quality)
     if body and track.is_surely_near:
         return Moment(picture, clock, body.box, 1 + body.score)

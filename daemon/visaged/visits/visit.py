@@ -7,7 +7,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from visaged.events import Event, EventType, Outcome, Person
-from visaged.records import UNSURE_FLAWS, Box, Face, Floats
+from visaged.records import Box, Face, Floats
 from visaged.tracking.static_faces import SAME_PLACE
 from visaged.visits.moment import Moment, better
 from visaged.visits.verdict import UNCLEAR, Verdict
@@ -135,13 +135,13 @@ class Visit:
             self.might_be = None if verdict.outcome == "stranger" else verdict.candidate
 
     def note_view(self, face: Face | None, body_is_near: bool) -> None:
-        is_face = face is not None and face.flaw not in UNSURE_FLAWS
+        is_face = face is not None and not face.is_unsure
         self.face_seen |= is_face
         self.sure_views += is_face or body_is_near
 
     def wants_picture(self, score: float) -> bool:
         """Whether a body that is found this surely would be the best picture of it so far."""
-        if not self.faces or self.faces[0].flaw in UNSURE_FLAWS:
+        if not self.faces or self.faces[0].is_unsure:
             return True
         return self.faces[0].flaw == "hidden" and score > self.faces[0].quality
 
@@ -218,4 +218,4 @@ class Visit:
 
 def _rank(face: Face) -> tuple[bool, bool, bool, float]:
     """Sound faces first, then flawed ones, then the body, and last what may not be a face at all."""
-    return face.flaw is not None, face.flaw in UNSURE_FLAWS, face.flaw == "hidden", -face.quality
+    return face.flaw is not None, face.is_unsure, face.flaw == "hidden", -face.quality
