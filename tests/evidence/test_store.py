@@ -182,6 +182,19 @@ def test_forgetting_erases_their_visits_and_whatever_else_shows_them(tmp_path, k
     assert store.why_absent(summary("beside", now - 100)) == "forgotten"
 
 
+def test_a_file_that_cannot_be_deleted_stops_no_event_but_fails_an_erasure(tmp_path):
+    store = store_in(tmp_path)
+    visit(store, "v1", ONE)
+    (clip,) = (tmp_path / "snapshots").glob("*.mp4")
+    clip.unlink()
+    clip.mkdir()
+    store.forget({ONE.id})
+    with pytest.raises(OSError, match="mp4"):
+        store.confirm_erased()
+    clip.rmdir()
+    store.confirm_erased()
+
+
 SPANS = st.builds(
     lambda camera, start, length: Span(camera, start, start + length),
     st.sampled_from("ab"),

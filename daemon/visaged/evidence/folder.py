@@ -34,11 +34,24 @@ class KeptFile(NamedTuple):
 class EvidenceFolder:
     def __init__(self, data_dir: Path) -> None:
         self.path = data_dir / "snapshots"
+        self._unremoved: set[Path] = set()
 
     def files(self) -> Iterator[KeptFile]:
         for path in self.path.glob("*.*"):
             with suppress(ValueError, KeyError, FileNotFoundError):  # it is someone else's, or just went
                 yield _described(path)
+
+    def remove(self, file: Path) -> None:
+        """A disk that has turned read-only must not stop the events, so a failure is only noted."""
+        try:
+            file.unlink(missing_ok=True)
+        except OSError:
+            self._unremoved.add(file)
+
+    def retry_removals(self) -> None:
+        for file in list(self._unremoved):
+            file.unlink(missing_ok=True)
+            self._unremoved.remove(file)
 
     def remove_drafts(self) -> None:
         """A crash leaves them."""

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -73,8 +74,9 @@ class EvidenceStore:
         return next(iter(self.portraits(visit)), None)
 
     def read(self, visit: str, kind: EvidenceKind) -> bytes | None:
-        item = self._item(visit, kind)
-        return item.read() if item else None
+        """Outside the lock, which publishing needs. So a file may go just then, for its successor."""
+        contents = (item.read() for _ in range(2) if (item := self._item(visit, kind)))
+        return next(filter(None, contents), None)
 
     def file(self, visit: str, kind: MediaKind) -> Path | None:
         item = self._item(visit, kind)
@@ -143,6 +145,11 @@ class EvidenceStore:
                     self._erase(visit, list(visit.items))
             self._hide(stays)
 
+    def confirm_erased(self) -> None:
+        """Raises if a file that was to go is still there."""
+        with self._lock:
+            self._folder.retry_removals()
+
     def expire(self) -> None:
         limits = self._settings.snapshots
         with self._lock:
@@ -160,10 +167,10 @@ class EvidenceStore:
             with self._lock:
                 names, self._unsaved = self._unsaved, set()
                 visits = [(name, self._visits[name]) for name in names if name in self._visits]
-                items = [(name, *each) for name, visit in visits for each in visit.items.items()]
-            for name, kind, item in sorted(items, key=lambda each: each[1] == "clip"):
+                items = [(*each, name, visit) for name, visit in visits for each in visit.items.items()]
+            for kind, item, name, visit in sorted(items, key=lambda each: each[0] == "clip"):
                 if self._keep and item.content is not None:
-                    self._write(name, kind, item)
+                    self._write(name, kind, item, time.time() - visit.age(time.time()))
 
     def tidy(self) -> None:
         """Leaves the journal room. No scene or clip outlasts it, since it alone says who is in them."""
@@ -175,6 +182,7 @@ class EvidenceStore:
                     for kind, item in list(visit.items.items()):
                         if item.span and item.span.start < oldest:
                             self._drop(visit, kind)
+            self.confirm_erased()
 
     @property
     def _quota(self) -> float:
@@ -235,10 +243,10 @@ class EvidenceStore:
 
     def _drop(self, visit: HeldVisit, kind: EvidenceKind) -> None:
         if item := visit.items.get(kind):
-            if item.file:
-                item.file.unlink(missing_ok=True)
             del visit.items[kind]
             self.size -= item.size
+            if item.file:
+                self._folder.remove(item.file)
 
     def _make_room(self, size: int) -> bool:
         while self._folder.room() < size:
@@ -249,7 +257,7 @@ class EvidenceStore:
                 self._displace(oldest)
         return True
 
-    def _write(self, name: str, kind: EvidenceKind, item: Item) -> None:
+    def _write(self, name: str, kind: EvidenceKind, item: Item, seen: float) -> None:
         """Outside the lock, which publishing needs. So the item may have been dropped meanwhile."""
         path = self._folder.file(name, kind, (), item.span)
         try:
@@ -257,6 +265,7 @@ class EvidenceStore:
                 raise OSError(0, "the disk is nearly full")
             with atomic_write(path) as file:
                 file.write(item.content or b"")
+            os.utime(path, (seen, seen))  # by which it expires after a restart
         except OSError as error:
             if error.strerror != self._failure:
                 log.warning("evidence is not being kept: %s: %s", self._folder.path, error.strerror)
@@ -265,10 +274,11 @@ class EvidenceStore:
             self._failure = None
         with self._lock:
             if self._item(name, kind) is not item:
-                path.unlink(missing_ok=True)
+                self._folder.remove(path)
             elif self._failure is None:
-                item.file, item.content = path, None
+                item.file = path
                 self._attribute(name, ())
+                item.content = None
             elif kind == "clip":
                 self._drop(self._visits[name], kind)
 
@@ -277,10 +287,7 @@ class EvidenceStore:
         while not self._closing.is_set():
             self._wakeup.wait(_UPKEEP_SECONDS)
             self._wakeup.clear()
-            try:
-                self.save()
-            except OSError as error:
-                log.warning("evidence could not be erased: %s: %s", error.filename, error.strerror)
+            self.save()
             if time.monotonic() - tidied >= _UPKEEP_SECONDS:
                 tidied = time.monotonic()
                 self.tidy()

@@ -83,6 +83,7 @@ class Forgetter:
             stays = self._redact(person)
         with storage_errors(self._gallery.path.parent):
             self._evidence.forget({person.id}, stays)
+            self._evidence.confirm_erased()
         self._gallery.forget(person)  # last, so that an interrupted erasure leaves them listed, to be retried
 
     def _redact(self, person: Person) -> list[Span]:
