@@ -1,9 +1,7 @@
 """Both ends of the socket to a child process. Settings go over it, since arguments are visible in `ps`."""
 
-import itertools
 import logging
 import os
-import pickle
 import signal
 import socket
 import subprocess
@@ -19,26 +17,13 @@ from queue import SimpleQueue
 from typing import Any, NoReturn
 
 from visaged.errors import VisagedError
+from visaged.processes.questions import Answer, Questions, answer_of
+from visaged.processes.questions import BusyError as BusyError
+from visaged.processes.wire import Codec, MessageError
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 1.0
-
-
-class BusyError(VisagedError):
-    """The process that would answer is down or busy. It is worth asking again."""
-
-
-@dataclass(frozen=True)
-class Question:
-    number: int
-    subject: Any
-
-
-@dataclass(frozen=True)
-class _Answer:
-    number: int
-    pickled: bytes  # the value, or the exception
 
 
 @dataclass(frozen=True)
@@ -49,7 +34,7 @@ class Ended:
 class Child:
     """Only `join` waits for the process, so a hung one blocks no caller. Any thread may call it."""
 
-    def __init__(self, module: str, receive: Callable[[object], None]) -> None:
+    def __init__(self, module: str, codec: Codec, receive: Callable[[object], None]) -> None:
         """Runs `python -m module`. `receive` gets its messages on another thread, and `Ended` last."""
         ours, theirs = socket.socketpair()
         with theirs:
@@ -64,9 +49,7 @@ class Child:
         self._connection = Connection(ours.detach())
         self._last_message = time.monotonic()
         self._outbox: SimpleQueue[bytes | None] = SimpleQueue()
-        self._numbers = itertools.count()
-        self._unanswered: dict[int, Future[Any]] = {}
-        self._lock = threading.Lock()
+        self._codec, self._questions = codec, Questions(self.send, codec.loads)
         self._ending: str | None = None
         self._sender = threading.Thread(target=self._send_all, name=f"to {module}", daemon=True)
         self._receiver = threading.Thread(target=self._receive_all, args=(receive,), name=module, daemon=True)
@@ -79,17 +62,12 @@ class Child:
         return time.monotonic() - self._last_message
 
     def send(self, message: object) -> None:
-        self._outbox.put(pickle.dumps(message))
+        self._outbox.put(self._codec.dumps(message))
 
     def ask(self, subject: object) -> Future[Any]:
-        question, answer = Question(next(self._numbers), subject), Future[Any]()
-        answer.set_running_or_notify_cancel()
-        with self._lock:
-            if self._ending:
-                raise BusyError("the process that would answer is being restarted")
-            self.send(question)
-            self._unanswered[question.number] = answer
-        return answer
+        if self._ending:
+            raise BusyError("the process that would answer is being restarted")
+        return self._questions.ask(subject)
 
     def kill(self, why: str = "was stopped") -> None:
         self._ending = self._ending or why
@@ -103,55 +81,49 @@ class Child:
 
     def _send_all(self) -> None:
         with suppress(OSError):
-            while (pickled := self._outbox.get()) is not None:
-                self._connection.send_bytes(pickled)
+            while (packed := self._outbox.get()) is not None:
+                self._connection.send_bytes(packed)
 
     def _receive_all(self, receive: Callable[[object], None]) -> None:
         try:
             with suppress(EOFError, OSError):
                 while True:
-                    message = self._connection.recv()
+                    packed = self._connection.recv_bytes()
                     self._last_message = time.monotonic()
-                    if isinstance(message, _Answer):
-                        self._settle(message)
-                    else:
-                        receive(message)
+                    self._pass_on(packed, receive)
         finally:
             receive(Ended(self._reap()))
 
-    def _settle(self, answer: _Answer) -> None:
-        with self._lock:
-            future = self._unanswered.pop(answer.number)
+    def _pass_on(self, packed: bytes, receive: Callable[[object], None]) -> None:
         try:
-            value = pickle.loads(answer.pickled)
-        except Exception as error:  # noqa: BLE001 - it is raised to whoever asked
-            value = error
-        if isinstance(value, Exception):
-            future.set_exception(value)
+            message = self._codec.loads(packed)
+        except MessageError as error:
+            log.error("a message from process %d is ignored: %s", self.pid, error)
+            return
+        if isinstance(message, Answer):
+            self._questions.settle(message)
         else:
-            future.set_result(value)
+            receive(message)
 
     def _reap(self) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         self._process.kill()
         status = self._process.wait()
-        with self._lock:
-            how = f"was killed ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"
-            ending = self._ending = self._ending or how
+        how = f"was killed ({signal.strsignal(-status)})" if status < 0 else f"ended with status {status}"
+        ending = self._ending = self._ending or how
         self._outbox.put(None)
         self._sender.join()
         self._connection.close()
-        for future in self._unanswered.values():
-            future.set_exception(BusyError(f"the process that would answer {ending}"))
+        self._questions.abandon(f"the process that would answer {ending}")
         return ending
 
 
 class Parent:
     """The supervisor, as its child sees it."""
 
-    def __init__(self) -> None:
-        self._connection = Connection(int(sys.argv[1]))
+    def __init__(self, codec: Codec) -> None:
+        self._connection, self._codec = Connection(int(sys.argv[1])), codec
         self._lock = threading.Lock()
 
     def listen(self, receive: Callable[[object], None]) -> None:
@@ -160,7 +132,7 @@ class Parent:
         def receive_all() -> None:
             try:
                 while True:
-                    receive(self._connection.recv())
+                    receive(self._codec.loads(self._connection.recv_bytes()))
             except (EOFError, OSError):
                 os._exit(0)
             except Exception:
@@ -171,17 +143,10 @@ class Parent:
 
     def send(self, message: object) -> None:
         with self._lock, suppress(OSError):
-            self._connection.send(message)
+            self._connection.send_bytes(self._codec.dumps(message))
 
     def answer(self, number: int, work: Callable[[], object]) -> None:
-        try:
-            pickled = pickle.dumps(work())
-        except VisagedError as error:
-            pickled = pickle.dumps(error)
-        except Exception:
-            log.exception("a job failed")
-            pickled = pickle.dumps(RuntimeError("a job failed: the daemon's log says why"))
-        self.send(_Answer(number, pickled))
+        self.send(answer_of(number, work, self._codec.dumps))
 
 
 def start_logging() -> None:
@@ -194,11 +159,11 @@ def start_logging() -> None:
         logging.getLogger(package).setLevel(os.environ.get("VISAGED_LOG_LEVEL", "INFO").upper())
 
 
-def run_child(main: Callable[[Parent], None]) -> NoReturn:
+def run_child(main: Callable[[Parent], None], codec: Codec) -> NoReturn:
     start_logging()
     status = 1
     try:
-        main(Parent())
+        main(Parent(codec))
         status = 0
     except VisagedError as error:
         log.error("%s", error)

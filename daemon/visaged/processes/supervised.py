@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from visaged.processes.child import BusyError, Child, Ended
+from visaged.processes.wire import Codec
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +22,12 @@ FirstMessages = Callable[["SupervisedProcess"], list[object]]  # gives what each
 class SupervisedProcess:
     """The supervisor's loop drives it. Other threads may read it, and `ask`."""
 
-    def __init__(self, name: str, module: str, enqueue: Receiver, first_messages: FirstMessages) -> None:
+    def __init__(self, name: str, module: str, codec: Codec, enqueue: Receiver, first_messages: FirstMessages) -> None:
         self.name = name
         self.restarts = 0
         self.child: Child | None = None
-        self._module, self._enqueue, self._first_messages = module, enqueue, first_messages
+        self._module, self._codec = module, codec
+        self._enqueue, self._first_messages = enqueue, first_messages
         self._working_since: float | None = None
         self._pause = self._due = 0.0
 
@@ -35,7 +37,7 @@ class SupervisedProcess:
 
     def keep_running(self, hang_timeout: float) -> None:
         if self.child is None and time.monotonic() >= self._due:
-            child = Child(self._module, lambda message: self._enqueue(self, message))
+            child = Child(self._module, self._codec, lambda message: self._enqueue(self, message))
             for message in self._first_messages(self):
                 child.send(message)
             self.child = child

@@ -1,0 +1,1 @@
+"""`visaged worker`: runs capture workers for a supervisor on another machine, and speaks NATS for them."""

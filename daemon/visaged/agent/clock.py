@@ -1,0 +1,50 @@
+"""The supervisor's clock, as seen from a machine whose own may be wrong, or may step."""
+
+import time
+from dataclasses import replace
+
+from visaged.journal.clock import uptime
+from visaged.media import Media
+from visaged.processes.messages import Heartbeat, Reported
+
+
+
+class SupervisorClock:
+    def __init__(self) -> None:
+        self._offset: float | None = None  # from `uptime` to the supervisor's Unix time
+        self._latest: dict[str, float] = {}  # the time of each open visit's latest event
+
+    def observe(self, asked: float, reading: float) -> None:
+        """Takes a reading that was asked for at that `uptime`, and has just come.
+
+        It was made at some moment between the two, so the offset moves only if that contradicts it.
+        """
+        least, most = reading - uptime(), reading - asked
+        self._offset = least if self._offset is None else min(max(self._offset, least), most)
+
+    def now(self) -> float:
+        return time.time() if self._offset is None else uptime() + self._offset
+
+    @property
+    def skew(self) -> float:
+        """By how much this machine's clock is ahead."""
+        return time.time() - self.now()
+
+    def restamped(self, message: object) -> object:
+        """A capture worker's message, with its times by the supervisor's clock."""
+        skew = self.skew
+        match message:
+            case Reported(event):
+                # A correction of the offset must not put a visit's events out of order.
+                moment = max(round(event["time"] - skew, 3), self._latest.pop(event["visit"], 0))
+                if event["type"] != "left":
+                    self._latest[event["visit"]] = moment
+                return replace(message, event={**event, "time": moment})
+            case Media(span=span):
+                return message._replace(span=span._replace(start=span.start - skew, end=span.end - skew))
+            case Heartbeat(cameras):
+                shifted = {
+                    name: replace(each, newest=each.newest and each.newest - skew) for name, each in cameras.items()
+                }
+                return replace(message, cameras=shifted)
+        return message

@@ -1,0 +1,141 @@
+"""This machine's cameras and the processes that analyse them. A free camera is watched only under a lease."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+from visaged.cluster.lease import Lease
+from visaged.errors import ModelError
+from visaged.journal.clock import uptime
+from visaged.media import Media
+from visaged.processes.child import Ended
+from visaged.processes.messages import (
+    REMOVED,
+    Assignment,
+    ConnectionChange,
+    Loaded,
+    ModelSettings,
+    OfferedLesson,
+    PackedIndex,
+    Reported,
+)
+from visaged.processes.pool import WorkerPool, most_workers
+from visaged.processes.supervised import Receiver, SupervisedProcess
+from visaged.settings.root import Settings
+
+log = logging.getLogger(__name__)
+
+CUT_OFF = "its worker was cut off, and gave it up"
+
+
+class Watch:
+    """One thread drives it. `enqueue` must bring each process's message to `receive`, on that thread."""
+
+    def __init__(
+        self, settings: Settings, lease: Lease, clips: bool, enqueue: Receiver, report: Callable[[object], None]
+    ) -> None:
+        self.cores = most_workers(settings) or 1
+        self.models: dict[str, str] | None = None  # once a process has loaded them
+        self.model_settings = ModelSettings.of(settings)
+        self.index: PackedIndex | None = None
+        self.visits: dict[str, str] = {}  # the camera of each that is open
+        self.pool = WorkerPool(enqueue, fewest=1)
+        self.pool.load(self.model_settings)
+        self._lease, self._clips, self._report = lease, clips, report
+        self._hang_timeout = settings.service.hang_timeout
+        self._assignment: Assignment | None = None
+        self._term: int | None = None  # of the lease under which it was given
+        self._given_up: dict[str, float] = {}  # when each camera ceased to be this machine's, in Unix seconds
+        self._cut_off: set[str] = set()
+        self._states: dict[tuple[str, bool], ConnectionChange] = {}  # by camera, and whether of its substream
+
+    @property
+    def cameras(self) -> list[str]:
+        self.enforce_lease()
+        return list(self.pool.worker_of)
+
+    def assign(self, assignment: Assignment, term: int | None) -> None:
+        self._term = term
+        self._apply(replace(assignment, clips=assignment.clips and self._clips), time.time())
+        self.enforce_lease()
+
+    def adopt(self, index: PackedIndex) -> None:
+        self.index = index
+        self.pool.send_index(index)
+
+    def ask(self, request: Any) -> Future[Any]:
+        return self.pool.ask(request.camera, request)
+
+    def repeat_states(self) -> None:
+        for change in self._states.values():
+            self._report(change)
+
+    def enforce_lease(self) -> None:
+        assignment, term = self._assignment, self._lease.term
+        if assignment is None or (term is not None and term == self._term):
+            return
+        if free := [camera.id for camera in assignment.cameras if not camera.worker]:
+            log.warning("the lease has lapsed, so these cameras are given up: %s", ", ".join(free))
+            # A process that was suspended finds that out late.
+            lapsed = time.time() - max(0, uptime() - self._lease.lapsed)
+            self._apply(replace(assignment, cameras=tuple(each for each in assignment.cameras if each.worker)), lapsed)
+            self._cut_off.update(free)
+
+    def tick(self) -> None:
+        self.enforce_lease()
+        for process in self.pool.processes:
+            process.keep_running(self._hang_timeout)
+            if self.models is None and process.restarts > 1:
+                raise ModelError("the capture worker cannot start: the log says why")
+
+    def receive(self, process: SupervisedProcess, message: object, is_stopping: bool) -> None:
+        if not is_stopping:
+            process.note_message(message)
+        self.enforce_lease()
+        match message:
+            case Loaded(models):
+                self.models = models
+            case Ended(how):
+                for camera in [] if is_stopping else self.pool.cameras_of(process):
+                    self._connected(ConnectionChange(camera, f"its capture worker {how}"))
+            case ConnectionChange():
+                self._connected(message)
+            case Reported(event):
+                visit, camera = event["visit"], event["camera"] or ""
+                if event["type"] == "appeared" and event["time"] < self._given_up.get(camera, math.inf):
+                    self.visits[visit] = camera
+                if visit in self.visits:  # or else it is another worker's to report
+                    self._report(message)
+                if event["type"] == "left":
+                    self.visits.pop(visit, None)
+            case Media(span=(camera, start, _)):
+                if start < self._given_up.get(camera, math.inf):
+                    self._report(message)
+            case OfferedLesson() if message.camera in self._given_up:
+                pass
+            case _:
+                self._report(message)
+
+    def _apply(self, assignment: Assignment, now: float) -> None:
+        cameras = {camera.id for camera in assignment.cameras}
+        self._given_up |= dict.fromkeys(self.pool.worker_of.keys() - cameras, now)
+        self._given_up = {camera: when for camera, when in self._given_up.items() if camera not in cameras}
+        self._states = {key: change for key, change in self._states.items() if key[0] in cameras}
+        self._assignment = assignment
+        self.pool.assign(assignment, self.cores)
+
+    def _connected(self, change: ConnectionChange) -> None:
+        """A camera that keeps failing would fill the outbox, so only what is new is reported."""
+        if change.failure and not change.substream:
+            self.visits = {visit: camera for visit, camera in self.visits.items() if camera != change.camera}
+        if change.failure == REMOVED and change.camera in self._cut_off:
+            self._cut_off.remove(change.camera)
+            change = replace(change, failure=CUT_OFF)
+        if self._states.get(key := (change.camera, change.substream)) != change:
+            self._report(change)
+        if change.camera in self.pool.worker_of:
+            self._states[key] = change
