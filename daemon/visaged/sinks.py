@@ -58,5 +58,9 @@ class Sink(Protocol):
         """Called before the first event, and every few seconds after."""
         return
 
+    def test(self) -> None:
+        """Sends something harmless, or raises why it cannot. Called on a new sink, beside the running one."""
+        raise Rejected("this type of sink has no test")
+
     def close(self) -> None:
         return

@@ -1,6 +1,7 @@
 """One connection to an MQTT broker. One that fails is discarded, and unsent events stay in the journal."""
 
 import re
+import secrets
 import socket
 import ssl
 import threading
@@ -51,7 +52,8 @@ class Message(NamedTuple):
 
 
 class BrokerConnection:
-    def __init__(self, options: BrokerOptions, tls: ssl.SSLContext | None, will: Message) -> None:
+    def __init__(self, options: BrokerOptions, tls: ssl.SSLContext | None, will: Message | None) -> None:
+        """With no will it has a random client id, and so disturbs no other connection."""
         port = options.port or (8883 if tls else 1883)
         self._where, self._will = f"{options.host}:{port}", will
         self._received: list[Message] = []  # published while it was subscribed
@@ -61,9 +63,11 @@ class BrokerConnection:
         self.alive = True
         self._changed = threading.Condition()  # paho's thread notifies it of each packet
         # Under a steady id the broker ends a dead connection, and sends its will, before this one starts.
-        client = self._client = Client(CallbackAPIVersion.VERSION2, will.topic, reconnect_on_failure=False)
+        client_id = will.topic if will else f"visaged-test-{secrets.token_hex(4)}"
+        client = self._client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False)
         client.username_pw_set(options.username, options.read_password())
-        client.will_set(will.topic, will.payload, qos=1, retain=True)
+        if will:
+            client.will_set(will.topic, will.payload, qos=1, retain=True)
         if tls:
             client.tls_set_context(tls)
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
@@ -111,7 +115,7 @@ class BrokerConnection:
 
     def close(self) -> None:
         """The broker sends no will after a clean disconnect, so it is sent here."""
-        if self.alive:
+        if self.alive and self._will:
             with suppress(Unavailable):
                 self.publish([self._will])
         self.drop()

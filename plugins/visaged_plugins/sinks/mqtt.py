@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -86,6 +86,10 @@ class MqttSink(Sink):
         self._connect().publish([Message(topic, _json(event), retain=False)])
         if waits:
             self._held.add(event)
+
+    def test(self) -> None:
+        with closing(BrokerConnection(self._options, self._tls, will=None)) as connection:
+            connection.publish([Message(f"{self._options.prefix}/test", b"test", retain=False)])
 
     def close(self) -> None:
         if self._connection and self._connection.alive:

@@ -8,12 +8,13 @@ import logging
 import math
 import time
 from typing import Annotated
+from uuid import uuid4
 
 import httpx
 from pydantic import ConfigDict, Field, SecretStr, field_validator
 
 from visaged.errors import SettingsError
-from visaged.events import Event
+from visaged.events import WIRE_VERSION, Event
 from visaged.settings.password import PasswordSection
 from visaged.settings.section import Location
 from visaged.sinks import Rejected, Sink, SinkContext, Unavailable
@@ -72,21 +73,9 @@ class WebhookSink(Sink):
         )
 
     def deliver(self, event: Event) -> None:
-        body = json.dumps({**event, **self._picture(event)}).encode()
         # The time keeps apart the events of two daemons that share a receiver.
-        message_id, now = f"{event['seq']}-{round(event['time'] * 1000)}", str(int(time.time()))
-        headers = {"content-type": "application/json", "webhook-id": message_id, "webhook-timestamp": now}
-        if key := self._key():
-            headers["webhook-signature"] = signature(key, message_id, now, body)
-        url = self._options.url.get_secret_value()
-        try:
-            # The reply's body is never read, so it can be neither huge nor endless.
-            with self._client.stream("POST", url, content=body, headers=headers) as reply:
-                status, wait = reply.status_code, retry_seconds(reply.headers.get("retry-after", ""))
-        except httpx.HTTPError as error:
-            raise Unavailable(
-                f"cannot reach {httpx.URL(url).host}: {error or type(error).__name__}"
-            ) from None
+        message_id = f"{event['seq']}-{round(event['time'] * 1000)}"
+        status, wait = self._post(message_id, {**event, **self._picture(event)})
         self._rejections = self._rejections + 1 if status in _REJECTIONS else 0
         if self._rejections == _ATTEMPTS_BEFORE_GIVING_UP:
             self._rejections = 0
@@ -100,8 +89,30 @@ class WebhookSink(Sink):
         if not 200 <= status < 300:
             raise Unavailable(f"the receiver answered {status}", min(wait, _LONGEST_WAIT_SECONDS))
 
+    def test(self) -> None:
+        content = {"v": WIRE_VERSION, "type": "test", "time": round(time.time(), 3), "camera": None}
+        status, _ = self._post(f"test-{uuid4().hex}", content)
+        if not 200 <= status < 300:
+            raise Unavailable(f"the receiver answered {status}")
+
     def close(self) -> None:
         self._client.close()
+
+    def _post(self, message_id: str, content: object) -> tuple[int, float]:
+        """Returns the reply's status, and the seconds that it asks to be left alone."""
+        body, now = json.dumps(content).encode(), str(int(time.time()))
+        headers = {"content-type": "application/json", "webhook-id": message_id, "webhook-timestamp": now}
+        if key := self._key():
+            headers["webhook-signature"] = signature(key, message_id, now, body)
+        url = self._options.url.get_secret_value()
+        try:
+            # The reply's body is never read, so it can be neither huge nor endless.
+            with self._client.stream("POST", url, content=body, headers=headers) as reply:
+                return reply.status_code, retry_seconds(reply.headers.get("retry-after", ""))
+        except httpx.HTTPError as error:
+            raise Unavailable(
+                f"cannot reach {httpx.URL(url).host}: {error or type(error).__name__}"
+            ) from None
 
     def _picture(self, event: Event) -> dict[str, str | None]:
         if not self._options.picture or "visit" not in event:
