@@ -24,6 +24,8 @@ PERSON_KEYS: tuple[Literal["person", "previous", "resembles"], ...] = ("person",
 class PersonField(TypedDict):
     id: str
     name: str | None  # None once the person is forgotten
+    external_id: NotRequired[str]  # this and `groups` only if they are set
+    groups: NotRequired[list[str]]
 
 
 class Event(TypedDict):

@@ -113,6 +113,11 @@ class Sequencer:
         gaps = _gaps([since, *(event["seq"] for event in events), through + 1], expired)
         return Replay(events, gaps, through)
 
+    def unwritten(self) -> list[Event]:
+        """The events that the journal has yet to take."""
+        with self._lock:
+            return list(self._waiting)
+
     def open_visits(self) -> list[Event]:
         """The latest event of each open visit, counting the events that the journal has yet to take."""
         with self._lock:

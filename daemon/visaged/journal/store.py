@@ -259,6 +259,21 @@ class Journal:
         )
         return found[0] if found else None
 
+    def events_of(self, visit_id: str) -> list[Event]:
+        """In order. No index has the visit, so the bodies between its first and its last are searched."""
+        found = self._events(
+            """SELECT body FROM visits CROSS JOIN events ON events.seq BETWEEN visits.seq AND latest
+               WHERE id = ? AND instr(body, CAST(id AS BLOB)) ORDER BY events.seq""",
+            visit_id,
+        )
+        return [event for event in found if event.get("visit") == visit_id]
+
+    def visits_lasting(self, camera: str, began: tuple[float, float], time: float, seq: int) -> list[str]:
+        """The ids of a camera's visits that began in a span, and lasted until a time or beyond a `seq`."""
+        sql = """SELECT id FROM visits INDEXED BY visits_by_started
+                 WHERE camera = ? AND started BETWEEN ? AND ? AND (open OR time >= ? OR latest > ?)"""
+        return [visit_id for (visit_id,) in self._rows(sql, camera, *began, time, seq)]
+
     def open_visits(self) -> list[Event]:
         """The latest event of each open visit."""
         return self._events("SELECT body FROM visits JOIN events ON events.seq = latest WHERE open")

@@ -23,7 +23,7 @@ class PasswordSection(Section):
             raise ValueError(f"give only one of {' and '.join(given)}")
         return self
 
-    def read_password(self) -> str | None:
+    def read_password(self, every_line: bool = False) -> str | None:
         """Read afresh each time, so that a changed file needs no restart."""
         if self.password_env is not None:
             if self.password_env not in os.environ:
@@ -32,19 +32,21 @@ class PasswordSection(Section):
         if self.password_credential is not None:
             # The default is the service's folder, so that root's commands find its credentials too.
             folder = os.environ.get("CREDENTIALS_DIRECTORY", "/run/credentials/visaged.service")
-            return _first_line(Path(folder, self.password_credential), self._key("password_credential"))
-        if self.password_file is not None:
-            return _first_line(self.password_file, self._key("password_file"))
-        return None if self.password is None else self.password.get_secret_value()
+            text = _text(Path(folder, self.password_credential), self._key("password_credential"))
+        elif self.password_file is not None:
+            text = _text(self.password_file, self._key("password_file"))
+        else:
+            return None if self.password is None else self.password.get_secret_value()
+        return text if every_line else text.partition("\n")[0]
 
     def _key(self, field: str) -> str:
         """As the operator writes it: a plugin may have these fields under other names."""
         return type(self).model_fields[field].alias or field
 
 
-def _first_line(path: Path, key: str) -> str:
+def _text(path: Path, key: str) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig").partition("\n")[0]
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise SettingsError(f"{key}: cannot read {path}: {error.strerror}") from None
     except UnicodeError:
