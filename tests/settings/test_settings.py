@@ -36,7 +36,7 @@ def test_the_example_holds_the_defaults():
 
 def test_the_example_mentions_every_setting():
     tables = [value for _, value in Settings() if isinstance(value, Section)]
-    sinks = [plugin_class("sinks", name).Options for name in ("mqtt", "webhook")]
+    sinks = [plugin_class("sinks", name).Options for name in ("mqtt", "notify", "webhook")]
     models = [Settings, CameraSettings, SinkSettings, *map(type, tables), *sinks]
     keys = {field.alias or key for model in models for key, field in model.model_fields.items()}
     assert keys - set(re.findall(r"\w+", EXAMPLE.read_text())) == set()
@@ -44,7 +44,7 @@ def test_the_example_mentions_every_setting():
 
 def test_the_examples_in_the_example_are_valid(load):
     settings = load(re.sub(r"^#(?=\S)", "", EXAMPLE.read_text(), flags=re.MULTILINE))
-    assert [sink.type for sink in settings.sinks] == ["mqtt", "webhook"]
+    assert [sink.type for sink in settings.sinks] == ["mqtt", "webhook", "notify"]
     assert settings.cameras[0].zones[0][1] == (0.8, 0)
 
 

@@ -23,7 +23,8 @@ from visaged.journal.repair import repair
 from visaged.journal.sequencer import Sequencer
 from visaged.journal.store import Journal, face_seen_by, outcome_after
 from visaged.plugins import plugin_class, plugin_options
-from visaged.publishing.delivery import Delivery, SinkStatistics
+from visaged.publishing.delivery import Delivery
+from visaged.publishing.feed import SinkStatistics
 from visaged.publishing.requests import SOCKET_OPTIONS, Check, RequestServer
 from visaged.publishing.sockets import guarded_context, listening
 from visaged.settings.folders import make_runtime_dir
@@ -161,7 +162,7 @@ class Publisher:
             plan = plans[name]
             self._sinks[name] = (
                 plan,
-                Delivery(plan.settings, sink, self._sequencer, self.links, plan.visit_gap),
+                Delivery(plan.settings, sink, self._sequencer, self.links, plan.visit_gap, self._people),
             )
         self._requests.rate = settings.events.request_rate
         self._settings = settings
