@@ -1,6 +1,7 @@
 """What a sink plugin provides. docs/plugins.md is the guide."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -64,3 +65,11 @@ class Sink(Protocol):
 
     def close(self) -> None:
         return
+
+
+class Notifier(Sink):
+    """A sink whose messages people read. Its receivers get one event a visit, and then its corrections."""
+
+    @abstractmethod
+    def receivers(self) -> Mapping[str, Sink]:
+        """Each is fed in its place, at its own pace, and keeps its position in the journal under its key."""

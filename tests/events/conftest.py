@@ -4,13 +4,13 @@ import pytest
 
 from tests.events.receivers import Receiver
 from tests.servers import program
-from visaged.publishing import delivery
+from visaged.publishing import feed
 
 
 @pytest.fixture(autouse=True)
 def brisk_sinks(monkeypatch):
-    for pause in ("FIRST_RETRY_SECONDS", "LAST_RETRY_SECONDS", "REFRESH_SECONDS"):
-        monkeypatch.setattr(delivery, pause, 0.05)
+    for pause in ("FIRST_RETRY_SECONDS", "LAST_RETRY_SECONDS", "REFRESH_SECONDS", "HELD_SECONDS"):
+        monkeypatch.setattr(feed, pause, 0.05)
 
 
 @pytest.fixture

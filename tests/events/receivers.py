@@ -1,12 +1,15 @@
-"""What sinks deliver to: a web server, and mosquitto with its own clients."""
+"""What sinks deliver to: a web server, a mail server, and mosquitto with its own clients."""
 
+import email.policy
 import getpass
 import json
 import ssl
 import threading
 from contextlib import contextmanager
+from email.header import decode_header, make_header
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from aiosmtpd.controller import Controller
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
@@ -31,8 +34,9 @@ class Receiver:
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["content-length"]))
                 receiver.attempts.append((self.headers, body))
-                if (status := receiver.status(json.loads(body))) < 300:
-                    receiver.events.append(json.loads(body))
+                content = receiver.parse(self.headers, body)
+                if (status := receiver.status(content)) < 300:
+                    receiver.events.append(content)
                 self.send_response(status)
                 for header in receiver.headers.items():
                     self.send_header(*header)
@@ -53,6 +57,9 @@ class Receiver:
         self._server.shutdown()
         self._server.server_close()
 
+    def parse(self, _headers, body):
+        return json.loads(body)
+
     def sink(self, **options):
         return {"type": "webhook", "url": self.url, **options}
 
@@ -60,6 +67,47 @@ class Receiver:
         """The events so far, once the one numbered `seq` has come."""
         wait_for(lambda: seq in [each["seq"] for each in self.events], f"event {seq}")
         return self.events
+
+
+class Ntfy(Receiver):
+    """Reads both forms in which ntfy takes a message: JSON, and a file with headers."""
+
+    def __init__(self):
+        super().__init__()
+        self.url, self.status = f"ntfy://127.0.0.1:{self._port}/s3cret-topic?mode=private", lambda _: 200
+
+    def parse(self, headers, body):
+        if headers["content-type"] == "application/json":
+            return json.loads(body) | {"picture": None}
+        text = {key: str(make_header(decode_header(headers[f"x-{key}"]))) for key in ("title", "message")}
+        return text | {"picture": body}
+
+    def sink(self, **options):
+        return {"type": "notify", "url": self.url, **options}
+
+    @property
+    def titles(self):
+        return [each["title"] for each in self.events]
+
+
+class MailServer:
+    def __init__(self):
+        self._controller = Controller(
+            self, "127.0.0.1", free_port(), server_hostname="test", ready_timeout=60
+        )
+        self.url = f"mailto://127.0.0.1:{self._controller.port}?from=door@example.org&to=owner@example.org"
+        self.mails = []
+
+    def __enter__(self):
+        self._controller.start()
+        return self
+
+    def __exit__(self, *_):
+        self._controller.stop()
+
+    async def handle_DATA(self, _server, _session, envelope):
+        self.mails.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
 
 
 class Mosquitto:

@@ -6,10 +6,14 @@ import time
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 
+from tests.servers import wait_for
 from visaged.events import Person
 from visaged.journal.sequencer import numbered
+from visaged.plugins import build_plugin
 from visaged.publishing.publisher import Publisher
 from visaged.settings.root import Settings
+from visaged.settings.sinks import SinkSettings
+from visaged.sinks import SinkContext
 
 ONE, TWO = Person("a1", "Subject Zq-One"), Person("b2", "Subject Zq-Two")
 
@@ -86,6 +90,18 @@ class Clocks:
     def wait(self, seconds):
         self._wall += seconds
         self._uptime += seconds
+
+
+def caught_up(publisher):
+    wait_for(lambda: not any(each.backlog for each in publisher.statistics().sinks.values()), "the sinks")
+
+
+def try_out(settings):
+    """As the console's test button does."""
+    sink = SinkSettings(**settings)
+    context = SinkContext(sink.name, (), *[None] * 5, sink.max_age)
+    with closing(build_plugin("sinks", sink.type, sink.options, context, sink.name)) as built:
+        built.test()
 
 
 def take(subscriber, count):

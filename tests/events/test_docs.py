@@ -73,10 +73,10 @@ def test_the_receivers_check_of_a_signature(tmp_path, receiver):
 
 
 def test_the_settings_shown_are_accepted(tmp_path):
-    shown = blocks("events.md", "toml") + blocks("integrations.md", "toml")
+    shown = blocks("events.md", "toml") + blocks("integrations.md", "toml") + blocks("alerts.md", "toml")
     (tmp_path / "visaged.toml").write_text("\n".join(shown))
     settings = configure(tmp_path / "visaged.toml")
-    assert [sink.type for sink in settings.sinks] == ["mqtt", "webhook"]
+    assert [sink.type for sink in settings.sinks] == ["mqtt", "webhook", "notify", "notify"]
     assert settings.events.client_keys == (tmp_path / "hall.key",)
 
 

@@ -10,11 +10,12 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from tests.events.receivers import Receiver
-from tests.events.support import ONE, TWO, camera_event, event, publisher_in, seqs, settings_in
+from tests.events.support import ONE, TWO, camera_event, event, publisher_in, seqs, settings_in, try_out
 from tests.servers import wait_for
 from visaged.errors import SettingsError
 from visaged.settings.root import Settings
 from visaged.settings.section import validated
+from visaged.sinks import Unavailable
 from visaged_plugins.retry_after import retry_seconds
 from visaged_plugins.sinks.webhook import signature
 
@@ -248,7 +249,7 @@ def test_https_needs_a_trusted_certificate_and_no_proxy_is_used(tmp_path, certif
         ({"secret": ""}, "empty"),
         ({"secret": "whsec_s3cre"}, "not base64"),
         ({"pictures": True}, "did you mean picture"),
-        ({"type": "pigeon"}, "mqtt, webhook"),
+        ({"type": "pigeon"}, "mqtt, notify, webhook"),
     ],
 )
 def test_wrong_settings_are_named_without_their_secrets(tmp_path, options, cause):
@@ -263,3 +264,13 @@ def test_wrong_settings_are_named_without_their_secrets(tmp_path, options, cause
 def test_two_sinks_cannot_share_a_place_in_the_journal():
     with pytest.raises(SettingsError, match="`id` of its own"):
         validated(Settings, {"sinks": [{"type": "webhook"}] * 2})
+
+
+def test_a_test_is_signed_and_a_failure_gives_its_reason(receiver):
+    secret = "whsec_" + base64.b64encode(bytes(24)).decode()
+    try_out(receiver.sink(secret=secret))
+    ((headers, body),) = receiver.attempts
+    assert Webhook(secret).verify(body, dict(headers))["type"] == "test"
+    receiver.status = lambda _: 401
+    with pytest.raises(Unavailable, match="answered 401"):
+        try_out(receiver.sink())

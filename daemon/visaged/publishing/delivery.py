@@ -1,147 +1,58 @@
-"""Feeds one sink from the journal on its own thread, so that an outage loses no event and delays no one."""
+"""Runs one sink: a feed for it, or for each of its receivers, so that one that is down holds up no other."""
 
-import logging
-import math
-import threading
-import time
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
-from visaged.errors import StorageError, VisagedError
-from visaged.events import Event
+from visaged.events import Person
 from visaged.evidence.links import Links
 from visaged.journal.sequencer import Sequencer
-from visaged.publishing.filters import Filters
+from visaged.publishing.feed import Feed, SinkStatistics
+from visaged.publishing.filters import AlertFilters, Filters
+from visaged.publishing.history import VisitHistory
+from visaged.publishing.people_filter import PeopleFilter
 from visaged.settings.sinks import SinkSettings
-from visaged.sinks import Rejected, Sink, Unavailable
-
-log = logging.getLogger(__name__)
-
-REFRESH_SECONDS = 2.0
-FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 0.25, 8.0
-
-
-@dataclass
-class SinkStatistics:
-    up: bool = True
-    backlog: int = 0  # events not yet looked at
-    delivered: int = 0
-    failures: int = 0  # attempts that will be made again
-    dropped: int = 0  # rejected by the receiver, or gone from the journal before their turn
+from visaged.sinks import Notifier, Sink
 
 
 class Delivery:
-    """Delivers in order and at least once: a crash may repeat the event that was under way."""
-
     def __init__(
-        self, settings: SinkSettings, sink: Sink, sequencer: Sequencer, links: Links, visit_gap: float
+        self,
+        settings: SinkSettings,
+        sink: Sink,
+        sequencer: Sequencer,
+        links: Links,
+        visit_gap: float,
+        enrolled: Callable[[], Sequence[Person]],
     ) -> None:
-        self._links, self._visit_gap = links, visit_gap
-        self._settings, self._sink, self._sequencer = settings, sink, sequencer
-        self._filters = Filters(settings)
-        self._position_name = f"sink:{settings.name}"
-        # A new sink starts from now.
-        self._position = sequencer.journal.positions().get(self._position_name, sequencer.latest)
-        self._statistics = SinkStatistics()
-        self._next_refresh = 0.0
-        self._pause = FIRST_RETRY_SECONDS
-        self._wakeup, self._stopping = threading.Event(), threading.Event()
-        self._abandoned = threading.Event()
-        self._thread = threading.Thread(target=self._run, name=self._position_name, daemon=True)
-        self._save()
-        self._thread.start()
+        people, history = PeopleFilter(settings, enrolled), VisitHistory(sequencer)
+        people.warn_of_unknown()
+        receivers = sink.receivers() if isinstance(sink, Notifier) else {"": sink}
+        filters = AlertFilters if isinstance(sink, Notifier) else Filters
+        self._feeds = [
+            Feed(settings, key, receiver, filters(settings, people, history, visit_gap), sequencer, links)
+            for key, receiver in receivers.items()
+        ]
+        # Only now, since one that ran would move the position from which a new receiver starts.
+        for feed in self._feeds:
+            feed.start()
 
     def statistics(self) -> SinkStatistics:
-        self._statistics.backlog = self._sequencer.latest - self._position
-        return self._statistics
+        feeds = [feed.statistics() for feed in self._feeds]
+        return SinkStatistics(
+            up=all(each.up for each in feeds),
+            backlog=max(each.backlog for each in feeds),
+            delivered=sum(each.delivered for each in feeds),
+            failures=sum(each.failures for each in feeds),
+            dropped=sum(each.dropped for each in feeds),
+        )
 
     def wake(self) -> None:
-        self._wakeup.set()
+        for feed in self._feeds:
+            feed.wake()
 
     def stop(self) -> None:
-        """Asks the thread to deliver its backlog and end."""
-        self._stopping.set()
-        self._wakeup.set()
+        for feed in self._feeds:
+            feed.stop()
 
     def join(self, deadline: float) -> None:
-        """Whatever is undelivered at the (monotonic) deadline waits in the journal."""
-        self._thread.join(deadline - time.monotonic())
-        self._abandoned.set()
-
-    def _run(self) -> None:
-        with closing(self._sink):
-            while not self._abandoned.is_set():
-                self._wakeup.clear()
-                last_round = self._stopping.is_set()
-                try:
-                    self._catch_up()
-                except Exception as error:  # noqa: BLE001 - a plugin's bug must not end its deliveries
-                    retry_after = error.retry_after if isinstance(error, Unavailable) else 0
-                    self._failed(error, retry_after)
-                    wait = None if retry_after == math.inf else max(retry_after, self._pause)
-                    if self._stopping.wait(wait) and retry_after:
-                        return  # a last round would come sooner than the receiver asked
-                    self._pause = min(2 * self._pause, LAST_RETRY_SECONDS)
-                else:
-                    self._succeeded()
-                    self._wakeup.wait(0 if last_round else REFRESH_SECONDS)
-                if last_round:
-                    return
-
-    def _catch_up(self) -> None:
-        if time.monotonic() >= self._next_refresh:
-            self._sink.refresh()
-            self._next_refresh = time.monotonic() + REFRESH_SECONDS
-        while self._position < self._sequencer.latest and not self._abandoned.is_set():
-            # One at a time, so that a slow sink is never handed a name that has been forgotten meanwhile.
-            replay = self._sequencer.replay(self._position, limit=1)
-            delivered = any(self._deliver(event) for event in replay.events)
-            for gap in replay.gaps:
-                log.warning("sink %s: %s", self._settings.name, gap)
-                self._statistics.dropped += gap.last - gap.first + 1
-            self._position = replay.through
-            if delivered or self._position == self._sequencer.latest:
-                self._save()
-
-    def _deliver(self, event: Event) -> bool:
-        if not self._filters.covers_camera(event):
-            return False
-        # A `left` bears the time of the last sighting, and is not due until the gap has passed.
-        due = event.get("corrected_at", event["time"]) + (self._visit_gap if event["type"] == "left" else 0)
-        if time.time() - due > self._settings.max_age:
-            event["replayed"] = True
-        event = self._links.added_to(event, self._settings.link_hours)
-        try:
-            self._sink.observe(event)
-            if not self._filters.admit(event):
-                return False
-            self._sink.deliver(event)
-        except Rejected as error:
-            log.warning("sink %s: event %d is skipped: %s", self._settings.name, event["seq"], error)
-            self._statistics.dropped += 1
-            return False
-        self._filters.start_cooldown(event)
-        self._statistics.delivered += 1
-        self._succeeded()
-        return True
-
-    def _save(self) -> None:
-        # On a full disk the position is kept in memory alone, and a restart repeats some events.
-        with suppress(StorageError):
-            self._sequencer.journal.advance(self._position_name, self._position)
-
-    def _failed(self, error: Exception, retry_after: float) -> None:
-        if retry_after == math.inf:
-            log.error("sink %s: %s", self._settings.name, error)
-        elif self._statistics.up and not self._abandoned.is_set():
-            expected = isinstance(error, VisagedError | OSError)
-            log.warning("sink %s: %s; retrying", self._settings.name, error, exc_info=not expected)
-        self._statistics.up = False
-        self._statistics.failures += 1
-        self._next_refresh = 0
-
-    def _succeeded(self) -> None:
-        if not self._statistics.up:
-            log.info("sink %s works again", self._settings.name)
-        self._statistics.up = True
-        self._pause = FIRST_RETRY_SECONDS
+        for feed in self._feeds:
+            feed.join(deadline)

@@ -17,15 +17,13 @@ from visaged.errors import SettingsError
 from visaged.events import WIRE_VERSION, Event
 from visaged.settings.password import PasswordSection
 from visaged.settings.section import Location
-from visaged.sinks import Rejected, Sink, SinkContext, Unavailable
+from visaged.sinks import Sink, SinkContext, Unavailable
 from visaged_plugins.retry_after import retry_seconds
+from visaged_plugins.sinks.rejections import RejectionCount
 from visaged_plugins.sinks.tls import tls_context
 
 HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 
-# These say that the event itself is at fault, so retrying without limit would block all later events.
-_REJECTIONS = {400, 413, 415, 422}
-_ATTEMPTS_BEFORE_GIVING_UP = 5
 _LONGEST_WAIT_SECONDS = 3600  # whatever Retry-After says
 
 
@@ -63,7 +61,7 @@ class WebhookSink(Sink):
     def __init__(self, options: Options, context: SinkContext) -> None:
         self._options, self._context = options, context
         self._key()
-        self._rejections = 0
+        self._rejections = RejectionCount()
         logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each URL, and those hold tokens
         self._client = httpx.Client(
             headers={"user-agent": "visaged"} | {k: v.get_secret_value() for k, v in options.headers.items()},
@@ -76,10 +74,7 @@ class WebhookSink(Sink):
         # The time keeps apart the events of two daemons that share a receiver.
         message_id = f"{event['seq']}-{round(event['time'] * 1000)}"
         status, wait = self._post(message_id, {**event, **self._picture(event)})
-        self._rejections = self._rejections + 1 if status in _REJECTIONS else 0
-        if self._rejections == _ATTEMPTS_BEFORE_GIVING_UP:
-            self._rejections = 0
-            raise Rejected(f"the receiver keeps answering {status}")
+        self._rejections.note(status, "the receiver")
         if status == 410:
             raise Unavailable(
                 "the receiver answered 410 Gone, so it is sent nothing more until this sink's settings "
