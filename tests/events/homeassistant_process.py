@@ -31,7 +31,7 @@ async def relay(reader, writer):
         await asyncio.gather(copy(reader, to_broker), copy(from_broker, writer))
 
 
-async def started(notify):
+async def started(notify, phone):
     Path("configuration.yaml").write_text("{}")
     hass = core.HomeAssistant(str(Path.cwd()))
     hass.config.skip_pip = True
@@ -40,7 +40,8 @@ async def started(notify):
     await bootstrap.async_load_base_functionality(hass)
     hass.auth = await auth.auth_manager_from_config(hass, [], [])
     hass.services.async_register("notify", "notify", notify)
-    config = {"automation": [load_yaml("automation.yaml")]}
+    hass.services.async_register("notify", "mobile_app_my_phone", phone)
+    config = {"automation": [load_yaml(name) for name in ("automation.yaml", "from_blueprint.yaml")]}
     for component in ("homeassistant", "http", "mqtt", "automation"):
         assert await async_setup_component(hass, component, config), component
     entry = config_entries.ConfigEntry(
@@ -63,13 +64,20 @@ async def started(notify):
 async def main():
     logging.basicConfig(level=logging.WARNING)
     await asyncio.start_server(relay, "127.0.0.1", PORT)
-    notified = []
+    notified, alerts = [], []
 
     async def notify(call):
         await asyncio.sleep(0.05)  # a real one waits for the network, and arrivals come meanwhile
         notified.append(call.data["message"])
 
-    hass = await started(notify)
+    async def phone(call):
+        entity = call.data["data"]["image"].removeprefix("/api/image_proxy/")
+        alert = {"message": call.data["message"], "tag": call.data["data"]["tag"], "picture": None}
+        with suppress(core.HomeAssistantError):
+            alert["picture"] = (await async_get_image(hass, entity)).content.decode()
+        alerts.append(alert)
+
+    hass = await started(notify, phone)
     while line := await asyncio.to_thread(sys.stdin.readline):
         match line.split():
             case ["states"]:
@@ -79,6 +87,8 @@ async def main():
                 }
             case ["notified"]:
                 answer = notified
+            case ["alerts"]:
+                answer = alerts
             case ["image", entity]:
                 answer = None
                 with suppress(core.HomeAssistantError):

@@ -1,19 +1,22 @@
-"""The MQTT sink before a real Home Assistant, which runs the documented automation."""
+"""The MQTT sink before a real Home Assistant, which runs the documented automation and the blueprint."""
 
 import json
+import shutil
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from tests.events.receivers import Mosquitto
-from tests.events.support import ONE, TWO, event, publisher_in
+from tests.events.support import ONE, TWO, event, publisher_in, spoof
 from tests.events.test_docs import blocks
 from tests.servers import program, wait_for
 from visaged.events import Person
 
+BLUEPRINTS = Path(__file__).parents[2] / "config/blueprints"
 CROWD = [Person(f"id{number}", f"Guest {number}") for number in range(12)]
 
 
@@ -30,7 +33,9 @@ class HomeAssistant:
         isolated = [program("unshare"), "--map-root-user", "--net", "sh", "-c", loopback, "sh"]
         if subprocess.run([*isolated, "true"]).returncode:
             pytest.skip("this user may not make a network namespace")
-        (automation,) = blocks("integrations.md", "yaml")
+        automation, from_blueprint = blocks("integrations.md", "yaml")
+        (self.folder / "from_blueprint.yaml").write_text(from_blueprint)
+        shutil.copytree(BLUEPRINTS, self.folder / "blueprints/automation/visaged")
         (self.folder / "automation.yaml").write_text(automation)
         command = [*isolated, python, "-I", Path(__file__).with_name("homeassistant_process.py")]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -112,6 +117,47 @@ def test_a_strangers_picture_outlasts_the_resident_who_follows(hass, tmp_path):
         wait_for(lambda: hass.state("event.door_visit").get("name") == ONE.name)
         assert hass.ask("image image.door_last_face") == "resident"
         assert hass.ask("image image.door_last_stranger") == "stranger"
+
+
+def test_the_blueprint_sends_a_pictured_alert_and_replaces_it_with_a_correction(hass, tmp_path):
+    odd = Person("c3", "<b>{{ 1 + 1 }}")
+
+    def alert(each):
+        def found():
+            return [sent for sent in hass.ask("alerts") if sent["tag"] == f"visaged-{each['visit']}"]
+
+        before = len(found())
+        publisher.emit(each)
+        (sent,) = wait_for(lambda: found()[before:], "the alert")
+        return sent["message"], sent["picture"]
+
+    with hass.watching(tmp_path, people=[odd]) as publisher:
+        assert alert(event("stranger", None, visit="caller")) == ("A stranger is at door", "caller")
+        publisher.emit(event(visit="unwanted"))
+        assert alert(spoof(visit="print")) == ("A photo or screen is at door", "print")
+        named = event("corrected", odd, visit="caller", previous=None, outcome="known")
+        assert alert(named) == ("Correction: ‹b>{{ 1 + 1 }} is at door", "caller")
+        assert "visaged-unwanted" not in [each["tag"] for each in hass.ask("alerts")]
+
+
+def test_correcting_a_past_visit_puts_the_sensors_right_and_announces_no_arrival(hass, tmp_path):
+    def shown():
+        names = "door_last_person", "subject_zq_one_last_seen", "subject_zq_two_last_seen"
+        return [hass.state(f"sensor.{name}").get("state") for name in names]
+
+    noon = time.time() // 86400 * 86400 - 43200
+    first, second = (datetime.fromtimestamp(noon + each, UTC).isoformat() for each in (0, 60))
+    with hass.watching(tmp_path) as publisher:
+        publisher.emit(event("left", visit="first", time=noon, outcome="known"))
+        publisher.emit(event("left", visit="second", time=noon + 60, outcome="known"))
+        wait_for(lambda: shown() == [ONE.name, second, "unknown"], "the wrong name")
+        past = {"visit": "second", "time": noon + 60, "past": True, "corrected_at": time.time()}
+        publisher.emit(event("corrected", TWO, previous=ONE.as_field(), outcome="known", **past))
+        wait_for(lambda: shown() == [TWO.name, first, second], "the right name")
+        publisher.emit(event("corrected", None, previous=TWO.as_field(), outcome="unclear", **past))
+        wait_for(lambda: shown() == [ONE.name, first, "unknown"], "no name")
+        assert hass.state("event.door_visit")["visit"] == "marker"
+        assert hass.ask("image image.door_last_face") == "marker"
 
 
 def test_forgetting_and_removing_a_camera_leave_no_trace_and_no_error(hass, tmp_path):

@@ -7,10 +7,11 @@ import pytest
 
 from tests.events.emitter import killed_afterwards
 from tests.events.receivers import Mosquitto
-from tests.events.support import ONE, TWO, camera_event, event, publisher_in, seqs, settings_in
+from tests.events.support import ONE, TWO, camera_event, event, publisher_in, seqs, settings_in, try_out
 from tests.servers import program, wait_for
 from visaged.errors import SettingsError
 from visaged.events import Person
+from visaged.sinks import Unavailable
 from visaged_plugins.sinks.held_events import HeldEvents
 
 
@@ -320,3 +321,30 @@ def test_wrong_settings_are_named(tmp_path, options, cause):
         publisher_in(tmp_path, sinks=[Mosquitto(tmp_path).sink(**options)]),
     ):
         pass
+
+
+def test_a_stranger_who_is_named_afterwards_is_no_longer_the_last_stranger(tmp_path, broker):
+    topic, named = "visaged/camera/door/stranger_face", {"previous": None, "outcome": "known", "past": True}
+    with publisher_in(tmp_path, snapshot=str.encode, sinks=[broker.sink(picture=True)]) as publisher:
+        for visit in ("earlier", "later"):
+            publisher.emit(event("stranger", None, visit=visit))
+        publisher.emit(event("corrected", visit="earlier", **named))
+        delivered(publisher)
+        assert broker.retained()[topic] == b"later"
+        publisher.emit(event("corrected", visit="later", **named))
+        delivered(publisher)
+        assert topic not in broker.retained()
+
+
+def test_a_test_reaches_the_broker_and_leaves_the_running_sink_alone(tmp_path, broker):
+    with publisher_in(tmp_path, sinks=[broker.sink()]) as publisher:
+        publisher.emit(camera_event())
+        delivered(publisher)
+        before = broker.retained()
+        with broker.client("visaged/+") as client:
+            try_out(broker.sink())
+            wait_for(lambda: len(client.heard) > 1)
+            assert broker.retained() == before
+        assert [each.payload for each in client.heard] == [b"online", b"test"]
+    with pytest.raises(Unavailable, match="cannot reach the broker"):
+        try_out(Mosquitto(tmp_path).sink())

@@ -44,6 +44,7 @@ class MqttSink(Sink):
         self._held = HeldEvents(context.max_age)
         self._tried_connecting = False
         self._last_erasure: dict[str | None, Event] = {}  # by camera, while its last event is `forgotten`
+        self._last_stranger: dict[str, str] = {}  # by camera, the visit whose face that image shows
         self._synced = False
         self._unwritten = 0  # the seq of an event that last-seen will show once the disk has room for it
 
@@ -74,12 +75,17 @@ class MqttSink(Sink):
             if not self._people.keys() >= {*concerned} - self._forgotten:
                 self.refresh()
             self._retain(self._camera_state(event["camera"]) | self._last_seen(concerned))
+            if event.get("person") and self._last_stranger.get(event["camera"]) == event["visit"]:
+                self._connect().publish([Message(self._topics.camera(event["camera"], "stranger_face"), b"")])
+                del self._last_stranger[event["camera"]]
 
     def deliver(self, event: Event) -> None:
         self._follow_home_assistant()
         kind, camera = event["type"], event["camera"]
         topic = "/".join(filter(None, (self._options.prefix, "events", kind, camera)))
-        fires = camera in self._context.cameras and "visit" in event and not event.get("replayed")
+        # Automations take the Visit entity to mean that someone is there now.
+        is_news = not event.get("replayed") and not event.get("past")
+        fires = camera in self._context.cameras and "visit" in event and is_news
         waits = fires and self._held.holding
         if fires and not waits:
             self._fire(event)
@@ -136,6 +142,7 @@ class MqttSink(Sink):
             messages.append(Message(self._topics.camera(camera, "face"), face))
             if kind == "stranger" or (kind == "corrected" and event.get("outcome") == "stranger"):
                 messages.append(Message(self._topics.camera(camera, "stranger_face"), face))
+                self._last_stranger[camera] = event["visit"]
         attributes = {"event_type": kind, "name": person and person.get("name"), **event}
         messages.append(Message(self._topics.camera(camera, "event"), _json(attributes), retain=False))
         self._connect().publish(messages)
