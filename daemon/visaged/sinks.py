@@ -1,6 +1,7 @@
 """What a sink plugin provides. docs/plugins.md is the guide."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -58,5 +59,17 @@ class Sink(Protocol):
         """Called before the first event, and every few seconds after."""
         return
 
+    def test(self) -> None:
+        """Sends something harmless, or raises why it cannot. Called on a new sink, beside the running one."""
+        raise Rejected("this type of sink has no test")
+
     def close(self) -> None:
         return
+
+
+class Notifier(Sink):
+    """A sink whose messages people read. Its receivers get one event a visit, and then its corrections."""
+
+    @abstractmethod
+    def receivers(self) -> Mapping[str, Sink]:
+        """Each is fed in its place, at its own pace, and keeps its position in the journal under its key."""
