@@ -14,6 +14,7 @@ BENCHMARKS = {
     "live": [shared, WORK / "gop1", WORK / "gop4"],
     "search": [],
     "check": [shared],
+    "library": [shared],
     "journal": [],
     "console": [],
     "commands": [shared],

@@ -1,7 +1,7 @@
 """`check`: who is in a still picture."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -11,8 +11,9 @@ from visaged.errors import InputError
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
-    from visaged.stills.checker import Answer, Checker
+    from visaged.stills.checker import Checker
 
+Answer = dict[str, Any]  # a `CheckedFace`, or what stands for one in an image that has none
 
 _REASONS = {
     "no_match": "matches no one",
@@ -68,7 +69,7 @@ def check(
     raise Exit(status)
 
 
-def _answers(checker: "Checker", image: str, method: str | None, person: str | None) -> "list[Answer]":
+def _answers(checker: "Checker", image: str, method: str | None, person: str | None) -> list[Answer]:
     """At least one: an image that is unreadable, or has no face, still gets a line."""
     from visaged.gallery.photos import read_photo
 
@@ -81,10 +82,10 @@ def _answers(checker: "Checker", image: str, method: str | None, person: str | N
         pixels = read_photo(Path(image))
     except InputError as error:
         return [blank | {"reason": "unreadable", "error": str(error)}]
-    return checker.check(pixels, method, person) or [blank | {"reason": "no_face"}]
+    return [dict(face) for face in checker.check(pixels, method, person)] or [blank | {"reason": "no_face"}]
 
 
-def _line(answer: "Answer") -> str:
+def _line(answer: Answer) -> str:
     named, reason, twodpca = answer["person"], answer["reason"], answer["2dpca"]
     line: str = named["name"] if named else answer.get("error") or _REASONS.get(reason) or reason
     if answer["box"]:

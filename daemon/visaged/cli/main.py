@@ -32,6 +32,7 @@ from visaged.cli.run import run
 from visaged.cli.scan import scan
 from visaged.errors import VisagedError
 from visaged.parallel import disable_thread_pools
+from visaged.processes.quiet import silence_pillow
 
 # In the order of `--help`. Each takes the settings as its first argument.
 _DAEMON = (demo, run, doctor, console)
@@ -70,6 +71,7 @@ def _own_options(
 
 def main() -> None:
     disable_thread_pools()
+    silence_pillow()
     try:
         refuse_long_numbers(sys.argv[1:])
         app(command_first(sys.argv[1:]))

@@ -19,6 +19,7 @@ from queue import SimpleQueue
 from typing import Any, NoReturn
 
 from visaged.errors import VisagedError
+from visaged.processes.quiet import silence_pillow
 
 log = logging.getLogger(__name__)
 
@@ -196,6 +197,7 @@ def start_logging() -> None:
 
 def run_child(main: Callable[[Parent], None]) -> NoReturn:
     start_logging()
+    silence_pillow()
     status = 1
     try:
         main(Parent())
