@@ -9,14 +9,23 @@ from visaged.events import Gap
 if TYPE_CHECKING:
     from visaged.client.requests import Keys, check
     from visaged.client.subscriber import Subscriber
+    from visaged.library.camera import CameraFeed
+    from visaged.library.recognizer import NotEnrolledError, Recognizer
 
-__all__ = ["Gap", "Keys", "Subscriber", "check", "errors"]
+__all__ = ["CameraFeed", "Gap", "Keys", "NotEnrolledError", "Recognizer", "Subscriber", "check", "errors"]
 
-_HOMES = {"Keys": "requests", "Subscriber": "subscriber", "check": "requests"}
+_HOMES = {
+    "CameraFeed": "library.camera",
+    "Keys": "client.requests",
+    "NotEnrolledError": "library.recognizer",
+    "Recognizer": "library.recognizer",
+    "Subscriber": "client.subscriber",
+    "check": "client.requests",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that commands and workers load only what they need."""
     if name not in _HOMES:
         raise AttributeError(f"module 'visaged' has no attribute {name!r}")
-    return getattr(import_module(f"visaged.client.{_HOMES[name]}"), name)
+    return getattr(import_module(f"visaged.{_HOMES[name]}"), name)

@@ -16,6 +16,7 @@ from visaged.client.wire import ENDPOINTS_FILE, Message, refuse_oversized
 from visaged.errors import InputError, SettingsError, VisagedError
 
 if TYPE_CHECKING:
+    from visaged.gallery.photos import Photo
     from visaged.settings.root import Settings
 
 _BUSY_PAUSE_SECONDS = 0.1
@@ -142,7 +143,7 @@ class Client:
 
 
 def check(
-    image: bytes | str | Path | None = None,
+    image: "Photo | None" = None,
     *,
     camera: str | None = None,
     person: str | None = None,
@@ -151,17 +152,26 @@ def check(
     keys: Keys | None = None,
     timeout: float = 30,
 ) -> list[Message]:
-    """Asks the daemon who is in a picture (a file, or its bytes) or in a camera's current frame.
+    """Asks the daemon who is in a picture (a BGR array, a file or its bytes) or in a camera's current frame.
 
     Returns a map for each face, as `visaged check --json` prints them. `person` verifies that one claim.
     """
-    if isinstance(image, str | Path):
-        try:
-            refuse_oversized(Path(image).stat().st_size)
-            image = Path(image).read_bytes()
-        except OSError as error:
-            raise InputError(f"{image!s}: {error.strerror}") from None
+    content = None if image is None else _content_of(image)
     with Client(requests or local_endpoints(local_settings()).requests, keys) as client:
-        reply = client.ask("check", timeout, image=image, camera=camera, person=person, method=method)
+        reply = client.ask("check", timeout, image=content, camera=camera, person=person, method=method)
     faces: list[Message] = reply["faces"]
     return faces
+
+
+def _content_of(image: "Photo") -> bytes:
+    if not isinstance(image, bytes | str | Path):
+        from visaged.gallery.photos import as_file  # sending a file should not wait for OpenCV
+
+        image = as_file(image)
+    if isinstance(image, bytes):
+        return image
+    try:
+        refuse_oversized(Path(image).stat().st_size)
+        return Path(image).read_bytes()
+    except OSError as error:
+        raise InputError(f"{image}: {error.strerror}") from None

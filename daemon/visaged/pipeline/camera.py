@@ -118,6 +118,11 @@ class Pipeline:
         """Packets were dropped."""
         self._analyse(self._gate.skip())
 
+    def change_codec(self) -> None:
+        """The packets that follow have a codec of their own. Tracks and visits go on."""
+        self._analyse(self._gate.finish())
+        self.skip()
+
     def close(self) -> list[Report]:
         self._analyse(self._gate.finish())
         self._reports += self._visits.close()

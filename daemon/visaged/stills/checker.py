@@ -1,7 +1,7 @@
 """Says who each face in a still picture is."""
 
 from functools import cached_property
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from visaged.capture.pixels import Still
 from visaged.detection.liveness import surroundings_of
@@ -22,7 +22,28 @@ from visaged.visits.verdict import judge
 METHODS = ("embedding", "2dpca")
 _LIVE_FROM = 0.2  # the score of the one view that there is
 
-Answer = dict[str, Any]  # for one face, in plain Python values; docs/check.md lists the keys
+
+class TwoDPcaAnswer(TypedDict):
+    candidate: PersonField | None
+    distance: float | None
+    threshold: float | None
+
+
+# In plain Python values. docs/check.md explains the keys.
+CheckedFace = TypedDict(
+    "CheckedFace",
+    {
+        "box": list[int],
+        "person": PersonField | None,
+        "candidate": PersonField | None,
+        "method": str,
+        "distance": float | None,
+        "reason": str | None,
+        "2dpca": TwoDPcaAnswer,
+        "live": bool | None,
+        "verified": NotRequired[bool],
+    },
+)
 
 
 class Checker:
@@ -44,19 +65,19 @@ class Checker:
         if method == "embedding":
             _ = self.gallery_index
 
-    def check(self, image: Pixels, method: str | None = None, person: str | None = None) -> list[Answer]:
+    def check(self, image: Pixels, method: str | None = None, person: str | None = None) -> list[CheckedFace]:
         """An answer for each face, from left to right. With `person`, each says whether it is `verified`."""
         method = self._method(method)
         claimed = None if person is None else self._gallery.named(person)
         detector, still = self._detector(method), Still(image)
         liveness = None if still.is_grey else self._liveness(method)
-        answers: list[Answer] = [
-            self._answer(face, method, detector) | {"live": _is_live(still, face, liveness)}
+        answers = [
+            self._answer(face, method, detector, _is_live(still, face, liveness))
             for face in faces_in(image, detector)
         ]
         if claimed:
             for answer in answers:
-                answer["verified"] = bool(answer["person"]) and answer["person"]["id"] == claimed.id
+                answer["verified"] = answer["person"] is not None and answer["person"]["id"] == claimed.id
         return answers
 
     @cached_property
@@ -64,7 +85,7 @@ class Checker:
         """May be assigned, by a caller that has fitted one already."""
         return load_gallery_index(self._gallery, self._engine, self._settings, self._progress)
 
-    def _answer(self, face: Face, method: str, detector: Detector) -> Answer:
+    def _answer(self, face: Face, method: str, detector: Detector, live: bool | None) -> CheckedFace:
         index = self._twodpca_index(detector)
         match = index.match(face.portrait) if index else None
         candidate, distance, reason = self._decide(face, method, match)
@@ -80,6 +101,7 @@ class Checker:
                 "distance": round(match.distance, 4) if match else None,
                 "threshold": round(index.threshold, 4) if index else None,
             },
+            "live": live,
         }
 
     def _decide(
