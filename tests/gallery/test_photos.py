@@ -124,6 +124,8 @@ def test_too_many_pixels_are_refused_under_a_memory_cap(content, reason):
     capped = """
 import resource, sys
 from visaged.gallery.photos import read_photo
+from visaged.processes.quiet import silence_pillow
+silence_pillow()
 in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (in_use + 100 * 2**20,) * 2)
 read_photo(sys.stdin.buffer.read())
