@@ -15,6 +15,7 @@ BENCHMARKS = {
     "evidence": [shared],
     "search": [],
     "check": [shared],
+    "library": [shared],
     "journal": [],
     "console": [],
     "commands": [shared],
