@@ -15,24 +15,24 @@ def console(
     settings: "Settings",
     token_alone: Annotated[bool, Option("--token", help="Print the token alone, for a program.")] = False,
     new_token: Annotated[
-        bool, Option("--new-token", help="Replace the token, which ends every session and signed link.")
+        bool, Option("--new-token", help="Replace the token, which ends its sessions and every signed link.")
     ] = False,
     json: Json = False,
 ) -> None:
     """Print the link that signs in to the web console."""
+    from visaged.access.tokens import Tokens
     from visaged.evidence.links import link_key
-    from visaged.web.access import ADDRESS_FILE, Token, sign_in_link
+    from visaged.web.access import running_address, sign_in_link
 
-    token = Token(settings.data_dir)
+    token = Tokens(settings.data_dir).console
     if new_token:
         token.revoke()
         link_key(settings.data_dir).revoke()
-    try:
-        address = (settings.runtime_dir / ADDRESS_FILE).read_text()
-    except OSError:
+    if (address := running_address(settings)) is None:
         address = settings.http.address()
         remarks.print(f"No daemon was found on {settings.data_dir}. This will work once `visaged run` does.")
+    secret = token.read()
     if json:
-        print_json({"link": sign_in_link(address, token), "url": address, "token": token.read()})
+        print_json({"link": sign_in_link(address, secret), "url": address, "token": secret})
     else:
-        print(token.read() if token_alone else sign_in_link(address, token))
+        print(secret if token_alone else sign_in_link(address, secret))

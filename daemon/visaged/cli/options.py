@@ -36,19 +36,20 @@ def _common(
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command the common options, and passes it the resulting settings as its first argument."""
+    """Gives a command the common options, passes it the settings as its first argument, and audits it."""
     common = inspect.signature(_common).parameters
     _, *own = inspect.signature(command).parameters.values()
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
+        from visaged.cli.auditing import run_audited
         from visaged.configuration import configure
 
         for name, value in arguments.items():
             for each in value if isinstance(value, list) else [value]:
                 if isinstance(each, int | float) and not abs(each) < 2**63:  # NaN fails this too
                     raise SettingsError(f"{name.strip('_').replace('_', ' ')}: the number is out of range")
-        command(configure(**{name: arguments.pop(name) for name in common}), **arguments)
+        run_audited(command, configure(**{name: arguments.pop(name) for name in common}), arguments)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
@@ -69,7 +70,7 @@ def command_first(arguments: list[str]) -> list[str]:
     words: list[str] = []
     early: list[str] = []
     rest = list(arguments)
-    while rest and words in ([], ["evaluate"]):  # the one command that has commands of its own
+    while rest and words in ([], ["evaluate"], ["token"]):  # those that have commands of their own
         argument = rest.pop(0)
         if argument in common and rest:
             early += [argument, rest.pop(0)]

@@ -1,35 +1,18 @@
-"""The token, the browser sessions that are derived from it, and the link that signs in."""
+"""The link that signs in to the console."""
 
-import hmac
-import time
-from pathlib import Path
-
-from visaged.secret_file import SecretFile
+from visaged.settings.root import Settings
 
 ADDRESS_FILE = "console.url"  # in the runtime directory, while the daemon runs
-SESSION_SECONDS = 30 * 86400
 
 
-class Token(SecretFile):
-    def __init__(self, data_dir: Path) -> None:
-        super().__init__(data_dir / "console.token")
-
-    def admits(self, offered: str) -> bool:
-        return hmac.compare_digest(offered.encode(), self.read().encode())
-
-    def session(self, expires: int | None = None) -> str:
-        """A cookie's value. Unlike the token it expires, and it cannot be used to make another."""
-        expires = int(time.time()) + SESSION_SECONDS if expires is None else expires
-        return f"{expires}.{hmac.digest(self.read().encode(), b'%d' % expires, 'sha256').hex()}"
-
-    def admits_session(self, offered: str) -> bool:
-        try:
-            expires = int(offered.partition(".")[0])
-        except ValueError:
-            return False
-        return expires > time.time() and hmac.compare_digest(offered.encode(), self.session(expires).encode())
+def running_address(settings: Settings) -> str | None:
+    """Where a browser finds the console, if a daemon serves it."""
+    try:
+        return (settings.runtime_dir / ADDRESS_FILE).read_text()
+    except OSError:
+        return None
 
 
-def sign_in_link(address: str, token: Token) -> str:
+def sign_in_link(address: str, secret: str) -> str:
     """A browser sends no fragment, so the token gets into no proxy's log."""
-    return f"{address}/#token={token.read()}"
+    return f"{address}/#token={secret}"

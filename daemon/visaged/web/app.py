@@ -14,10 +14,23 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
 
 from visaged.web import problems
-from visaged.web.api import cameras, checks, enrolling, events, evidence, people, session, visits
+from visaged.web.api import (
+    audit,
+    cameras,
+    checks,
+    enrolling,
+    events,
+    evidence,
+    people,
+    session,
+    tokens,
+    visits,
+)
+from visaged.web.auditing import Auditing, SubjectFinder
 from visaged.web.backend import Backend
 from visaged.web.guard import Guard
 from visaged.web.limits import Limits
+from visaged.web.permissions import Operations, Permissions
 
 _STATIC = Path(__file__).with_name("static")
 
@@ -47,7 +60,10 @@ def _page_routes() -> list[BaseRoute]:
     content = b"".join(file.read_bytes() for file in sorted(_STATIC.rglob("*.*")))
     folder = f"/static/{hashlib.sha256(content).hexdigest()[:12]}"
     page = (_STATIC / "index.html").read_text("utf-8").replace('"/static/', f'"{folder}/')
-    return [Route("/", lambda _: HTMLResponse(page)), Mount(folder, _ImmutableFiles(directory=_STATIC))]
+    return [
+        Route("/", lambda _: HTMLResponse(page), name="console"),
+        Mount(folder, _ImmutableFiles(directory=_STATIC), name="console"),
+    ]
 
 
 def console_app(backend: Backend) -> ASGIApp:
@@ -63,7 +79,7 @@ def console_app(backend: Backend) -> ASGIApp:
         routes=[*monitoring_routes(backend), *_page_routes()],
     )
     app.state.backend = backend
-    for module in (session, cameras, visits, evidence, events, people, enrolling, checks):
+    for module in (session, cameras, visits, evidence, events, people, enrolling, checks, tokens, audit):
         app.include_router(
             module.router,
             prefix="/api",
@@ -72,5 +88,14 @@ def console_app(backend: Backend) -> ASGIApp:
         )
     app.include_router(evidence.linked, responses={"default": problems.DESCRIPTION})
     problems.add_error_handlers(app)
-    http = backend.settings().http
-    return Guard(Limits(app, http), http, backend.token, backend.links)
+    return _protected(app, backend)
+
+
+def _protected(routes: FastAPI, backend: Backend) -> ASGIApp:
+    """A request meets these from the last to the first."""
+    http, operations = backend.settings().http, Operations(routes)
+    app: ASGIApp = Permissions(routes, operations)
+    app = SubjectFinder(app, operations, backend)
+    app = Limits(app, http)
+    app = Guard(app, http, backend.tokens, backend.sessions, backend.links)
+    return Auditing(app, operations, backend.recorder, http)

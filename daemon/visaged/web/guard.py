@@ -4,16 +4,18 @@ import base64
 import hashlib
 import re
 from pathlib import Path
+from typing import NamedTuple, cast
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from visaged.access.sessions import Sessions
+from visaged.access.tokens import Token, Tokens, digest_of
 from visaged.errors import StorageError
 from visaged.evidence.links import PREFIX, Links
 from visaged.settings.http import HttpSettings
-from visaged.web.access import Token
 from visaged.web.problems import problem, response_to
 
 PUBLIC_PATHS = ("/metrics", "/healthz")
@@ -45,9 +47,32 @@ def cookie_name(request: HTTPConnection) -> str:
     return f"visaged_{request.scope['server'][1]}"
 
 
+class Caller(NamedTuple):
+    token: Token
+    has_session: bool  # it showed a cookie, and not the token itself
+
+
+def identify(request: HTTPConnection, tokens: Tokens, sessions: Sessions) -> Caller | None:
+    scheme, _, offered = request.headers.get("authorization", "").partition(" ")
+    has_session = scheme.lower() != "bearer"  # any other scheme is a proxy's own login
+    if has_session:
+        token = sessions.token_of(request.cookies.get(cookie_name(request), ""))
+    else:
+        token = tokens.find(digest_of(offered.strip()))
+    return Caller(token, has_session) if token else None
+
+
+def caller_of(scope: Scope) -> Caller | None:
+    """Whom the guard has admitted. None for a public path, a signed link or a refusal."""
+    return cast(Caller | None, scope.get("user"))
+
+
 class Guard:
-    def __init__(self, app: ASGIApp, http: HttpSettings, token: Token, links: Links) -> None:
-        self._app, self._http, self._token, self._links = app, http, token, links
+    def __init__(
+        self, app: ASGIApp, http: HttpSettings, tokens: Tokens, sessions: Sessions, links: Links
+    ) -> None:
+        self._app, self._http, self._links = app, http, links
+        self._tokens, self._sessions = tokens, sessions
         self._own_hosts = {
             _without_port(each.rpartition("/")[2]) for each in (http.listen, http.proxy) if each
         }
@@ -79,7 +104,10 @@ class Guard:
             )
         if self._is_from_elsewhere(request):
             return problem(403, "requests from other sites are refused: behind a proxy, set http.proxy")
-        if path in PUBLIC_PATHS or self._is_signed_in(request):
+        if path in PUBLIC_PATHS:
+            return None
+        if caller := identify(request, self._tokens, self._sessions):
+            request.scope["user"] = caller
             return None
         if path == "/":
             return _sign_in_page()
@@ -99,12 +127,6 @@ class Guard:
         follows_a_link = request.scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
         # Another port of this host is "same-site", and gets the cookie too.
         return headers.get("sec-fetch-site") in ("same-site", "cross-site") and not follows_a_link
-
-    def _is_signed_in(self, request: HTTPConnection) -> bool:
-        scheme, _, offered = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":  # any other scheme is a proxy's own login
-            return self._token.admits(offered.strip())
-        return self._token.admits_session(request.cookies.get(cookie_name(request), ""))
 
 
 def _without_port(host: str) -> str:

@@ -1,15 +1,14 @@
 """Limits on the rate and size of requests. docs/api.md states them."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from visaged.evidence.links import PREFIX
 from visaged.settings.http import HttpSettings
-from visaged.web.guard import PUBLIC_PATHS
+from visaged.web.guard import caller_of
 from visaged.web.problems import RETRY_SOON, problem, response_to
 
 MEGABYTE = 10**6
@@ -34,7 +33,8 @@ class Allowance:
 class Limits:
     def __init__(self, app: ASGIApp, http: HttpSettings) -> None:
         self._app, self._http = app, http
-        self._allowance = Allowance(http.request_rate, time.monotonic())
+        # One for each token, so that a viewer cannot shut an admin out.
+        self._allowances = defaultdict[str, Allowance](lambda: Allowance(http.request_rate, time.monotonic()))
         self._uploads: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,11 +43,11 @@ class Limits:
         megabytes = self._http.max_upload_mb if is_upload else 1
         # Counted apart, so that long enrolments cannot shut checks out.
         kind = "checks" if scope["path"] == "/api/check" else "uploads"
-        app = self._app
+        app, caller = self._app, caller_of(scope)
         # Anyone may ask for the public paths, so counting them would let anyone shut the operator out.
-        if scope["path"] in PUBLIC_PATHS or scope["path"].startswith(PREFIX):
+        if caller is None:
             is_upload = False
-        elif not self._allowance.take(time.monotonic()):
+        elif not self._allowances[caller.token.digest].take(time.monotonic()):
             rate = self._http.request_rate
             app = problem(429, f"too many requests: the limit is {rate:g} a second", RETRY_SOON)
         elif float(headers.get("content-length", 0)) > megabytes * MEGABYTE:

@@ -26,8 +26,9 @@ _STOP_SECONDS = 0.5
 def serving(supervisor: Supervisor) -> Iterator[str]:
     """Serves until the block ends, and gives the link that signs in to the console."""
     settings, http, backend = supervisor.settings, supervisor.settings.http, Backend(supervisor)
-    backend.token.read()  # creates it, or fails before any port is open
+    secret = backend.token.read()  # creates it, or fails before any port is open
     with ExitStack() as stack:
+        stack.enter_context(backend.recorder.running())
         port = stack.enter_context(
             listening(console_app(backend), http.listen, http.cert_file, http.key_file)
         )
@@ -38,7 +39,7 @@ def serving(supervisor: Supervisor) -> Iterator[str]:
         with storage_errors(address_file):
             address_file.write_text(address)
         stack.callback(address_file.unlink, missing_ok=True)
-        yield sign_in_link(address, backend.token)
+        yield sign_in_link(address, secret)
 
 
 class _Server(uvicorn.Server):

@@ -6,19 +6,20 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.events import Event, EventType, Outcome
 from visaged.web.api.common import LARGEST_NUMBER, Box, Daemon, Moment, PersonName
 from visaged.web.api.visits import JournalFilter, Next
+from visaged.web.guard import identify
 
 router = APIRouter(prefix="/events", tags=["events"])
 
 _BACKLOG = 1000  # events; a reader that falls further behind is disconnected
 _REPLAY_PAGE = 100
-_KEEP_ALIVE_SECONDS = 20  # proxies close a silent connection
+_KEEP_ALIVE_SECONDS = 2  # proxies close a silent connection, and a revoked token must not keep one open
 
 
 class EventFilter(JournalFilter):
@@ -72,18 +73,19 @@ def list_events(daemon: Daemon, filters: Annotated[EventFilter, Query()]) -> Eve
 
 @router.get("/live", response_class=EventStream)
 async def follow_events(
+    request: Request,
     daemon: Daemon,
     last_event_id: Annotated[
         int | None, Header(ge=0, le=LARGEST_NUMBER, description="Resume after this `seq`.")
     ] = None,
 ) -> EventStream:
     """Server-sent events, from now on. The `data` of each is an event in JSON, and its `id` the `seq`."""
-    return EventStream(_live(daemon, last_event_id), headers={"X-Accel-Buffering": "no"})
+    return EventStream(_live(request, daemon, last_event_id), headers={"X-Accel-Buffering": "no"})
 
 
-async def _live(daemon: Daemon, after: int | None) -> AsyncIterator[str]:
+async def _live(request: Request, daemon: Daemon, after: int | None) -> AsyncIterator[str]:
     loop, waiting = asyncio.get_running_loop(), asyncio.Queue[Event](_BACKLOG)
-    first_token, overflowed = daemon.token.read(), False
+    overflowed = False
 
     def enqueue(event: Event) -> None:
         nonlocal overflowed
@@ -102,7 +104,7 @@ async def _live(daemon: Daemon, after: int | None) -> AsyncIterator[str]:
         position = latest if after is None else min(after, latest)
         # The id lets a reader resume even if it is cut off before its first event.
         message = f"retry: 1000\nid: {position}\n\n"
-        while not overflowed and daemon.token.read() == first_token:
+        while not overflowed and identify(request, daemon.tokens, daemon.sessions):
             yield message
             if position < latest:
                 page = await asyncio.to_thread(daemon.journal.between, position, latest, _REPLAY_PAGE)

@@ -1,20 +1,31 @@
 """The daemon as a whole, and signing a browser in and out."""
 
 from importlib.metadata import version
+from typing import Annotated, cast
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, BackgroundTasks, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
+from visaged.access.sessions import SESSION_SECONDS
+from visaged.access.tokens import Role
 from visaged.faults import OptionalModel
-from visaged.web.access import SESSION_SECONDS
 from visaged.web.api.common import Daemon
-from visaged.web.guard import cookie_name
+from visaged.web.guard import Caller, caller_of, cookie_name
 
 router = APIRouter(tags=["daemon"])
 _VERSION = version("visaged")
 
 
+async def _caller(request: Request) -> Caller:
+    return cast(Caller, caller_of(request.scope))
+
+
+SignedIn = Annotated[Caller, Depends(_caller)]
+
+
 class Status(BaseModel):
+    actor: str = Field(description="The name of the token that asked.")
+    role: Role
     version: str
     engine: str
     people: int
@@ -26,9 +37,11 @@ class Status(BaseModel):
 
 
 @router.get("/status")
-def get_status(daemon: Daemon) -> Status:
+def get_status(daemon: Daemon, caller: SignedIn) -> Status:
     settings = daemon.settings()
     return Status(
+        actor=caller.token.name,
+        role=caller.token.role,
         version=_VERSION,
         engine=settings.engine,
         people=daemon.gallery.count(),
@@ -41,13 +54,17 @@ def get_status(daemon: Daemon) -> Status:
 
 
 @router.post("/session", status_code=204)
-def sign_in(daemon: Daemon, request: Request, response: Response) -> None:
-    """Trades the token for a cookie that lasts 30 days."""
-    if not request.headers.get("authorization", "").lower().startswith("bearer "):
+def sign_in(
+    daemon: Daemon, caller: SignedIn, request: Request, response: Response, afterwards: BackgroundTasks
+) -> None:
+    """Trades the token for a cookie that lasts 30 days. Any session that the browser had ends."""
+    if caller.has_session:
         raise HTTPException(403, "only the token starts a session")
+    # Not before the answer: a page that got 401 meanwhile would reload, and never take its new cookie.
+    afterwards.add_task(daemon.sessions.end, request.cookies.get(cookie_name(request), ""))
     response.set_cookie(
         cookie_name(request),
-        daemon.token.session(),
+        daemon.sessions.start(caller.token),
         max_age=SESSION_SECONDS,
         httponly=True,
         samesite="lax",
@@ -56,6 +73,7 @@ def sign_in(daemon: Daemon, request: Request, response: Response) -> None:
 
 
 @router.delete("/session", status_code=204)
-def sign_out(request: Request, response: Response) -> None:
-    """Tells the browser to drop its cookie."""
+def sign_out(daemon: Daemon, request: Request, response: Response) -> None:
+    """Ends the session, so that a copy of its cookie is of no use either."""
+    daemon.sessions.end(request.cookies.get(cookie_name(request), ""))
     response.delete_cookie(cookie_name(request), httponly=True)

@@ -1,0 +1,148 @@
+"""The audit log: who did or tried what, to whom, and when."""
+
+import hashlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from visaged.access.entries import Action, Attempt, AuditOutcome, Entry, Subject
+from visaged.events import Person
+from visaged.settings.service import AuditSettings
+from visaged.storage import connect, storage_errors, transaction
+
+AuditRecord = dict[str, Any]  # a line of `visaged audit --json`
+Merged = Mapping[str, str]  # for the id of a record that was merged away, the id that stands for it now
+_NO_MERGES: Merged = {}
+
+MIGRATIONS = (
+    f"""
+    CREATE TABLE entries (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        time REAL NOT NULL, last REAL NOT NULL, count INTEGER NOT NULL,
+        actor TEXT, via TEXT NOT NULL, action TEXT NOT NULL, operation TEXT NOT NULL,
+        outcome TEXT NOT NULL, status INTEGER NOT NULL, address TEXT, sudo_user TEXT,
+        repeats BLOB UNIQUE  -- the same for all that merge into this entry
+    );
+    CREATE INDEX entries_by_age ON entries (last);
+    CREATE TABLE subjects (
+        entry INTEGER NOT NULL REFERENCES entries ON DELETE CASCADE, kind TEXT NOT NULL, id TEXT NOT NULL,
+        PRIMARY KEY (entry, kind, id)
+    ) WITHOUT ROWID;
+    CREATE INDEX subjects_by_person ON subjects (id) WHERE kind = 'person';
+    -- Kept here, so that a command that is run without the daemon's settings does not expire entries early.
+    CREATE TABLE retention (days REAL NOT NULL);
+    INSERT INTO retention VALUES ({AuditSettings.model_fields["keep_days"].default})
+    """,
+)
+
+_COLUMNS = ("time", "last", "count", *Attempt._fields)
+_WRITE = f"""INSERT INTO entries ({", ".join(_COLUMNS)}, repeats) VALUES ({"?, " * len(_COLUMNS)} ?)
+    ON CONFLICT (repeats) DO UPDATE SET last = max(last, excluded.last), count = count + excluded.count
+    RETURNING id"""
+_EXPIRY = ":now - 86400 * (SELECT days FROM retention)"
+_CONDITIONS = {
+    "person": """id IN (SELECT entry FROM subjects
+                        WHERE kind = 'person' AND id IN (SELECT value FROM json_each(:own_ids)))""",
+    "actor": "(actor = :actor COLLATE NOCASE OR sudo_user = :actor COLLATE NOCASE)",
+    "action": "action = :action",
+    "outcome": "outcome = :outcome",
+    "since": "last >= :since",
+    "until": "time < :until",
+    "after": "id < :after",
+}
+
+
+@dataclass(frozen=True)
+class AuditQuery:
+    person: str | None = None  # an id
+    actor: str | None = None
+    action: Action | None = None
+    outcome: AuditOutcome | None = None
+    since: float | None = None  # Unix seconds, included
+    until: float | None = None  # excluded
+    after: int | None = None  # the id of the last entry of the page before
+
+
+class AuditLog:
+    """Any number of processes may use it, each from one thread at a time."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self.path = audit_file(data_dir)
+        self._connection = connect(self.path, MIGRATIONS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def keep_for(self, days: float) -> None:
+        with self._writing() as database:
+            database.execute("UPDATE retention SET days = ?1 WHERE days != ?1", (days,))
+
+    def write(self, entries: Iterable[Entry]) -> None:
+        """All or none. It also deletes the entries that have expired."""
+        with self._writing() as database:
+            for entry in entries:
+                row = (entry.time, entry.last, entry.count, *entry.attempt, _repeats(entry))
+                ((number,),) = database.execute(_WRITE, row).fetchall()
+                subjects = ((number, *subject) for subject in entry.subjects)
+                database.executemany("INSERT OR IGNORE INTO subjects VALUES (?, ?, ?)", subjects)
+            database.execute(f"DELETE FROM entries WHERE last < {_EXPIRY}", {"now": time.time()})
+
+    def search(
+        self, query: AuditQuery, people: Iterable[Person], limit: int = -1, merged: Merged = _NO_MERGES
+    ) -> list[AuditRecord]:
+        """Newest first, with the names of `people`. A search for one person mentions no one else."""
+        given = {key: value for key, value in asdict(query).items() if value is not None}
+        conditions = " AND ".join([f"+last >= {_EXPIRY}", *(_CONDITIONS[key] for key in given)])
+        own_ids = [query.person, *(each for each, survivor in merged.items() if survivor == query.person)]
+        names, keys = {person.id: person.name for person in people}, ("id", *_COLUMNS)
+
+        def described(row: tuple[Any, ...]) -> AuditRecord:
+            subjects = [Subject("person", query.person)] if query.person else self._subjects(row[0])
+            ids = dict.fromkeys(merged.get(each.id, each.id) for each in subjects if each.kind == "person")
+            return dict(zip(keys, row, strict=True)) | {
+                "people": [{"id": each, "name": names.get(each)} for each in ids],
+                "things": [each._asdict() for each in subjects if each.kind != "person"],
+            }
+
+        with storage_errors(self.path):
+            rows = self._connection.execute(
+                f"SELECT {', '.join(keys)} FROM entries WHERE {conditions} ORDER BY id DESC LIMIT :limit",
+                given | {"now": time.time(), "limit": limit, "own_ids": json.dumps(own_ids)},
+            )
+            return list(map(described, rows.fetchall()))
+
+    def _subjects(self, entry: int) -> list[Subject]:
+        rows = self._connection.execute("SELECT kind, id FROM subjects WHERE entry = ?", (entry,))
+        return list(map(Subject._make, rows))
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with storage_errors(self.path), transaction(self._connection):
+            yield self._connection
+
+
+def audit_file(data_dir: Path) -> Path:
+    return data_dir / "audit.db"
+
+
+def entries_about(data_dir: Path, person: Person, merged: Merged = _NO_MERGES) -> list[AuditRecord]:
+    """For an access request: all that concern this person, oldest first, with no mention of any other."""
+    with AuditLog(data_dir) as log:
+        return log.search(AuditQuery(person=person.id), [person], merged=merged)[::-1]
+
+
+def _repeats(entry: Entry) -> bytes | None:
+    if entry.period is None:
+        return None
+    return hashlib.blake2b(repr((entry.period, *entry.attempt)).encode(), digest_size=12).digest()
