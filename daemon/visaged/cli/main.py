@@ -5,6 +5,7 @@ from typing import Annotated, NoReturn
 
 from typer import Exit, Option, Typer
 
+from visaged.cli.audit import audit
 from visaged.cli.calibrate import calibrate
 from visaged.cli.check import check
 from visaged.cli.console import console
@@ -30,13 +31,14 @@ from visaged.cli.people import (
 )
 from visaged.cli.run import run
 from visaged.cli.scan import scan
+from visaged.cli.tokens import token_add, token_list, token_revoke
 from visaged.errors import VisagedError
 from visaged.parallel import disable_thread_pools
 
 # In the order of `--help`. Each takes the settings as its first argument.
 _DAEMON = (demo, run, doctor, console)
 _GALLERY = (enroll, people, pictures, remove_picture, remove_learned, rename, forget, export, import_)
-_OTHERS = (scan, check, events, history, correct, keygen, calibrate)
+_OTHERS = (scan, check, events, history, audit, correct, keygen, calibrate)
 
 app = Typer(
     help="Watches cameras and tells subscribers which enrolled person has arrived.",
@@ -51,6 +53,10 @@ _evaluate = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=
 for experiment in (stills, sets, visits):
     _evaluate.command()(with_settings(experiment))
 app.add_typer(_evaluate, name="evaluate")
+_token = Typer(help="Give people and programs tokens of their own.", no_args_is_help=True)
+for verb in (token_add, token_list, token_revoke):
+    _token.command(verb.__name__.removeprefix("token_"))(with_settings(verb))
+app.add_typer(_token, name="token")
 
 
 def _print_version(asked: bool) -> None:

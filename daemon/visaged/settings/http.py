@@ -38,7 +38,7 @@ class HttpSettings(Section):
     cert_file: Location | None = None
     key_file: Location | None = None  # not needed if `cert_file` holds the key too
     proxy: Annotated[str, AfterValidator(_origin)] | None = None
-    request_rate: float = Field(200, ge=1, le=1e6)  # a second, from all who hold the token
+    request_rate: float = Field(200, ge=1, le=1e6)  # a second, for each token
     max_upload_mb: int = Field(200, ge=1, le=2000)
 
     def address(self, bound_port: int | None = None) -> str:

@@ -12,7 +12,7 @@ from visaged.settings.folders import LONGEST_RUNTIME_DIR, default_runtime_dir
 from visaged.settings.http import HttpSettings
 from visaged.settings.recognition import ModelChoice, RecognitionSettings
 from visaged.settings.section import Location, Section
-from visaged.settings.service import ServiceSettings, SnapshotSettings
+from visaged.settings.service import AuditSettings, ServiceSettings, SnapshotSettings
 from visaged.settings.sinks import Sinks
 
 
@@ -39,6 +39,7 @@ class Settings(Section):
     snapshots: SnapshotSettings = SnapshotSettings()
     events: EventSettings = EventSettings()
     http: HttpSettings = HttpSettings()
+    audit: AuditSettings = AuditSettings()
     cameras: Cameras = ()
     sinks: Sinks = ()
 

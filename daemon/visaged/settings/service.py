@@ -15,3 +15,7 @@ class SnapshotSettings(Section):
     hours: float = Field(24, gt=0, le=24 * 3650)
     max_mb: float = Field(2000, ge=1, le=1e9)  # in memory and on the disk together
     keep: bool = False  # on disk, so that they outlast a restart, and with a clip
+
+
+class AuditSettings(Section):
+    keep_days: float = Field(90, gt=0, le=36500)

@@ -3,17 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 
+from visaged.access.recorder import Recorder
+from visaged.access.sessions import Sessions
+from visaged.access.tokens import Tokens
 from visaged.settings.root import Settings
 from visaged.supervisor.forgetting import rename
 from visaged.supervisor.metrics import exposition, missing_models
 from visaged.supervisor.supervisor import Supervisor
-from visaged.web.access import Token
 
 
 class Backend:
     def __init__(self, supervisor: Supervisor) -> None:
         self.settings: Callable[[], Settings] = lambda: supervisor.settings  # a reload replaces them
-        self.token = Token(supervisor.settings.data_dir)
+        self.tokens = Tokens(supervisor.settings.data_dir)
+        self.token = self.tokens.console
+        self.sessions = Sessions(supervisor.settings.data_dir, self.tokens)
+        self.recorder = Recorder(supervisor.settings.data_dir, supervisor.settings.audit.keep_days)
+
         self.faults = supervisor.faults
         self.missing_models = partial(missing_models, supervisor)
         self.metrics = partial(exposition, supervisor)
