@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from visaged.access.entries import concerns
 from visaged.cli.options import Json
 from visaged.cli.output import print_json, printable, progress_bars, remarks, results
 from visaged.errors import InputError
@@ -54,6 +55,7 @@ def check(
         checker.prepare(method)
         for done, image in enumerate(images, 1):
             answers = _answers(checker, image, method, person)
+            concerns(*(answer["person"]["id"] for answer in answers if answer["person"]))
             for answer in answers:
                 if json:
                     print_json({"image": image} | answer)

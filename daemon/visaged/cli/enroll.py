@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from visaged.access.entries import concerns
 from visaged.cli.options import Json
 from visaged.cli.output import counted, print_json, printable, progress_bars, remarks, results
 from visaged.errors import SettingsError
@@ -112,6 +113,7 @@ def _report(
     name: str, inputs: "Sequence[EnrolmentInput]", outcomes: "list[EnrolmentResult]", json: bool
 ) -> bool:
     """Prints a line for each file. Returns whether all went well: a folder may hold some bad pictures."""
+    concerns(*(each.person.id for each in outcomes if each.person and not each.is_refusal))
     for result in outcomes:
         if json:
             print_json(result.as_record())

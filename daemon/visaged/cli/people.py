@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from visaged.access.entries import concerns
 from visaged.cli.options import Json
 from visaged.cli.output import counted, print_json, print_result, printable, progress_bars, remarks, results
 from visaged.errors import InputError, NotFoundError
@@ -87,6 +88,7 @@ def remove_learned(
     with Gallery(settings.data_dir) as gallery:
         learned = gallery.learned(None if name is None else gallery.named(name))
         gallery.discard([each.id for each in learned])
+    concerns(*(each.person for each in learned))
     print_result(json, {"unlearned": len(learned)}, f"Removed {counted(len(learned), 'learned picture')}.")
 
 
@@ -119,6 +121,7 @@ def export(
 
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
         count = export_gallery(gallery, file, progress)
+        concerns(*(each.id for each in gallery.people()))
     print_result(json, {"file": str(file), "people": count}, f"Wrote {counted(count, 'name')} to {file}.")
 
 
@@ -139,6 +142,7 @@ def import_(
                 sentence = f"{name}: left out, having been forgotten here (--restore-forgotten adds them)"
                 print_result(json, {"id": None, "name": name, "pictures": 0, "forgotten": True}, sentence)
             else:
+                concerns(person.id)
                 called = "" if person.name == name else f" ({name} in the archive)"
                 sentence = f"{person.name}{called}: added {counted(added, 'picture')}"
                 print_result(json, {**person.as_field(), "pictures": added}, sentence)

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import cast
 
+from visaged.access.entries import concerns
 from visaged.errors import NotFoundError, VisagedError
 from visaged.events import Event, Person, VisitSummary
 from visaged.evidence.store import EvidenceStore
@@ -69,6 +70,9 @@ def correct(settings: Settings, visit: str, person: Person | None) -> VisitSumma
     require_writable(data_dir / "journal.db")
     with Journal(data_dir) as journal:
         visit = journal.visit_starting(visit)
+        concerns(visit, kind="visit")
+        if (before := journal.visit(visit)) and before["person"]:
+            concerns(before["person"]["id"])
     if not hand_over(data_dir, ("correct", visit, *([person.id] if person else [])), 2 * BUSY_SECONDS):
         with (
             sole_daemon(data_dir),

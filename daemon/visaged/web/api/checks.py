@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, File, Query, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
+from visaged.access.entries import concerns
 from visaged.jobs import actions
 from visaged.web.api.cameras import CameraId, frame_of
 from visaged.web.api.common import Box, Daemon, PersonName, StrictRequest, run_job, while_connected
@@ -63,4 +64,6 @@ async def check_camera(
 
 async def _checked(daemon: Daemon, image: bytes, options: CheckOptions) -> CheckResponse:
     job = partial(actions.check, image, options.method, options.person, options.preview)
-    return CheckResponse.model_validate(await run_job(daemon, job, "checks"))
+    checked = CheckResponse.model_validate(await run_job(daemon, job, "checks"))
+    concerns(*(face.person.id for face in checked.faces if face.person))
+    return checked

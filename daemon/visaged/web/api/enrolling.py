@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 from fastapi import APIRouter, File, Request, Response, UploadFile
 from pydantic import BaseModel, Field, model_validator
 
+from visaged.access.entries import concerns
 from visaged.errors import NotFoundError
 from visaged.events import Person
 from visaged.jobs import actions
@@ -79,6 +80,7 @@ class EnrolResponse(BaseModel):
 
 
 def _summary(records: list[actions.Record], response: Response) -> EnrolResponse:
+    concerns(*(record["person"]["id"] for record in records if record["person"]))
     error = None
     if not any(record["status"] in ("enrolled", "unchanged") for record in records):
         response.status_code, error = 422, f"{records[0]['file']}: {records[0]['reason']}"
@@ -125,6 +127,7 @@ async def enrol_visit(daemon: Daemon, visit: str, body: VisitEnrolment, response
 async def disown_visit(daemon: Daemon, visit: str, body: DisownRequest) -> DisownResponse:
     """Says "this is not them". The visit loses their name, and its face is kept so as never to take it."""
     person = await person_of(daemon, body.person)
+    concerns(person.id)
     job = partial(actions.disown, person, visit, portraits_of(daemon, visit))
     disowned = DisownResponse(**await run_job(daemon, job))
     found = await asyncio.to_thread(daemon.journal.visit, visit)

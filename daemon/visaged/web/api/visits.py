@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from visaged import events
+from visaged.access.entries import concerns
 from visaged.events import Outcome
 from visaged.evidence.folder import EvidenceKind
 from visaged.evidence.store import Absence, Portraits
@@ -71,6 +72,7 @@ def described_visit(daemon: Daemon, visit: events.VisitSummary) -> VisitResponse
         "scene": path("scene", "scene"),
         "clip": path("clip", "clip"),
     }
+    concerns(*(each["id"] for each in (visit["person"], visit["resembles"]) if each))
     absent = None if paths["snapshot"] and paths["scene"] else daemon.evidence.why_absent(visit)
     return VisitResponse.model_validate({**visit, **paths, "absent": absent})
 
