@@ -1,7 +1,8 @@
 // What all pages share: routing, the theme, and whether the daemon can be reached.
 
-import { api, followEvents, live } from "./api.js";
+import { followEvents, live } from "./api.js";
 import { empty, fill, h } from "./dom.js";
+import { accessPage } from "./pages/access.js";
 import { cameraPage } from "./pages/camera.js";
 import { camerasPage } from "./pages/cameras.js";
 import { checkPage } from "./pages/check.js";
@@ -9,6 +10,7 @@ import { peoplePage } from "./pages/people.js";
 import { personPage } from "./pages/person.js";
 import { visitsPage } from "./pages/visits.js";
 import { action } from "./parts/dialogs.js";
+import { followSignInLink, learnRole, signOut } from "./session.js";
 import { sentence } from "./words.js";
 
 // For each section, its page and the page of one of its items.
@@ -17,6 +19,7 @@ const SECTIONS = new Map([
   ["visits", [visitsPage]],
   ["people", [peoplePage, personPage]],
   ["check", [checkPage]],
+  ["access", [accessPage]],
 ]);
 
 const main = document.querySelector("main");
@@ -42,6 +45,7 @@ async function show() {
 }
 
 async function navigate() {
+  await followSignInLink();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   await show();
   scrollTo(0, 0);
@@ -61,16 +65,17 @@ function showConnection(text, tone) {
   Object.assign(document.getElementById("connection"), { textContent: text, className: `state ${tone}` });
 }
 
-if (location.hash.startsWith("#token=")) history.replaceState(null, "", "/");
+const updateRole = () => learnRole().catch(() => {}); // the outage is shown, and `connected` asks again
+
 setTheme(localStorage.theme ?? "");
 document.getElementById("theme").onclick = switchTheme;
-document.getElementById("sign-out").onclick = action(async () => {
-  await api("DELETE", "session");
-  location.reload();
-});
+document.getElementById("sign-out").onclick = action(signOut);
 live.addEventListener("connected", () => showConnection("Live", "good"));
+live.addEventListener("connected", updateRole);
 live.addEventListener("lost", () => showConnection("Offline", "bad"));
 document.addEventListener("visibilitychange", followEvents);
 addEventListener("hashchange", navigate);
+await followSignInLink();
+await updateRole();
 followEvents();
 show();
