@@ -40,6 +40,7 @@ export async function checkPage({ signal }) {
       title: "Check a photo",
       hint: "Drop or paste it here, or choose a file.",
       many: false,
+      admin: false,
       signal,
       take(files) {
         [photo] = files;

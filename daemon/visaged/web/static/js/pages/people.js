@@ -58,5 +58,5 @@ function nobody(search) {
   if (search) return empty("search", "No name contains that", "Check the spelling, or search for a part of it.");
   return empty("people", "No one is enrolled yet",
     "One clear photo is enough to start. Best of all is the camera's own view: walk up to it, then enrol yourself from the visit.",
-    h("a.button", { href: "#/visits" }, "Enrol from a visit"));
+    h("a.button.admin", { href: "#/visits" }, "Enrol from a visit"));
 }

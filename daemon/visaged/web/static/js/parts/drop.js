@@ -5,7 +5,7 @@ import { h, icon } from "../dom.js";
 const PHOTOS = "image/*,.heic,.heif,.pgm,.ppm";
 const CLIPS = "video/*,.mkv,.ts,.dav";
 
-export function dropZone({ title, hint, many = true, signal, take }) {
+export function dropZone({ title, hint, many = true, admin = true, signal, take }) {
   const deliver = (files) => files.length && take([...files]);
   const input = h("input.unseen", {
     type: "file",
@@ -17,7 +17,7 @@ export function dropZone({ title, hint, many = true, signal, take }) {
     },
   });
   const highlight = (dragging) => document.body.classList.toggle("dragging", dragging);
-  const isFree = () => !document.querySelector("dialog[open]");
+  const isFree = () => input.checkVisibility() && !document.querySelector("dialog[open]");
   const handlers = {
     dragover(event) {
       event.preventDefault();
@@ -32,7 +32,7 @@ export function dropZone({ title, hint, many = true, signal, take }) {
     paste: (event) => isFree() && deliver(event.clipboardData.files),
   };
   for (const [type, handler] of Object.entries(handlers)) document.addEventListener(type, handler, { signal });
-  return h("label.drop", input, icon("upload"), h("strong", title), h("span.muted", hint));
+  return h(admin ? "label.drop.admin" : "label.drop", input, icon("upload"), h("strong", title), h("span.muted", hint));
 }
 
 function filesOf(item) {

@@ -49,7 +49,7 @@ function player(clip) {
 /** The switch, and the question that is shown until someone has answered it. */
 export async function keepingControls(signal, onChange) {
   let keeping = await get("keeping", {}, signal);
-  const question = h("div");
+  const question = h("div.admin");
   const toggle = h("input", { type: "checkbox", role: "switch" });
 
   function show() {
@@ -76,7 +76,7 @@ export async function keepingControls(signal, onChange) {
 
   toggle.onchange = action(() => choose(toggle.checked));
   show();
-  return { question, toggle: h("label.switch", toggle, "Keep pictures and clips") };
+  return { question, toggle: h("label.switch.admin", toggle, "Keep pictures and clips") };
 }
 
 const terms = ({ hours, visits, max_mb }) =>

@@ -29,7 +29,7 @@ function move(corners, step) {
 /** Returns the `overlay` that goes over the picture, and the `panel` of its buttons. */
 export function regionEditor(camera) {
   const overlay = h("div.shapes");
-  const panel = h("section.card.padded.stack.tight");
+  const panel = h("section.card.padded.stack.tight.admin");
   let saved, shapes, chosen;
 
   const regions = () =>

@@ -48,7 +48,7 @@ function card(visit, underItsDay) {
       visit.spoof && h("p.muted.clipped", resemblance(visit.resembles)),
       whyAbsent(visit)),
     sceneButton(visit),
-    visit.live !== false && h("div.row.actions",
+    visit.live !== false && h("div.row.actions.admin",
       visit.snapshot && visit.face_seen && enrolActions(visit),
       (visit.person || !visit.open) && button(visit.person ? "Change" : "Name it", () => correctVisit(visit))));
 }
