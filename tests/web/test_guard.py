@@ -1,7 +1,6 @@
 """Who gets in, and how much they may ask, with a route that only says how much it read."""
 
 import stat
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from threading import Barrier
@@ -12,11 +11,12 @@ import pytest
 from fastapi import FastAPI, Request
 
 from tests.servers import PATIENCE, wait_for
+from visaged.access.sessions import Sessions
+from visaged.access.tokens import Tokens
 from visaged.errors import SettingsError
 from visaged.evidence.links import Links
 from visaged.settings.http import HttpSettings
 from visaged.settings.section import validated
-from visaged.web.access import Token
 from visaged.web.guard import Guard
 from visaged.web.limits import MAX_UPLOADS, Allowance, Limits
 from visaged.web.problems import add_error_handlers
@@ -28,12 +28,17 @@ UPLOAD = {"Content-Type": "multipart/form-data; boundary=x"}
 
 
 @pytest.fixture
-def token(tmp_path):
-    return Token(tmp_path)
+def tokens(tmp_path):
+    return Tokens(tmp_path)
 
 
 @pytest.fixture
-def guarded(token, tmp_path):
+def token(tokens):
+    return tokens.console
+
+
+@pytest.fixture
+def guarded(tokens, token, tmp_path):
     def client(meanwhile=lambda: None, **settings):
         app, http = FastAPI(), validated(HttpSettings, settings)
 
@@ -43,9 +48,8 @@ def guarded(token, tmp_path):
             return len(await request.body())
 
         add_error_handlers(app)
-        port = stack.enter_context(
-            listening(Guard(Limits(app, http), http, token, Links(tmp_path, "")), "127.0.0.1:0")
-        )
+        guard = Guard(Limits(app, http), http, tokens, Sessions(tmp_path, tokens), Links(tmp_path, ""))
+        port = stack.enter_context(listening(guard, "127.0.0.1:0"))
         headers = {"Authorization": f"Bearer {token.read()}", "Host": OWN.removeprefix("http://")}
         options = {"trust_env": False, "verify": False, "timeout": PATIENCE}
         return stack.enter_context(
@@ -58,10 +62,10 @@ def guarded(token, tmp_path):
 
 def test_the_token_is_private_and_lasts(tmp_path):
     with ThreadPoolExecutor(8) as pool:
-        (token,) = set(pool.map(lambda _: Token(tmp_path / "data").read(), range(8)))
+        (token,) = set(pool.map(lambda _: Tokens(tmp_path / "data").console.read(), range(8)))
     (file,) = (tmp_path / "data").iterdir()
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
-    assert token == Token(tmp_path / "data").read() != Token(tmp_path / "other").read()
+    assert token == Tokens(tmp_path / "data").console.read() != Tokens(tmp_path / "other").console.read()
 
 
 @pytest.mark.parametrize("header", ["", "Bearer", "Bearer {}0", "Basic {}", "{}", "Bearer é"])
@@ -79,20 +83,20 @@ def test_an_emptied_token_file_admits_no_one(guarded, tmp_path):
     assert "--new-token" in response.json()["error"]
 
 
-def test_a_session_ends_with_time_or_with_its_token(guarded, token):
-    client, now = guarded(), int(time.time())
+def test_neither_a_cookie_nor_a_stored_digest_passes_for_a_token(guarded, tokens, tmp_path):
+    client, (named, secret) = guarded(), tokens.add("Reception", "viewer")
+    session = Sessions(tmp_path, tokens).start(named)
+    (stored,) = (tmp_path / "sessions").iterdir()
 
-    def status(cookie):
-        headers = {"Authorization": "", "Cookie": f"visaged_{client.base_url.port}={cookie}"}
-        return client.get("/", headers=headers).status_code
+    def status(cookie="", bearer=""):
+        headers = {"Authorization": bearer and f"Bearer {bearer}"}
+        return client.get(
+            "/", headers=headers | {"Cookie": f"visaged_{client.base_url.port}={cookie}"}
+        ).status_code
 
-    session = token.session()
-    assert status(session) == 200
-    assert status(token.session(now - 1)) == 401
-    assert status(f"{now + 99}.{token.session(now - 1).partition('.')[2]}") == 401
-    assert status("9" * 5000) == status(token.read()) == 401
-    token.revoke()
-    assert status(session) == client.get("/").status_code == 401
+    assert status(session) == status(bearer=secret) == 200
+    assert {status(each) for each in (secret, stored.name, "9" * 5000, "../console.token")} == {401}
+    assert {status(session, each) for each in (session, named.digest)} == {401}
 
 
 @pytest.mark.parametrize(
@@ -198,3 +202,9 @@ def test_only_those_with_the_token_use_up_the_allowance(guarded):
     responses = [client.get("/api/people") for _ in range(100)]
     assert [response.status_code for response in responses[:5]] == [200] * 5
     assert next(each for each in responses if each.status_code == 429).headers["Retry-After"] == "1"
+
+
+def test_one_token_cannot_use_up_anothers_allowance(guarded, tokens):
+    client, viewer = guarded(request_rate=1), {"Authorization": f"Bearer {tokens.add('Hall', 'viewer')[1]}"}
+    assert 429 in (client.get("/api/people", headers=viewer).status_code for _ in range(100))
+    assert client.get("/api/people").status_code == 200

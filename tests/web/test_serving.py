@@ -69,8 +69,16 @@ def test_a_new_daemon_guides_its_user_and_then_shows_thirty_cameras(visaged, bro
 
         new_token = visaged("console", "--config", daemon.config, "--new-token", "--token").stdout.strip()
         assert console.get("/api/status").status_code == 401
-        page.get_by_role("link", name="People").click()
+        expect(page.get_by_text("Sign in to visaged")).to_be_visible()  # since its event stream has ended
+        page.goto(console.link.replace(console.token, new_token))
+        expect(page.locator("#connection")).to_have_text("Live")
+
+        (cookie,) = page.context.cookies()
+        copied = {"Authorization": "", "Cookie": f"{cookie['name']}={cookie['value']}"}
+        assert console.get("/api/status", headers=copied).status_code == 200
+        page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_text("Sign in to visaged")).to_be_visible()
+        assert console.get("/api/status", headers=copied).status_code == 401
         page.goto(console.link.replace(console.token, new_token))
         expect(page.locator("#connection")).to_have_text("Live")
 
