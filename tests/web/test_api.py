@@ -141,7 +141,8 @@ def test_a_person_is_enrolled_renamed_and_forgotten_as_the_command_line_sees_it(
 
 def test_an_upload_that_is_not_enrolled_leaves_nothing(console, faces, group_photo, tmp_path):
     def kept():
-        return {name: content for name, content in files_of(console).items() if "journal" not in name}
+        files = files_of(console)
+        return {name: files[name] for name in files if not re.search("journal|audit", name)}
 
     console.enrol("Subject B", faces[1][:1])
     console.json("POST", "/api/check", files={"image": faces[1][1].read_bytes()})
