@@ -91,10 +91,10 @@ def running_site(folder, models, engine, faces):
         stack.enter_context(nginx(folder, port, daemon.url, cert_file, key_file))
         admin = stack.enter_context(Console(stack.enter_context(daemon), verify=trust))
 
-        def client(token=None):
+        def client(token=None, url=admin.base_url):
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             options = {"verify": trust, "trust_env": False, "timeout": PATIENCE}
-            return stack.enter_context(httpx.Client(base_url=admin.base_url, headers=headers, **options))
+            return stack.enter_context(httpx.Client(base_url=url, headers=headers, **options))
 
         def add_token(name, role="viewer"):
             return admin.json("POST", "/api/tokens", json={"name": name, "role": role})

@@ -109,7 +109,8 @@ def test_no_route_changes_or_leaks_anything_for_a_viewer_or_a_stranger(site, fac
     before = data_of(site)
 
     for token in (None, revoked["token"], viewer["token"]):
-        client, is_viewer = site.client(token), token == viewer["token"]
+        # Not through nginx, which drops a connection whose upload was refused unread.
+        client, is_viewer = site.client(token, site.daemon.url), token == viewer["token"]
         for request in requests:
             status, text = answer(client, request)
             if is_viewer and request.line in VIEWERS_MAY:
