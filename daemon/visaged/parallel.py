@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _AHEAD = 4  # jobs a thread, so that one slow job idles no one and results do not pile up
+_STREAMED_AHEAD = 32  # since such jobs differ far more in length
 
 
 def disable_thread_pools() -> None:
@@ -36,6 +38,38 @@ def on_all_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def streamed(
+    work: Callable[[Job], Iterable[Result]], jobs: Iterable[Job]
+) -> Iterator[tuple[Job, Iterator[Result]]]:
+    """As `on_all_cores`, for generators: it gives the results of the oldest job as they come."""
+
+    def fill(job: Job, queue: "SimpleQueue[Result | None]") -> None:
+        try:
+            for item in work(job):
+                queue.put(item)
+        finally:
+            queue.put(None)
+
+    def drain(queue: "SimpleQueue[Result | None]", done: Future[None]) -> Iterator[Result]:
+        while (item := queue.get()) is not None:
+            yield item
+        done.result()
+
+    cores = len(os.sched_getaffinity(0))
+    pool = ThreadPoolExecutor(cores, "scan")
+    pending: deque[tuple[Job, Iterator[Result]]] = deque()
+    try:
+        for job in jobs:
+            queue: SimpleQueue[Result | None] = SimpleQueue()
+            pending.append((job, drain(queue, pool.submit(fill, job, queue))))
+            if len(pending) >= _STREAMED_AHEAD * cores:
+                yield pending.popleft()
+        while pending:
+            yield pending.popleft()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
