@@ -15,7 +15,7 @@ from visaged.errors import InputError, NotFoundError, StorageError
 from visaged.events import PERSON_KEYS, Event, LastSeen, Outcome, Person, Query, VisitSummary, people_in
 from visaged.journal.highwater import HighWater
 from visaged.journal.schema import MIGRATIONS
-from visaged.journal.search import EVERYTHING, event_page, visit_page
+from visaged.journal.search import EVERYTHING, DaySeen, days_seen, event_page, visit_page, visits_by_start
 from visaged.storage import (
     BUSY_SECONDS,
     DamagedError,
@@ -239,6 +239,22 @@ class Journal:
         """A page of visits, last begun first. For the next, pass the `seq` of its last one as `after`."""
         condition, values = visit_page(query, limit, after)
         return self._visits(f"visits.{condition}", *values)
+
+    def visit_matches(self, query: Query, limit: int = -1) -> list[int]:
+        """The `seq` of each visit that fits, last begun first."""
+        sql, values = visits_by_start(query, limit)
+        return [seq for (seq,) in self._rows(sql, *values)]
+
+    def fetch_visits(self, seqs: Sequence[int]) -> Iterator[VisitSummary]:
+        for start in range(0, len(seqs), _BATCH):
+            batch = seqs[start : start + _BATCH]
+            found = self._visits("visits.seq IN (SELECT value FROM json_each(?))", json.dumps(batch))
+            by_seq = {visit["seq"]: visit for visit in found}
+            yield from (by_seq[seq] for seq in batch if seq in by_seq)
+
+    def days_seen(self, query: Query) -> list[DaySeen]:
+        sql, values = days_seen(query)
+        return list(map(DaySeen._make, self._rows(sql, *values)))
 
     def visit(self, visit_id: str) -> VisitSummary | None:
         return next(iter(self._visits("id = ?", visit_id)), None)
