@@ -10,7 +10,7 @@ from hypothesis import settings as hypothesis_settings
 from tests.commands import Visaged
 from visaged.parallel import disable_thread_pools
 
-pytest_plugins = ["tests.clips", "tests.galleries"]
+pytest_plugins = ["tests.clips", "tests.galleries", "tests.zones"]
 
 CACHE = Path(__file__).parent.parent / ".cache"
 

@@ -20,15 +20,6 @@ FORMULA = Person("c3", '=1+1;"[red]é",x')
 NOW = datetime(2025, 3, 5, 12, 0)  # a Wednesday
 
 
-@pytest.fixture
-def berlin(monkeypatch):
-    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-    time.tzset()
-    yield
-    monkeypatch.undo()
-    time.tzset()
-
-
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
