@@ -1,35 +1,38 @@
 """`scan`."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import count
+from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from visaged.cli.event_table import style_of
 from visaged.cli.options import Json
-from visaged.cli.output import counted, print_json, printable, progress_bars, remarks, results
-from visaged.errors import InputError, SettingsError, SourceError
-from visaged.events import WIRE_VERSION, Event
-from visaged.faults import EXPLANATIONS
+from visaged.cli.output import counted, printable, progress_bars, remarks
+from visaged.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
-    from visaged.gallery.store import LessonOrigin
     from visaged.settings.root import Settings
-    from visaged.visits.visit import Lesson
-
-
-class _Offer(NamedTuple):
-    lesson: "Lesson"
-    origin: "LessonOrigin"
-    source: str
 
 
 def scan(
     settings: "Settings",
-    videos: Annotated[list[str], Argument(help="Recordings. Each is a camera, named by its path.")],
+    paths: Annotated[list[str], Argument(help="Recordings, and folders of them.")],
+    photo: Annotated[
+        Path | None, Option(metavar="FILE", help="Look for this face alone. No one is enrolled.")
+    ] = None,
+    face: Annotated[
+        int | None, Option(min=1, metavar="N", help="Which of the photo's faces, counted from the left.")
+    ] = None,
+    evidence: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write a picture and a clip of each visit, and an index page."),
+    ] = None,
+    start: Annotated[str | None, Option(metavar="TIME", help="When the earliest recording began.")] = None,
+    prefer_name: Annotated[
+        bool, Option("--prefer-name", help="Trust a time in a file's name over its creation time.")
+    ] = False,
     annotate: Annotated[
         Path | None, Option(metavar="OUT.mp4", help="Write a copy with boxes and names.")
     ] = None,
@@ -41,90 +44,75 @@ def scan(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Run recordings as fast as possible, and print their events."""
+    """Run recordings as fast as possible, and print their events, or where one face shows."""
+    from visaged.cli.scan_output import ScanOutput
+    from visaged.cli.times import parse_time
     from visaged.engine import load_engine
     from visaged.gallery import learning
     from visaged.gallery.fitting import load_gallery_index
     from visaged.gallery.store import Gallery, LessonOrigin
-    from visaged.parallel import abandonable, on_all_cores
-    from visaged.pipeline.annotating import annotating
-    from visaged.pipeline.camera import Pipeline
-    from visaged.pipeline.recording import packets_of, played
+    from visaged.parallel import abandonable
+    from visaged.recordings.evidence_folder import EvidenceFolder
+    from visaged.recordings.findings import Finding, Problem
+    from visaged.recordings.photo import PhotoSearch
+    from visaged.recordings.scanner import Scanner, streams_in
+    from visaged.recordings.tree import videos_in
     from visaged.storage import require_writable
     from visaged.supervisor.regions import DrawnRegions
 
-    if annotate and len(videos) > 1:
-        raise InputError("--annotate takes one recording at a time")
-    if annotate and (annotate.is_dir() or not os.access(annotate.parent, os.W_OK)):
-        raise InputError(f"--annotate: {annotate} is not a file in a folder that can be written to")
-    if annotate and annotate.resolve() == Path(videos[0]).resolve():
-        raise InputError(f"--annotate would overwrite {videos[0]}")
+    if annotate:
+        _check_annotate(annotate, paths)
     if camera and camera not in [each.id for each in settings.cameras]:
         raise SettingsError(f"--camera: the settings have no camera {camera!r}")
+    if face and not photo:
+        raise InputError("--face chooses among the faces of a --photo")
+    if learn and photo:
+        raise InputError("--photo stores nothing, so it cannot go with --learn")
     if learn:
         require_writable(settings.data_dir / "gallery.db")
-
+    began = None if start is None else parse_time(start, datetime.now())
     recognition = settings.recognition.model_copy(update={"learn": learn})
-    kept: list[int] = []
     cameras = list(map(DrawnRegions(settings.data_dir).applied_to, settings.cameras))
+    kept: list[int] = []
 
-    def outcomes(video: str) -> Iterator[Event | SourceError | _Offer]:
-        own = next(
-            (each for each in cameras if each.id == camera or each.url.get_secret_value() == video), None
-        )
-        outlines = (own.zones, own.masks) if own else ((), ())
-        pipeline = Pipeline(video, engine, gallery_index, recognition, *outlines)
-        try:
-            if "://" in video:
-                raise SourceError("scan takes files; `visaged run --source` takes cameras")
-            packets = packets_of(video, progress, own)
-            if annotate:
-                # FFmpeg would read what comes before a colon in a relative path as a protocol.
-                packets = annotating(packets, packets_of(video, like=own), pipeline, annotate.absolute())
-            for report in played(packets, pipeline):
-                yield report.event
-                if learn and report.lesson:
-                    origin = LessonOrigin(report.event["visit"], own.id if own else "", gallery_index.version)
-                    yield _Offer(report.lesson, origin, printable(Path(video).name))
-        except SourceError as error:
-            yield error
-        for fault in pipeline.faults:
-            remarks.print(f"visaged: {video}: {EXPLANATIONS[fault]}", style="yellow")
-
-    def after_learning(batch: Iterable[Event | SourceError | _Offer]) -> Iterator[Event | SourceError]:
-        """In the order of the recordings, so that what is learned does not depend on which ends first."""
-        for outcome in batch:
-            if isinstance(outcome, _Offer):
-                kept.append(learning.learn(gallery, engine, *outcome))
-            else:
-                yield outcome
-
-    with progress_bars() as bars, abandonable(bars) as progress, Gallery(settings.data_dir) as gallery:
+    with progress_bars() as bars, abandonable(bars) as progress, ExitStack() as cleanup:
         engine = load_engine(settings, progress)
-        gallery_index = load_gallery_index(gallery, engine, settings, progress)
-        for warning in filter(None, [gallery_index.warning, *engine.missing.values()]):
-            remarks.print(warning, style="yellow")
-        lazy = map(outcomes, videos)
-        batches = on_all_cores(list, lazy) if len(videos) > 1 else lazy
-        succeeded = _print(map(after_learning, batches), json)
+        if search := PhotoSearch(photo, face, engine, recognition) if photo else None:
+            index = search.index
+        else:
+            gallery = cleanup.enter_context(Gallery(settings.data_dir))
+            index = load_gallery_index(gallery, engine, settings, progress)
+        for warning in filter(None, [(search or index).warning, *engine.missing.values()]):
+            remarks.print(printable(warning), style="yellow")
+        folder = EvidenceFolder(evidence, search) if evidence else None
+        output = ScanOutput(json, search, folder)
+
+        files = []
+        for found in videos_in(paths, without=evidence):
+            if isinstance(found, str):
+                files.append(found)
+            else:
+                output.add(Problem(str(found)))
+        streams = streams_in(files, recognition.visit_gap, began, prefer_name, progress)
+        output.describe(streams)
+        scanner = Scanner(engine, index, recognition, cameras, camera, folder, annotate, progress)
+        for item in scanner.scan(streams):
+            output.add(item)
+            if isinstance(item, Finding) and item.lesson:
+                origin = LessonOrigin(item.event["visit"], item.camera_id, index.version)
+                source = printable(Path(str(item.event["camera"])).name)
+                kept.append(learning.learn(gallery, engine, item.lesson, origin, source))
+    output.finish()
     if learn:
         remarks.print(f"Learned {counted(sum(kept), 'view')} from {counted(len(kept), 'sure visit')}.")
-    if not succeeded:
+    if output.failures:
         raise Exit(2)
 
 
-def _print(batches: Iterable[Iterable[Event | SourceError]], json: bool) -> bool:
-    numbers, succeeded = count(1), True
-    for batch in batches:
-        for outcome in batch:
-            if isinstance(outcome, SourceError):
-                remarks.print(f"visaged: {outcome}", style="red")
-                succeeded = False
-            elif json:
-                print_json({"v": WIRE_VERSION, "seq": next(numbers), **outcome})
-            else:
-                person = outcome["person"]
-                who = person["name"] if person else outcome.get("outcome", "")
-                line = f"{outcome['camera']}  {outcome['stream_time']:8.2f} s  {outcome['type']:11}  {who}"
-                results.print(line.rstrip(), style=style_of(outcome))
-    return succeeded
+def _check_annotate(annotate: Path, paths: list[str]) -> None:
+    if len(paths) > 1 or Path(paths[0]).is_dir():
+        raise InputError("--annotate takes one recording at a time")
+    if annotate.is_dir() or not os.access(annotate.parent, os.W_OK):
+        raise InputError(f"--annotate: {annotate} is not a file in a folder that can be written to")
+    if annotate.resolve() == Path(paths[0]).resolve():
+        raise InputError(f"--annotate would overwrite {paths[0]}")

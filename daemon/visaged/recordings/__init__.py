@@ -1,0 +1,1 @@
+"""`scan`: finds recordings, dates them, joins segments into streams, and searches those."""

@@ -1,0 +1,150 @@
+"""Runs streams of recordings through the pipeline, on all cores."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from visaged.engine import Engine
+from visaged.errors import SourceError
+from visaged.events import Event
+from visaged.faults import EXPLANATIONS
+from visaged.media import MediaKind
+from visaged.parallel import on_all_cores, streamed
+from visaged.pipeline.annotating import annotating
+from visaged.pipeline.camera import Pipeline
+from visaged.pipeline.evidence import EvidenceCollector
+from visaged.pipeline.recording import packets_of
+from visaged.plugins import Progress, no_progress
+from visaged.recognition.gallery_index import GalleryIndex
+from visaged.recordings.evidence_folder import EvidenceFolder
+from visaged.recordings.findings import Finding, FoundVisit, Problem
+from visaged.recordings.joining import streams_of
+from visaged.recordings.parts import Entered, HandedOver, Lull, Part, Placed, Step, parts_of
+from visaged.recordings.playback import Place, Playback
+from visaged.recordings.segment import Segment, segment_at
+from visaged.records import Packet
+from visaged.settings.camera import CameraSettings
+from visaged.settings.recognition import RecognitionSettings
+from visaged.visits.visit import Report
+
+
+def streams_in(
+    files: Sequence[str],
+    gap: float,
+    start: float | None = None,
+    prefer_name: bool = False,
+    progress: Progress = no_progress,
+) -> list[list[Segment]]:
+    segments = []
+    for segment in on_all_cores(lambda file: segment_at(file, prefer_name), files):
+        segments.append(segment)
+        progress("Dating the recordings", len(segments), len(files))
+    return streams_of(segments, gap, start)
+
+
+@dataclass(frozen=True)
+class Scanner:
+    engine: Engine
+    gallery_index: GalleryIndex
+    recognition: RecognitionSettings
+    cameras: Sequence[CameraSettings] = ()  # one whose `url` is a file lends it its zones and framing
+    camera_id: str | None = None  # and this one lends them to all
+    evidence: EvidenceFolder | None = None
+    annotate: Path | None = None  # for a stream of one file
+    progress: Progress = no_progress
+
+    def scan(self, streams: Iterable[list[Segment]]) -> Iterator[Finding | Problem]:
+        """In the order of the streams, so that the result does not depend on which ends first."""
+        parts = (part for stream in streams for part in parts_of(stream))
+        for part, steps in streamed(lambda part: _PartScan(self, part).steps(), parts):
+            for item, is_news in part.taken(steps):
+                if is_news:
+                    yield item
+                elif isinstance(item, Finding) and item.visit:
+                    for file in item.visit.files.values():
+                        file.unlink()
+
+    def camera_of(self, path: str) -> CameraSettings | None:
+        own = (
+            each for each in self.cameras if self.camera_id == each.id or each.url.get_secret_value() == path
+        )
+        return next(own, None)
+
+
+class _PartScan:
+    def __init__(self, scanner: Scanner, part: Part) -> None:
+        self._scanner, self._part = scanner, part
+        self._name = name = part.stream[0].path
+        self._camera = camera = scanner.camera_of(name)
+        outlines = (camera.zones, camera.masks) if camera else ((), ())
+        self._pipeline = Pipeline(name, scanner.engine, scanner.gallery_index, scanner.recognition, *outlines)
+        self._playback = Playback(part.stream, part.first, camera, scanner.progress)
+        self._collector = EvidenceCollector(name, self._pipeline, clips=True) if scanner.evidence else None
+        self._codec: object = None
+        # By open visit:
+        self._appeared: dict[str, tuple[Place, Event]] = {}
+        self._media: dict[str, dict[MediaKind, bytes]] = defaultdict(dict)
+
+    def steps(self) -> Iterator[Step]:
+        yield from self._played()
+        for fault in self._pipeline.faults:
+            yield Placed(Place(0, 0), Problem(f"{self._name}: {EXPLANATIONS[fault]}", is_failure=False))
+
+    def _played(self) -> Iterator[Step]:
+        part, lull = self._part, Lull()
+        for index in range(part.first, len(part.stream)):
+            if part.is_superseded:
+                return
+            yield Entered(index)
+            try:
+                for packet in self._packets(index):
+                    yield from self._placed(self._feed(packet))
+                    if index >= part.stop and lull.has_come(packet, bool(self._pipeline.open_visits)):
+                        # No one was seen for a whole gap before the lull, so its middle is far from anyone.
+                        middle = lull.since - self._scanner.recognition.visit_gap / 2
+                        yield HandedOver(self._playback.place_of(middle))
+                        return
+            except SourceError as error:
+                yield Placed(Place(index, 0), Problem(str(error)))
+        yield from self._placed(self._pipeline.close())
+        yield Entered(len(part.stream))
+
+    def _packets(self, index: int) -> Iterator[Packet]:
+        packets = self._playback.packets(index)
+        if output := self._scanner.annotate:
+            twins = packets_of(self._name, like=self._camera)
+            # FFmpeg would read what comes before a colon in a relative path as a protocol.
+            return annotating(packets, twins, self._pipeline, output.absolute())
+        return packets
+
+    def _feed(self, packet: Packet) -> list[Report]:
+        if self._codec is not None and packet.codec is not self._codec:
+            self._pipeline.scene()  # the old decoder takes all that is held, before a new one starts
+            self._pipeline.skip()
+        self._codec = packet.codec
+        if self._collector:
+            self._collector.hold(packet)
+        return self._pipeline.feed(packet)
+
+    def _placed(self, reports: list[Report]) -> Iterator[Placed]:
+        for media in self._collector.collect(reports) if self._collector else ():
+            self._media[media.visit][media.kind] = media.content
+        for report in reports:
+            place = self._playback.place_of(report.event["stream_time"])
+            segment, event = self._part.stream[place.segment], report.event.copy()
+            event["camera"], event["stream_time"] = segment.path, place.offset
+            event["time"] = round(segment.start + place.offset, 3)
+            began, appeared = self._appeared.setdefault(event["visit"], (place, event))
+            finding = Finding(event, segment.dating.source)
+            yield Placed(
+                began, self._ended(finding, appeared, report) if event["type"] == "left" else finding
+            )
+
+    def _ended(self, finding: Finding, appeared: Event, report: Report) -> Finding:
+        del self._appeared[appeared["visit"]]
+        visit = FoundVisit(appeared, finding.event, finding.time_source)
+        if evidence := self._scanner.evidence:
+            visit = replace(visit, files=evidence.save(visit, self._media.pop(appeared["visit"], {})))
+        lesson = report.lesson if self._scanner.recognition.learn else None
+        return finding._replace(visit=visit, lesson=lesson, camera_id=self._camera.id if self._camera else "")
