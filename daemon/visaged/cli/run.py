@@ -1,13 +1,14 @@
 """`run`."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from visaged.cli.output import progress_bars
+from visaged.cli.output import progress_bars, remarks
 from visaged.errors import SourceError
 
 if TYPE_CHECKING:
@@ -53,12 +54,19 @@ def run(
         log.info("ready: events on %s, requests on %s", endpoints["events"], endpoints["requests"])
         address = link.partition("#")[0].partition("?")[0]  # without the token
         log.info("metrics and console on %s (run `visaged console` to sign in)", address)
-        if not settings.cameras:
-            log.warning("there is no camera: give --source URL, or add [[cameras]] to the settings")
         if index := supervisor.workers.gallery_index:
             for warning in filter(None, [index.warning, *index.missing.values()]):
                 log.warning("%s", warning)
+        if not settings.cameras:
+            log.warning("there is no camera: add one in the console, or give --source URL")
+            _welcome(link)
         supervisor.run()
+
+
+def _welcome(link: str) -> None:
+    """The link holds the token, so it is for a person at a terminal alone, and bypasses the log."""
+    if os.isatty(0) and os.isatty(2):
+        remarks.print(f"\nTo add a camera and enrol someone, open this in a browser:\n\n    {link}\n")
 
 
 @contextmanager

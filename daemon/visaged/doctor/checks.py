@@ -1,20 +1,17 @@
 """Checks of everything that the daemon will need, each with what to do about it."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import partial
-from statistics import median
 from threading import Event
 
 import zmq
 
-from visaged.doctor.stream_probe import StreamProbe, face_advice, probe_stream, stream_advice
+from visaged.doctor.camera_check import CameraCheck
+from visaged.doctor.finding import Finding, run_check
 from visaged.engine import Engine, load_engine
-from visaged.errors import VisagedError
-from visaged.faults import EXPLANATIONS
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.plugins import Progress, plugin_options
@@ -27,18 +24,8 @@ from visaged.settings.root import Settings
 from visaged.settings.sinks import SinkSettings
 from visaged.storage import require_writable
 from visaged.supervisor.host import is_daemon_running
-from visaged.supervisor.regions import DrawnRegions
 
 _LOW_DISK = 500_000_000  # bytes
-
-
-@dataclass
-class Finding:
-    subject: str
-    summary: str = ""
-    ok: bool = True
-    advice: list[str] = field(default_factory=list)
-    facts: dict[str, object] = field(default_factory=dict)
 
 
 class Doctor:
@@ -50,17 +37,21 @@ class Doctor:
     def findings(self) -> Iterator[Finding]:
         settings = self._settings
         yield Finding("settings", str(settings.origin.file or "no file, so the defaults apply"))
-        yield _run_check("data", self._data)
-        yield _run_check("models", self._models)
-        yield _run_check("ports", self._ports)
+        for warning in settings.stored.warnings():
+            yield Finding(
+                "setup", warning, ok=False, advice=["change or remove it on the console's Setup page"]
+            )
+        yield run_check("data", self._data)
+        yield run_check("models", self._models)
+        yield run_check("ports", self._ports)
         for sink in settings.sinks:
-            yield _run_check(f"sink {sink.name}", partial(_sink, sink))
+            yield run_check(f"sink {sink.name}", partial(_sink, sink))
         if not settings.cameras:
-            yield Finding("cameras", "none", advice=["give --source URL, or add [[cameras]] to the settings"])
+            yield Finding("cameras", "none", advice=["add one in the console, or give --source URL"])
         with ThreadPoolExecutor(8) as pool, ExitStack() as leaving:
             leaving.callback(self._abandoned.set)  # so that Ctrl-C need not wait for the cameras
             watched = [
-                pool.submit(_run_check, f"camera {camera.id}", partial(self._camera, camera))
+                pool.submit(run_check, f"camera {camera.id}", partial(self._camera, camera))
                 for camera in settings.cameras
             ]
             for done, finding in enumerate(watched):
@@ -110,30 +101,7 @@ class Doctor:
         finding.summary = f"free: {listed}"
 
     def _camera(self, camera: CameraSettings, finding: Finding) -> None:
-        recognition = self._settings.recognition
-        camera = DrawnRegions(self._settings.data_dir).applied_to(camera)
-        with ThreadPoolExecutor(1) as pool:
-            second = camera.substream and pool.submit(
-                probe_stream, camera, self._seconds, recognition, None, self._abandoned, True
-            )
-            main = probe_stream(camera, self._seconds, recognition, self._engine, self._abandoned)
-        finding.summary, finding.facts = _described(main), _facts(main)
-        small = None
-        if second and (failure := second.exception()):
-            finding.ok = False
-            finding.summary += f"; its substream fails: {failure}"
-        elif second:
-            small = second.result()
-            finding.summary += f"; substream {_described(small)}"
-            finding.facts["substream"] = _facts(small)
-            if main.shows_another_view(small):
-                main.faults.append("substream_differs")
-        finding.ok &= not main.faults
-        finding.facts["faults"] = main.faults
-        finding.advice = [EXPLANATIONS[fault] for fault in main.faults]
-        finding.advice += stream_advice(main, small, recognition)
-        if self._engine:
-            finding.advice += face_advice(main, recognition)
+        CameraCheck(camera, self._settings, self._seconds, self._engine, self._abandoned).run(finding)
 
 
 def _sink(sink: SinkSettings, finding: Finding) -> None:
@@ -141,32 +109,3 @@ def _sink(sink: SinkSettings, finding: Finding) -> None:
     if isinstance(options, PasswordSection):
         options.read_password()
     finding.summary = "its settings can be read; it was not contacted"
-
-
-def _run_check(subject: str, check: Callable[[Finding], None]) -> Finding:
-    finding = Finding(subject)
-    try:
-        check(finding)
-    except (VisagedError, OSError) as error:
-        finding.ok, finding.summary = False, str(error)
-    return finding
-
-
-def _described(stream: StreamProbe) -> str:
-    interval, sizes = stream.keyframe_interval, stream.face_sizes
-    keyframes = f"every {interval:.1f} s" if interval else f"at most once in {stream.seconds:.0f} s"
-    faces = f", faces of {min(sizes):.0f} to {max(sizes):.0f} px" if sizes else ""
-    return (
-        f"{stream.codec} {stream.width}x{stream.height}, {stream.rate:.0f} fps, a keyframe {keyframes}{faces}"
-    )
-
-
-def _facts(stream: StreamProbe) -> dict[str, object]:
-    sizes = stream.face_sizes
-    return {
-        "codec": stream.codec,
-        "size": [stream.width, stream.height],
-        "fps": round(stream.rate, 1),
-        "keyframe_interval": stream.keyframe_interval and round(stream.keyframe_interval, 2),
-        "face_sizes": {pick.__name__: round(pick(sizes)) for pick in (min, median, max)} if sizes else None,
-    }

@@ -46,6 +46,7 @@ class StreamProbe:
     faults: list[CameraFault] = field(default_factory=list)
     roll: float = 0  # degrees by which faces lean clockwise, beyond what `rotate` says
     thumbnails: dict[int, Floats] = field(default_factory=dict)  # by the second
+    picture: VideoPicture | None = None  # the latest with a face, or else the latest
 
     def keep_thumbnail(self, picture: VideoPicture | None) -> None:
         if picture and int(picture.time) not in self.thumbnails:
@@ -81,7 +82,10 @@ def probe_stream(
             if packet.data.is_keyframe:
                 keyframes.append(packet.time)
             if pipeline:
+                faces = len(pipeline.stats.face_sizes)
                 pipeline.feed(packet)
+                if not faces or len(pipeline.stats.face_sizes) > faces:
+                    found.picture = pipeline.newest or found.picture
                 found.keep_thumbnail(pipeline.newest)
             else:
                 decoder = decoder or Decoder(packet.codec, PipelineStats())

@@ -1,19 +1,22 @@
 """All the settings. config/visaged.toml explains each."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from platformdirs import user_cache_path, user_data_path
 from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
-from visaged.settings.camera import Cameras
+from visaged.settings.camera import Cameras, CameraSettings
 from visaged.settings.events import EventSettings
 from visaged.settings.folders import LONGEST_RUNTIME_DIR, default_runtime_dir
 from visaged.settings.http import HttpSettings
 from visaged.settings.recognition import ModelChoice, RecognitionSettings
 from visaged.settings.section import Location, Section
-from visaged.settings.service import ServiceSettings, SnapshotSettings
-from visaged.settings.sinks import Sinks
+from visaged.settings.service import ServiceSettings, SetupSettings, SnapshotSettings
+from visaged.settings.sinks import Sinks, SinkSettings
+
+EntryKind = Literal["cameras", "sinks"]
+Entry = CameraSettings | SinkSettings
 
 
 class Origin(NamedTuple):
@@ -21,6 +24,18 @@ class Origin(NamedTuple):
 
     file: Path | None
     overrides: dict[str, Any]
+
+
+class Stored(NamedTuple):
+    """What became of the cameras and sinks that were set up in the console, each by its kind and id."""
+
+    in_force: frozenset[tuple[EntryKind, str]]
+    set_aside: dict[tuple[EntryKind, str], str]  # with the reason
+    failure: str | None = None  # why none could be read
+
+    def warnings(self) -> list[str]:
+        each = (f"{kind[:-1]} {name} is not used: {why}" for (kind, name), why in self.set_aside.items())
+        return [self.failure] if self.failure else list(each)
 
 
 class Settings(Section):
@@ -39,10 +54,12 @@ class Settings(Section):
     snapshots: SnapshotSettings = SnapshotSettings()
     events: EventSettings = EventSettings()
     http: HttpSettings = HttpSettings()
+    setup: SetupSettings = SetupSettings()
     cameras: Cameras = ()
     sinks: Sinks = ()
 
     _origin: Origin = Origin(None, {})
+    _stored: Stored = Stored(frozenset(), {})
 
     @property
     def origin(self) -> Origin:
@@ -51,6 +68,35 @@ class Settings(Section):
     def loaded_from(self, origin: Origin) -> "Settings":
         self._origin = origin
         return self
+
+    @property
+    def stored(self) -> Stored:
+        return self._stored
+
+    def noting(self, stored: Stored) -> "Settings":
+        noted = self.model_copy()
+        noted._stored = stored
+        return noted
+
+    def entries(self, kind: EntryKind) -> dict[str, Entry]:
+        if kind == "cameras":
+            return {camera.id: camera for camera in self.cameras}
+        return {sink.name: sink for sink in self.sinks}
+
+    def without_stored(self) -> "Settings":
+        return self._without(self.stored.in_force).noting(Stored(frozenset(), {}))
+
+    def setting_aside(self, kind: EntryKind, name: str, why: str) -> "Settings":
+        stored = Stored(self.stored.in_force - {(kind, name)}, self.stored.set_aside | {(kind, name): why})
+        return self._without(frozenset([(kind, name)])).noting(stored)
+
+    def _without(self, unwanted: frozenset[tuple[EntryKind, str]]) -> "Settings":
+        return self.model_copy(
+            update={
+                kind: tuple(each for name, each in self.entries(kind).items() if (kind, name) not in unwanted)
+                for kind in get_args(EntryKind)
+            }
+        )
 
     @field_validator("bodies", "liveness", mode="plain")
     @classmethod

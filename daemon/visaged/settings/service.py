@@ -2,12 +2,25 @@
 
 from pydantic import Field
 
-from visaged.settings.section import Section
+from visaged.settings.section import Location, Section
 
 
 class ServiceSettings(Section):
     workers: int | None = Field(None, ge=1, le=256)  # by default, the least of cameras, cores and 4
     hang_timeout: float = Field(15, ge=3, le=600)  # seconds of silence after which a worker is replaced
+
+
+class SetupSettings(Section):
+    """What cameras and sinks from the console may use, beyond what `visaged.setup.limits` allows anyway."""
+
+    paths: tuple[Location, ...] = ()  # files, devices, and folders with all that is in them
+    variables: tuple[str, ...] = ()  # of the environment
+    credentials: tuple[str, ...] = ()  # of the systemd unit
+    hardware_decoders: tuple[str, ...] = ()
+    source_schemes: tuple[str, ...] = ()
+    sink_types: tuple[str, ...] = ()
+    apprise_schemes: tuple[str, ...] = ()
+    apprise_options: tuple[str, ...] = ()
 
 
 class SnapshotSettings(Section):

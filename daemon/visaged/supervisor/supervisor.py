@@ -7,11 +7,10 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
-from queue import Empty, SimpleQueue
 from typing import Any, Self
 
-from visaged.configuration import reconfigure
-from visaged.errors import InputError, SettingsError, StorageError, VisagedError
+from visaged.configuration import with_stored
+from visaged.errors import InputError, StorageError, VisagedError
 from visaged.events import Person
 from visaged.evidence.keeping import Keeping
 from visaged.evidence.store import EvidenceStore
@@ -27,9 +26,9 @@ from visaged.processes.messages import (
     Heartbeat,
     OfferedLesson,
     Reported,
-    Stop,
 )
 from visaged.processes.supervised import SupervisedProcess
+from visaged.processes.tasks import Tasks
 from visaged.publishing.publisher import Publisher
 from visaged.settings.camera import CameraSettings, Regions
 from visaged.settings.folders import make_runtime_dir
@@ -42,15 +41,12 @@ from visaged.supervisor.health import Health
 from visaged.supervisor.host import forbid_core_dumps, notify, sole_daemon
 from visaged.supervisor.job_client import JobClient, chained
 from visaged.supervisor.regions import DrawnRegions
+from visaged.supervisor.reloading import check_passwords, reloaded, start_sinks
 from visaged.supervisor.worker_pool import WorkerPool
 
 log = logging.getLogger(__name__)
 
 TICK = 0.5  # seconds between polls of the gallery and the processes
-_STOP_SECONDS = 1.2  # seconds for the workers to close their visits
-# What a reload applies. Any other setting needs a restart.
-_LIVE = {"cameras", "sinks", "recognition", "snapshots", "service"}
-_LIVE_EVENT_SETTINGS = {"keep_days", "request_rate", "link_hours"}
 
 
 class Supervisor:
@@ -61,7 +57,7 @@ class Supervisor:
         self.settings_current = True  # False while the file holds settings that were refused
         self.health = Health()
         self.people: list[Person] = []  # those enrolled, at most a tick ago
-        self._tasks: SimpleQueue[Callable[[], object]] = SimpleQueue()
+        self._tasks = Tasks()
         self.job_client = JobClient(settings, self._enqueue, wake=lambda: self._tasks.put(self._tick))
         self.workers = WorkerPool(self._enqueue)
         self._progress: Progress = no_progress
@@ -72,7 +68,7 @@ class Supervisor:
 
     def __enter__(self) -> Self:
         settings = self.settings
-        _check_passwords(settings)
+        check_passwords(settings)
         forbid_core_dumps()
         with ExitStack() as stack:
             stack.enter_context(sole_daemon(settings.data_dir))
@@ -88,8 +84,11 @@ class Supervisor:
             self.evidence = stack.enter_context(EvidenceStore(settings, self.keeping.is_on))
             self.evidence.expire()
             scene = partial(self.evidence.read, kind="scene")
-            self.publisher = Publisher(settings, self.check, self.evidence.best, scene, lambda: self.people)
+            # The stored sinks follow, each only if it can start.
+            first = settings.model_copy(update={"sinks": settings.without_stored().sinks})
+            self.publisher = Publisher(first, self.check, self.evidence.best, scene, lambda: self.people)
             stack.enter_context(self.publisher).listen(self.health.published)
+            self.settings = start_sinks(self.publisher, settings)
             stack.callback(self._stop_processes)
             self.corrector = Corrector(
                 self.publisher.journal, self.gallery, self.evidence, self.publisher.emit
@@ -159,6 +158,10 @@ class Supervisor:
         self.regions.replace(self.camera(camera).id, regions)
         self._tasks.put(self._assign)
 
+    def take_stored(self) -> Future[None]:
+        """Puts in force what the console has stored. The settings file, maybe half edited, is not read."""
+        return self._tasks.call(lambda: self._adopt(with_stored(self.settings)))
+
     def set_keeping(self, keep: bool) -> None:
         """Returns once what is held has been saved."""
         self.keeping.choose(keep)
@@ -170,10 +173,7 @@ class Supervisor:
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
-        process = self.workers.worker_of.get(self.camera(camera).id)
-        if process is None or not process.working:
-            raise BusyError(f"camera {camera} is starting")
-        return process.ask(FrameRequest(camera, annotated, max_width, quality))
+        return self.workers.frame(FrameRequest(self.camera(camera).id, annotated, max_width, quality))
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
         """Who is in the request's `image`, or in its `camera`'s frame. `method` and `person` are optional."""
@@ -200,11 +200,7 @@ class Supervisor:
     def _step(self) -> None:
         if time.monotonic() - self._ticked >= TICK:
             self._tick()
-        try:
-            task = self._tasks.get(timeout=max(0, self._ticked + TICK - time.monotonic()))
-        except Empty:
-            return
-        task()
+        self._tasks.run_next(timeout=max(0, self._ticked + TICK - time.monotonic()))
 
     def _tick(self) -> None:
         if self.stopping:
@@ -275,52 +271,24 @@ class Supervisor:
 
     def _reload(self) -> None:
         try:
-            settings = _reloaded(self.settings)
-            self.publisher.reload(settings)
+            self._adopt(reloaded(self.settings))
         except Exception as error:
             foreseen = isinstance(error, VisagedError)
             log.error("the old settings stay in force: %s", error, exc_info=not foreseen)
             self.settings_current = False
             return
-        self.settings, self.settings_current = settings, True
+        self.settings_current = True
+        log.info("the settings were reloaded")
+
+    def _adopt(self, settings: Settings) -> None:
+        self.settings = settings = start_sinks(self.publisher, settings)
         self.keeping.follow_settings(settings.snapshots.keep)
         self.evidence.configure(settings, self.keeping.is_on)
         self.job_client.configure(settings)
         self._assign()
-        log.info("the settings were reloaded")
 
     def _stop_processes(self) -> None:
         self.stopping = True
-        deadline = time.monotonic() + _STOP_SECONDS
-        children = {process: process.child for process in self.processes if process.child}
-        for process, child in children.items():
-            if process in self.workers.processes and process.working:
-                child.send(Stop())
-            else:
-                child.kill()
-        for child in children.values():
-            child.join(deadline)
-        while not self._tasks.empty():
-            self._tasks.get()()
+        self.workers.stop(others=[self.job_client.process])
+        self._tasks.drain()
         self.publisher.close_visits()
-
-
-def _check_passwords(settings: Settings) -> None:
-    for camera in settings.cameras:
-        try:
-            camera.read_password()
-        except SettingsError as error:
-            raise SettingsError(f"camera {camera.id}: {error}") from None
-
-
-def _reloaded(running: Settings) -> Settings:
-    """Reads the settings file again. Settings that need a restart keep their running values."""
-    wanted = reconfigure(running)
-    _check_passwords(wanted)
-    events = running.events.model_copy(
-        update={key: getattr(wanted.events, key) for key in _LIVE_EVENT_SETTINGS}
-    )
-    taken = running.model_copy(update={key: getattr(wanted, key) for key in _LIVE} | {"events": events})
-    if waiting := [key for key, value in wanted if value != getattr(taken, key)]:
-        log.warning("only a restart will change these settings: %s", ", ".join(waiting))
-    return taken

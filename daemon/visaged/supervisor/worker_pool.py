@@ -1,15 +1,19 @@
 """The capture workers, and which cameras each one serves."""
 
 import os
+import time
 from collections.abc import Sequence
+from concurrent.futures import Future
 
-from visaged.processes.messages import Assignment, FittedIndex
+from visaged.processes.child import BusyError
+from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Stop
 from visaged.processes.supervised import Receiver, SupervisedProcess
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
 
 _MODULE = "visaged.worker.worker"
 _MOST_WORKERS_BY_DEFAULT = 4
+_STOP_SECONDS = 1.2  # for the workers to close their visits
 
 
 class WorkerPool:
@@ -50,6 +54,24 @@ class WorkerPool:
         for worker in self.processes:
             for message in self._first_messages(worker) if first else [gallery_index]:
                 worker.send(message)
+
+    def frame(self, request: FrameRequest) -> Future[bytes]:
+        worker = self.worker_of.get(request.camera)
+        if worker is None or not worker.working:
+            raise BusyError(f"camera {request.camera} is starting")
+        return worker.ask(request)
+
+    def stop(self, others: Sequence[SupervisedProcess]) -> None:
+        """Workers get a moment to close their visits. The `others` are killed meanwhile."""
+        deadline = time.monotonic() + _STOP_SECONDS
+        children = {process: process.child for process in (*others, *self.processes) if process.child}
+        for process, child in children.items():
+            if process in self.processes and process.working:
+                child.send(Stop())
+            else:
+                child.kill()
+        for child in children.values():
+            child.join(deadline)
 
     def _first_messages(self, worker: SupervisedProcess) -> list[object]:
         return [self.gallery_index, self._assignments[worker]] if self.gallery_index else []

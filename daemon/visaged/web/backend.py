@@ -6,6 +6,7 @@ from functools import partial
 from visaged.settings.root import Settings
 from visaged.supervisor.forgetting import rename
 from visaged.supervisor.metrics import exposition, missing_models
+from visaged.supervisor.setup_editor import SetupEditor
 from visaged.supervisor.supervisor import Supervisor
 from visaged.web.access import Token
 
@@ -24,6 +25,7 @@ class Backend:
         self.frame = supervisor.frame
         self.has_drawn_regions = supervisor.regions.is_drawn
         self.set_regions = supervisor.set_regions
+        self.setup = SetupEditor(supervisor)
 
         self.gallery = supervisor.gallery
         self.workers_have = supervisor.workers.have
