@@ -10,6 +10,7 @@ from visaged.cli.check import check
 from visaged.cli.console import console
 from visaged.cli.correct import correct
 from visaged.cli.demo import demo
+from visaged.cli.discover import discover
 from visaged.cli.doctor import doctor
 from visaged.cli.enroll import enroll
 from visaged.cli.evaluate import sets, stills, visits
@@ -34,7 +35,7 @@ from visaged.errors import VisagedError
 from visaged.parallel import disable_thread_pools
 
 # In the order of `--help`. Each takes the settings as its first argument.
-_DAEMON = (demo, run, doctor, console)
+_DAEMON = (demo, run, discover, doctor, console)
 _GALLERY = (enroll, people, pictures, remove_picture, remove_learned, rename, forget, export, import_)
 _OTHERS = (scan, check, events, history, correct, keygen, calibrate)
 

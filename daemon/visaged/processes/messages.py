@@ -87,7 +87,7 @@ class Heartbeat:
 # To and from the job runner.
 
 # Each runs its jobs one at a time, and waits for no other lane.
-Lane = Literal["refits", "checks", "uploads", "lessons"]
+Lane = Literal["refits", "checks", "uploads", "lessons", "probes"]
 
 
 @dataclass(frozen=True)

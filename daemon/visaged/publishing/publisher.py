@@ -166,6 +166,10 @@ class Publisher:
         self._requests.rate = settings.events.request_rate
         self._settings = settings
 
+    def spare_sink(self, sink: SinkSettings, settings: Settings) -> Sink:
+        """One that is fed nothing, to check or test. The caller closes it."""
+        return self._build_sink(_plan(sink, settings))
+
     def statistics(self) -> PublisherStatistics:
         return PublisherStatistics(
             seq=self._sequencer.latest,

@@ -26,7 +26,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 MAX_WAITING_JOBS = 16  # in each lane
 # Seconds from a job's start. A refit's deadline restarts whenever it makes progress.
-DEADLINES: dict[Lane, float] = {"checks": 60, "uploads": 600, "refits": 600, "lessons": 60}
+DEADLINES: dict[Lane, float] = {"checks": 60, "uploads": 600, "refits": 600, "lessons": 60, "probes": 90}
 # Seconds for which a job may run on after it is told to stop. The gap between the two must stay under
 # systemd's WatchdogSec, since a daemon with a fault does not feed the watchdog.
 FAULT_AFTER, REPLACE_AFTER = 5.0, 30.0

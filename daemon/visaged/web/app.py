@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Scope
 
 from visaged.web import problems
-from visaged.web.api import cameras, checks, enrolling, events, evidence, people, session, visits
+from visaged.web.api import cameras, checks, enrolling, events, evidence, people, session, setup, visits
 from visaged.web.backend import Backend
 from visaged.web.guard import Guard
 from visaged.web.limits import Limits
@@ -63,7 +63,7 @@ def console_app(backend: Backend) -> ASGIApp:
         routes=[*monitoring_routes(backend), *_page_routes()],
     )
     app.state.backend = backend
-    for module in (session, cameras, visits, evidence, events, people, enrolling, checks):
+    for module in (session, cameras, visits, evidence, events, people, enrolling, checks, setup):
         app.include_router(
             module.router,
             prefix="/api",

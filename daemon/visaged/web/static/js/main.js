@@ -7,6 +7,7 @@ import { camerasPage } from "./pages/cameras.js";
 import { checkPage } from "./pages/check.js";
 import { peoplePage } from "./pages/people.js";
 import { personPage } from "./pages/person.js";
+import { setupPage } from "./pages/setup.js";
 import { visitsPage } from "./pages/visits.js";
 import { action } from "./parts/dialogs.js";
 import { sentence } from "./words.js";
@@ -17,6 +18,7 @@ const SECTIONS = new Map([
   ["visits", [visitsPage]],
   ["people", [peoplePage, personPage]],
   ["check", [checkPage]],
+  ["setup", [setupPage]],
 ]);
 
 const main = document.querySelector("main");

@@ -12,8 +12,8 @@ export async function camerasPage({ signal }) {
   const wall = h("div.wall");
   const tiles = new Map();
   const nothing = empty("camera", "No camera yet",
-    "Start the daemon with a camera's address, or list your cameras under [[cameras]] in the settings file.",
-    h("code", "visaged run --source rtsp://USER:PASSWORD@CAMERA/PATH"));
+    "Four steps lead from here to a first name: a camera, its picture, a person and an alert.",
+    h("a.button.admin", { href: "#/setup" }, "Start setting up"));
 
   function tile(camera) {
     if (!tiles.has(camera.id)) {
