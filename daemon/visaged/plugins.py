@@ -7,6 +7,7 @@ as `Plugin(options, context)`.
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -88,6 +89,7 @@ class LivenessModel(Protocol):
         """From 0 for a photo or a screen to 1 for a person."""
 
 
+@cache  # a search of the entry points takes milliseconds, and each camera asks several times
 def plugin_class(kind: Kind, name: str) -> Any:
     installed = entry_points(group=f"visaged.{kind}")
     if name not in installed.names:
