@@ -17,7 +17,7 @@ from visaged.setup.store import SetupStore, Table
 from visaged.sinks import Sink
 from visaged.supervisor.supervisor import Supervisor
 
-MOST_ENTRIES = 500  # of each kind
+_MOST: dict[EntryKind, int] = {"cameras": 500, "sinks": 50}
 _LARGEST_TABLE = 32_000  # bytes
 _REPLACED = "the daemon was started with --source, which replaces all other cameras: start it without that"
 
@@ -62,8 +62,8 @@ class SetupEditor:
             stored = self._store.read()[kind]
             if name.lower() in map(str.lower, [*stored, *self._supervisor.settings.entries(kind)]):
                 raise InputError(f"id: there is a {kind[:-1]} called {name!r} already")
-            if len(stored) >= MOST_ENTRIES:
-                raise InputError(f"the console holds {MOST_ENTRIES} {kind} at most")
+            if len(stored) >= _MOST[kind]:
+                raise InputError(f"the console holds {_MOST[kind]} {kind} at most")
             table = self._checked(kind, name, changed(kind, {}, table))
             if kind == "sinks":
                 self._skip_backlog(name)
@@ -96,7 +96,7 @@ class SetupEditor:
             return entry
         with _as_input_error():
             table = changed(kind, self._table(kind, name) if name else {}, changes)
-            return stored_entry(kind, name or "new", _plain(table), settings)
+            return stored_entry(kind, name or "unsaved", _plain(table), settings)
 
     def _table(self, kind: EntryKind, name: str) -> Table:
         if (table := self._store.read()[kind].get(name)) is not None:
