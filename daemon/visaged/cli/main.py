@@ -11,6 +11,7 @@ from visaged.cli.check import check
 from visaged.cli.console import console
 from visaged.cli.correct import correct
 from visaged.cli.demo import demo
+from visaged.cli.discover import discover
 from visaged.cli.doctor import doctor
 from visaged.cli.enroll import enroll
 from visaged.cli.evaluate import sets, stills, visits
@@ -37,7 +38,7 @@ from visaged.parallel import disable_thread_pools
 from visaged.processes.quiet import silence_pillow
 
 # In the order of `--help`. Each takes the settings as its first argument.
-_DAEMON = (demo, run, doctor, console)
+_DAEMON = (demo, run, discover, doctor, console)
 _GALLERY = (enroll, people, pictures, remove_picture, remove_learned, rename, forget, export, import_)
 _OTHERS = (scan, check, events, history, audit, correct, keygen, calibrate)
 

@@ -23,6 +23,7 @@ from visaged.web.api import (
     evidence,
     people,
     session,
+    setup,
     tokens,
     visits,
 )
@@ -79,7 +80,8 @@ def console_app(backend: Backend) -> ASGIApp:
         routes=[*monitoring_routes(backend), *_page_routes()],
     )
     app.state.backend = backend
-    for module in (session, cameras, visits, evidence, events, people, enrolling, checks, tokens, audit):
+    api = (session, cameras, visits, evidence, events, people, enrolling, checks, setup, tokens, audit)
+    for module in api:
         app.include_router(
             module.router,
             prefix="/api",

@@ -9,6 +9,7 @@ from visaged.access.tokens import Tokens
 from visaged.settings.root import Settings
 from visaged.supervisor.forgetting import rename
 from visaged.supervisor.metrics import exposition, missing_models
+from visaged.supervisor.setup_editor import SetupEditor
 from visaged.supervisor.supervisor import Supervisor
 
 
@@ -30,6 +31,7 @@ class Backend:
         self.frame = supervisor.frame
         self.has_drawn_regions = supervisor.regions.is_drawn
         self.set_regions = supervisor.set_regions
+        self.setup = SetupEditor(supervisor)
 
         self.gallery = supervisor.gallery
         self.workers_have = supervisor.workers.have
