@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 from visaged.errors import VisagedError
 from visaged.processes.questions import Answer, Questions, answer_of
 from visaged.processes.questions import BusyError as BusyError
+from visaged.processes.quiet import silence_pillow
 from visaged.processes.wire import Codec, MessageError
 
 log = logging.getLogger(__name__)
@@ -161,6 +162,7 @@ def start_logging() -> None:
 
 def run_child(main: Callable[[Parent], None], codec: Codec) -> NoReturn:
     start_logging()
+    silence_pillow()
     status = 1
     try:
         main(Parent(codec))
