@@ -51,7 +51,8 @@ def shrunk(clip: Path, output: Path) -> Path:
         rate = source.streams.video[0].guessed_rate
         parameters = f"keyint={round(4 * rate)}:scenecut=0:bframes=0:vbv-maxrate=512:vbv-bufsize=512"
         stream = small.add_stream("libx264", rate, options={"preset": "veryfast", "x264-params": parameters})
-        stream.width, stream.height, stream.bit_rate = 640, 360, 512_000
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.bit_rate = 640, 360, 512_000
         for frame in source.decode(video=0):
             picture = frame.reformat(640, 360, interpolation="AREA")
             picture.pict_type = av.video.frame.PictureType.NONE

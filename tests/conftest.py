@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -15,6 +16,8 @@ pytest_plugins = ["tests.clips", "tests.galleries", "tests.zones"]
 CACHE = Path(__file__).parent.parent / ".cache"
 
 disable_thread_pools()
+# A shell's background job ignores Ctrl-C, and so would every command that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None
 )

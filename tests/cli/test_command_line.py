@@ -160,7 +160,6 @@ def test_ctrl_c_does_not_wait_for_the_other_recordings(visaged, clip, tmp_path):
             env=visaged.env,
             stdin=source.stdout,
             stdout=subprocess.PIPE,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as scan,
     ):
         try:

@@ -55,7 +55,7 @@ def squeezed(frames, across=0.5):
 def flagged(path, frames, pixel_aspect=1, parameters=""):
     with av.open(path, "w") as output:
         stream = output.add_stream("libx264", FPS, {"x264-params": f"keyint={FPS}:bframes=0:{parameters}"})
-        stream.height, stream.width, _ = frames[0].shape
+        stream.codec_context.height, stream.codec_context.width, _ = frames[0].shape
         stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
         for frame in frames:
             output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "bgr24")))

@@ -34,7 +34,8 @@ def test_in_a_network_of_its_own(file, programs, simulator_path, tmp_path):
         program(name)
     ip = program("ip")
     prepare = f'{ip} link set lo up multicast on && {ip} route add 224.0.0.0/4 dev lo && exec "$@"'
-    isolated = [program("unshare"), "--map-root-user", "--net", "sh", "-c", prepare, "sh"]
+    as_root = ["--map-root-user"] if os.geteuid() else []
+    isolated = [program("unshare"), *as_root, "--net", "sh", "-c", prepare, "sh"]
     if subprocess.run([*isolated, "true"]).returncode:
         pytest.skip("this user may not make a network namespace")
     options = ["-q", "-x", "--forbid-skips", "-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"]

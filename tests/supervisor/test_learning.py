@@ -63,7 +63,8 @@ def test_lessons_that_find_no_room_are_dropped_and_take_none_from_uploads(client
 def test_a_lesson_bears_the_version_with_which_its_visit_began(monkeypatch, learn, versions):
     monkeypatch.setattr(CameraSession, "_connect", lambda *_, **__: None)
     camera, index, sent = CameraSettings(id="door", url="a.mp4"), GalleryIndex.fit([], None, 0.01, 7), []
-    session = CameraSession(camera, RecognitionSettings(learn=learn), None, index, None, sent.append)
+    session = CameraSession(camera, RecognitionSettings(learn=learn), False, None, index, None, sent.append)
+    session._evidence = SimpleNamespace(collect=lambda _: [])
     session._report([Report({"type": "appeared", "visit": "v1"})])
     session.adopt(replace(index, version=8))
     session._report([Report({"type": "left", "visit": "v1"}, lesson="a lesson")])

@@ -47,7 +47,7 @@ def running(engine, server):
     health.keep(camera.id for camera in settings.cameras)
     gallery_index, assignment = (
         GalleryIndex.fit([], engine.calibration, 0.003),
-        Assignment(settings, settings.cameras),
+        Assignment(settings, settings.cameras, clips=False),
     )
     loop = threading.Thread(
         target=worker.Worker(SimpleNamespace(send=send), inbox, engine, gallery_index, assignment).run

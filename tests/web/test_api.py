@@ -33,14 +33,16 @@ def test_everything_but_monitoring_needs_the_token(console):
     others = [("GET", path) for path in ("/", script, "/api/openapi.json", "/metrics/", "/absent")]
     for method, path in operations(console) + others:
         response = console.request(method, re.sub(r"{\w+}", "door", path), headers=NO_TOKEN)
-        assert response.status_code == 401, path
-        assert "visaged console" in response.text
+        if path.startswith("/evidence/"):  # it needs a signature instead
+            assert response.status_code == 403
+        else:
+            assert response.status_code == 401 and "visaged console" in response.text, path
     for path in ("/metrics", "/healthz"):
         assert console.get(path, headers=NO_TOKEN).status_code == 200
 
 
 def test_the_docs_list_every_operation(console):
-    listed = re.findall(r"^\| `([A-Z]+) (/api/\S+?)`", (DOCS / "api.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `([A-Z]+) (/\S+?)`", (DOCS / "api.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(operations(console))
 
 

@@ -73,7 +73,7 @@ def test_an_id_that_is_no_seq_is_refused(console, wrong):
 
 def test_the_schema_describes_every_key_of_an_event(console):
     schema = console.json("GET", "/api/openapi.json")["components"]["schemas"]["PastEvent"]
-    assert schema["properties"].keys() == Event.__annotations__.keys()
+    assert schema["properties"].keys() == Event.__annotations__.keys() - {"links"}  # only sinks get them
     assert schema["required"] == ["v", "seq", "type", "time", "camera"]
 
 

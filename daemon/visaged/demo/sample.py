@@ -56,7 +56,9 @@ def film(path: Path, frames: Iterable[Pixels], keyframe_seconds: float = 1, code
     """Encodes frames as a camera would: regular keyframes and no B-frames."""
     interval = round(keyframe_seconds * FPS)
     parameters = f"keyint={interval}:min-keyint={interval}:scenecut=0:bframes=0"
-    options = {"x264-params": parameters, "x265-params": f"{parameters}:open-gop=0:log-level=none"}
+    if codec == "libx265":
+        parameters += ":open-gop=0:log-level=none"
+    options = {f"{codec.removeprefix('lib')}-params": parameters}
     return encode(path, frames, codec, "yuv420p", preset="veryfast", crf="20", **options)
 
 
@@ -64,10 +66,11 @@ def encode(path: Path, frames: Iterable[Pixels], codec: str, pixel_format: str, 
     with av.open(path, "w") as output:
         stream = output.add_stream(codec, FPS, options=options)
         assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt = pixel_format
+        encoder = stream.codec_context
+        encoder.pix_fmt = pixel_format
         for index, pixels in enumerate(frames):
             if index == 0:
-                stream.height, stream.width, _ = pixels.shape
+                encoder.height, encoder.width, _ = pixels.shape
             output.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
         output.mux(stream.encode())
     return path

@@ -26,21 +26,9 @@ APPRISE_SCHEMES = (
 # Others, such as `template` and `pgpprv`, name files.
 APPRISE_OPTIONS = (
     *("api-version", "auth", "bcc", "botname", "cc", "channel", "cto", "email", "expire", "format", "from"),
-    *(
-        "image",
-        "key",
-        "method",
-        "mode",
-        "name",
-        "pass",
-        "password",
-        "port",
-        "priority",
-        "reply",
-        "rto",
-        "sig",
-    ),
-    *("silent", "smtp", "sound", "sp", "sv", "tags", "thread", "to", "token", "topic", "user", "verify"),
+    *("image", "key", "method", "mode", "name", "pass", "password", "port", "priority", "reply", "rto"),
+    *("sig", "silent", "smtp", "sound", "sp", "sv", "tags", "thread", "to", "token", "topic", "user"),
+    "verify",
 )
 _LOCAL_SCHEMES = ("file", "v4l2")
 

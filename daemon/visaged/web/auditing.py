@@ -28,6 +28,7 @@ _IMPERSONAL = {
     "GET /api/cameras",
     "GET /api/cameras/{camera}",
     "GET /api/keeping",
+    "GET /api/setup",
 }
 # Any other GET is a view, a download is an export, and the rest are changes.
 _ACTIONS: dict[str, Action] = {
@@ -35,6 +36,10 @@ _ACTIONS: dict[str, Action] = {
     "DELETE /api/session": "sign_out",
     "POST /api/check": "check",
     "GET /api/cameras/{camera}/check": "check",
+    "POST /api/setup/devices": "check",
+    "POST /api/setup/channels": "check",
+    "POST /api/setup/cameras/test": "check",
+    "POST /api/setup/sinks/test": "check",
     "POST /api/people": "enrol",
     "POST /api/people/{person}/pictures": "enrol",
     "POST /api/visits/{visit}/enrol": "enrol",

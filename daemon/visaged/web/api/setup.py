@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, SecretStr
 
+from visaged.access.entries import concerns
 from visaged.discovery.channels import Channel
 from visaged.discovery.devices import Device
 from visaged.doctor import jobs
@@ -94,6 +95,7 @@ async def find_channels(daemon: Daemon, request: Request, login: DeviceLogin) ->
 @router.post("/cameras", status_code=204)
 def add_camera(daemon: Daemon, entry: NewEntry) -> None:
     daemon.setup.add("cameras", entry.id, entry.settings)
+    concerns(entry.id, kind="camera")
 
 
 @router.post("/cameras/test")
@@ -118,6 +120,7 @@ def remove_camera(daemon: Daemon, camera: str) -> None:
 @router.post("/sinks", status_code=204)
 def add_sink(daemon: Daemon, entry: NewEntry) -> None:
     daemon.setup.add("sinks", entry.id, entry.settings)
+    concerns(entry.id, kind="sink")
 
 
 @router.post("/sinks/test", status_code=204)

@@ -23,7 +23,7 @@ function step(title, ...content) {
 }
 
 export async function setupPage({ signal }) {
-  const [cameraList, sinkList] = [h("ul.entries"), h("ul.entries")];
+  const [cameraList, sinkList] = [h("ul.stored"), h("ul.stored")];
   const [failure, enrolled] = [h("p.note.bad"), h("p.muted")];
   const tested = h("p.muted", "Test a camera to see its picture, and what would help it to recognise people.");
   const report = h("div.stack.tight", { role: "status" });
