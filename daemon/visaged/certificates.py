@@ -4,12 +4,26 @@ import hashlib
 import ssl
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from visaged.errors import SourceError
 from visaged.files import atomic_write
 from visaged.storage import storage_errors
 
-Trust = Callable[[str, bytes], None]  # takes HOST_PORT and a certificate as DER; raises if it has changed
+Trust = Callable[[str, bytes], None]  # takes HOST_PORT and a certificate as DER, and raises if it has changed
+
+
+class Pin(NamedTuple):
+    pem: str
+    file: str  # on the supervisor's machine
+
+    def check(self, certificate: bytes) -> None:
+        if "".join(ssl.DER_cert_to_PEM_cert(certificate).split()) not in "".join(self.pem.split()):
+            fingerprint = hashlib.sha256(certificate).digest().hex(":").upper()
+            raise SourceError(
+                "its certificate has changed, so nothing was sent to it. The new one has SHA-256 "
+                f"{fingerprint}. If that is the camera's, accept it by deleting {self.file}"
+            )
 
 
 class CertificateFolder:
@@ -17,37 +31,30 @@ class CertificateFolder:
         self._path = data_dir / "certificates"
 
     def check(self, server: str, certificate: bytes) -> None:
-        self.keep(server, certificate)
-        pin = self._path / f"{server}.pem"
-        with storage_errors(pin):
-            require_same(certificate, pin.read_text(errors="replace"), str(pin))
+        self.keep(server, certificate).check(certificate)
 
-    def keep(self, server: str, certificate: bytes) -> None:
-        """Unless the server has one already."""
-        pin = self._path / f"{server}.pem"
-        with storage_errors(pin):
-            if not pin.exists():
+    def keep(self, server: str, certificate: bytes) -> Pin:
+        """Unless the server has a pin already."""
+        file = self._path / f"{server}.pem"
+        with storage_errors(file):
+            if not file.exists():
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with atomic_write(pin, shared=True) as file:  # a stream and its substream may both try
-                    file.write(ssl.DER_cert_to_PEM_cert(certificate).encode())
+                with atomic_write(file, shared=True) as draft:  # a stream and its substream may both try
+                    draft.write(ssl.DER_cert_to_PEM_cert(certificate).encode())
+            return _read(file)
 
-    def by_host(self) -> dict[str, dict[str, str]]:
-        """As PEM, by host and then by server."""
-        found: dict[str, dict[str, str]] = {}
+    def pins(self, host: str) -> dict[str, Pin]:
+        """By HOST_PORT. A camera may redirect to any port of its host."""
         with storage_errors(self._path):
-            for pin in self._path.glob("*.pem"):
-                found.setdefault(host_of(pin.stem), {})[pin.stem] = pin.read_text(errors="replace")
-        return found
+            names = [file.name for file in self._path.iterdir()] if self._path.exists() else []
+            servers = (name.removesuffix(".pem") for name in names if name.endswith(".pem"))
+            return {each: _read(self._path / f"{each}.pem") for each in servers if host_of(each) == host}
 
 
-def host_of(server: str) -> str:
-    return server.rpartition("_")[0]
+def host_of(server: str) -> str | None:
+    host, _, port = server.rpartition("_")
+    return host if port.isdecimal() else None
 
 
-def require_same(certificate: bytes, trusted: str, kept_as: str) -> None:
-    if "".join(ssl.DER_cert_to_PEM_cert(certificate).split()) not in "".join(trusted.split()):
-        fingerprint = hashlib.sha256(certificate).digest().hex(":").upper()
-        raise SourceError(
-            f"its certificate has changed, so nothing was sent to it. The new one has SHA-256 {fingerprint}. "
-            f"If that is the camera's, accept it by deleting {kept_as}"
-        )
+def _read(file: Path) -> Pin:
+    return Pin(file.read_text(errors="replace"), str(file).encode(errors="replace").decode())

@@ -88,6 +88,7 @@ def stored_entry(kind: EntryKind, name: str, table: Table, settings: Settings) -
         return _checked("sinks", sink.type, sink, "", None)
     camera = _checked_camera(validated(CameraSettings, table | {"id": name}), "", None, settings.data_dir)
     camera.read_password()
+    settings.cluster.require_worker(camera.worker)
     if "file" in (camera.address().scheme, camera.address(substream=True).scheme):
         camera = _checked_camera(camera.model_copy(update={"playlists": False}), "", None, settings.data_dir)
     return camera

@@ -35,6 +35,12 @@ class Engine:
     liveness: LivenessModel | None = None
     missing: dict[OptionalModel, str] = field(default_factory=dict)  # what follows from each, and why
 
+    @property
+    def models(self) -> dict[str, str]:
+        """The name of each, by which two machines are known to see alike."""
+        optional = {kind: type(model).__name__ for kind in WITHOUT if (model := getattr(self, kind))}
+        return {"detector": self.detector.name, "features": self.extractor.name, **optional}
+
 
 def load_detector(settings: Settings, progress: Progress = no_progress) -> Detector:
     choice = settings.detector or ModelChoice(type=_DETECTORS[settings.engine])
@@ -48,15 +54,20 @@ def load_engine(
     settings: Settings,
     progress: Progress = no_progress,
     optional: Collection[OptionalModel] = get_args(OptionalModel),
+    calibrated: bool = True,
 ) -> Engine:
-    """It does without an `optional` model of its own that cannot be had, and says so in `missing`."""
+    """It does without an `optional` model of its own that cannot be had, and says so in `missing`.
+
+    Only if `calibrated` does it read the operator's calibration, which is in the data directory.
+    """
     detector = load_detector(settings, progress)
     choice = settings.features or ModelChoice(type=_FEATURES[settings.engine])
     extractor = build_plugin(
         "features", choice.type, choice.options, _context(settings, progress), "features"
     )
-    own = calibration_path(settings, extractor)
-    calibration = Calibration.read(own, extractor.calibration) if own.exists() else extractor.calibration
+    calibration = extractor.calibration
+    if calibrated and (own := calibration_path(settings, extractor)).exists():
+        calibration = Calibration.read(own, calibration)
     models, missing = {}, {}
     for kind in optional:
         wanted = getattr(settings, kind)

@@ -18,6 +18,7 @@ from visaged.settings.section import Section, validated
 if TYPE_CHECKING:
     from av.container import InputContainer
 
+    from visaged.certificates import Trust
     from visaged.recognition.calibration import Calibration
     from visaged.records import Body, Detection, Floats, Pixels
 
@@ -37,7 +38,7 @@ class SourceContext:
     url: str  # with any password filled in and escaped: never log it
     # `av.open`, with the daemon's timeouts and hardware decoder already given.
     open: Callable[..., "InputContainer"]
-    data_dir: Path  # for what must outlast a restart, such as a trusted certificate
+    trust: "Trust"  # pins the first certificate that a server shows
     cleanup: ExitStack  # unwound once the container is closed, or has failed to open
 
 

@@ -10,6 +10,7 @@ import pytest
 from tests.daemon import Daemon
 from tests.servers import wait_for
 from visaged.jobs import actions
+from visaged.processes.assigned import AssignedCamera
 from visaged.processes.messages import OfferedLesson
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.camera import CameraSettings
@@ -62,7 +63,8 @@ def test_lessons_that_find_no_room_are_dropped_and_take_none_from_uploads(client
 @pytest.mark.parametrize(("learn", "versions"), [(True, [7]), (False, [])])
 def test_a_lesson_bears_the_version_with_which_its_visit_began(monkeypatch, learn, versions):
     monkeypatch.setattr(CameraSession, "_connect", lambda *_, **__: None)
-    camera, index, sent = CameraSettings(id="door", url="a.mp4"), GalleryIndex.fit([], None, 0.01, 7), []
+    monkeypatch.setattr("visaged.worker.camera_session.pack_lesson", str.encode)
+    camera, index, sent = AssignedCamera(id="door", url="a.mp4"), GalleryIndex.fit([], None, 0.01, 7), []
     session = CameraSession(camera, RecognitionSettings(learn=learn), False, None, index, None, sent.append)
     session._evidence = SimpleNamespace(collect=lambda _: [])
     session._report([Report({"type": "appeared", "visit": "v1"})])

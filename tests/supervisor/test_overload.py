@@ -12,6 +12,7 @@ from tests.servers import wait_for
 from visaged.capture import reader
 from visaged.capture.stream import FROZEN
 from visaged.capture.timeline import Delay
+from visaged.processes.assigned import AssignedCamera
 from visaged.processes.messages import Assignment, ConnectionChange, Heartbeat, Stop
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.root import Settings
@@ -45,12 +46,11 @@ def running(engine, server):
 
     settings = Settings(cameras=[{"url": server.url("lingering")}] * 3)
     health.keep(camera.id for camera in settings.cameras)
-    gallery_index, assignment = (
-        GalleryIndex.fit([], engine.calibration, 0.003),
-        Assignment(settings, settings.cameras, clips=False),
-    )
+    cameras = tuple(AssignedCamera(**dict(camera)) for camera in settings.cameras)
+    inbox.put(GalleryIndex.fit([], engine.calibration, 0.003))
+    inbox.put(Assignment(settings.recognition, cameras, clips=False))
     loop = threading.Thread(
-        target=worker.Worker(SimpleNamespace(send=send), inbox, engine, gallery_index, assignment).run
+        target=worker.Worker(SimpleNamespace(send=send), inbox, engine).run
     )
     loop.start()
     try:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from visaged.capture.stream import FROZEN, open_stream
+from visaged.certificates import Trust
 from visaged.errors import VisagedError
 from visaged.plugins import LoginRefused
 from visaged.records import Packet
@@ -57,9 +58,10 @@ class Reader:
         substream: bool,
         deliver: Callable[[Arrival | Failure], None],
         delay: float = 0,
+        trust: Trust | None = None,
     ) -> None:
         self.camera, self.substream = camera, substream
-        self._deliver = deliver
+        self._deliver, self._trust = deliver, trust
         self._delivered = self._taken = 0  # bytes; each has one writer, so they need no lock
         self._stopped = False
         self._attempt = _Attempt(math.inf)
@@ -126,7 +128,7 @@ class Reader:
 
     def _stream(self, attempt: _Attempt) -> None:
         dropped = 0
-        with open_stream(self.camera, self.substream) as stream:
+        with open_stream(self.camera, self.substream, self._trust) as stream:
             to_monotonic = time.monotonic() - time.time()
             for packet in stream.packets():
                 now = time.monotonic()

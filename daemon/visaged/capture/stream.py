@@ -20,6 +20,7 @@ from visaged.capture.decoder import Decoder
 from visaged.capture.remux import template_of
 from visaged.capture.size import SizeCheck
 from visaged.capture.timeline import Delay, Timeline, without_strays
+from visaged.certificates import CertificateFolder, Trust
 from visaged.configuration import ConfiguredCamera
 from visaged.errors import SourceError
 from visaged.plugins import OPEN_TIMEOUT, READ_TIMEOUT, LoginRefused, Source, SourceContext, build_plugin
@@ -141,16 +142,18 @@ def _copied(data: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
 
 
 @contextmanager
-def open_stream(camera: CameraSettings, substream: bool = False) -> Iterator[Stream]:
+def open_stream(camera: CameraSettings, substream: bool = False, trust: Trust | None = None) -> Iterator[Stream]:
     address = camera.address(substream)
     opener = functools.partial(
         open_container, timeout=(OPEN_TIMEOUT, READ_TIMEOUT), hwaccel=_hardware(camera.hardware_decoder)
     )
-    data_dir = camera.data_dir if isinstance(camera, ConfiguredCamera) else Settings().data_dir
+    if trust is None:
+        data_dir = camera.data_dir if isinstance(camera, ConfiguredCamera) else Settings().data_dir
+        trust = CertificateFolder(data_dir).check
     urls, framing = address.urls(), Framing(aspect=camera.aspect, rotate=camera.rotate)
     for url in urls:
         with ExitStack() as cleanup:
-            context = SourceContext(url, opener, data_dir, cleanup)
+            context = SourceContext(url, opener, trust, cleanup)
             source = build_plugin("sources", address.scheme, camera.options, context, camera.id)
             try:
                 container = _opened(source, address)

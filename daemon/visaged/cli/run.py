@@ -54,7 +54,7 @@ def run(
         log.info("ready: events on %s, requests on %s", endpoints["events"], endpoints["requests"])
         address = link.partition("#")[0].partition("?")[0]  # without the token
         log.info("metrics and console on %s (run `visaged console` to sign in)", address)
-        if index := supervisor.workers.gallery_index:
+        if index := supervisor.gallery_index:
             for warning in filter(None, [index.warning, *index.missing.values()]):
                 log.warning("%s", warning)
         if not settings.cameras:

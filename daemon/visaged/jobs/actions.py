@@ -1,7 +1,6 @@
 """The jobs. Each imports numpy and OpenCV only when it runs, so that the supervisor never loads them."""
 
 import base64
-import pickle
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
@@ -26,10 +25,12 @@ _SHORTLIST_RATE = 0.2  # the share of strangers whose best view is near enough t
 
 
 def refit(context: "JobContext") -> FittedIndex:
+    from visaged.processes.packing import pack_index
+
     context.take_learned()
-    index = context.gallery_index
+    index, engine = context.gallery_index, context.engine
     return FittedIndex(
-        index.version, pickle.dumps(index), index.warning, context.engine.missing, index.tightening
+        index.version, pack_index(index), index.warning, engine.models, engine.missing, index.tightening
     )
 
 
@@ -41,11 +42,12 @@ def prepare_checks(context: "JobContext") -> None:
 
 def learn(offer: OfferedLesson, context: "JobContext") -> int:
     from visaged.gallery import learning
+    from visaged.processes.packing import unpack_lesson
 
     if not context.settings.recognition.learn:  # it was turned off meanwhile
         return 0
     origin = LessonOrigin(offer.visit, offer.camera, offer.version)
-    return learning.learn(context.gallery, context.engine, pickle.loads(offer.pickled), origin)
+    return learning.learn(context.gallery, context.engine, unpack_lesson(offer.packed), origin)
 
 
 def enrol_files(

@@ -11,8 +11,9 @@ from typing import NoReturn, get_args
 
 from visaged.errors import InputError
 from visaged.jobs.context import JobContext
-from visaged.processes.child import HEARTBEAT_SECONDS, BusyError, Parent, Question, run_child
+from visaged.processes.child import HEARTBEAT_SECONDS, BusyError, Parent, run_child
 from visaged.processes.messages import Advance, Cancel, JobRequest, Lane, Overdue
+from visaged.processes.questions import Question
 from visaged.settings.root import Settings
 
 
@@ -106,4 +107,4 @@ def main(parent: Parent) -> None:
 
 
 if __name__ == "__main__":
-    run_child(main)
+    run_child(main, pickle)

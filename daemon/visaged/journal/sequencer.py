@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import deque
+from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_REPLAY_EVENTS = 1000
 MAX_WAITING = 50_000  # beyond it, the oldest events that the journal could not take are lost
-_WRITE_BATCH = 100
+WRITE_BATCH = 100
 _BUSY_SECONDS = 2  # for another program's lock; after that, events wait in memory
 
 
@@ -42,6 +43,7 @@ class Sequencer:
         self.failure: str | None = None  # why the journal cannot be written
         self.not_durable = 0
         self._waiting: deque[Event] = deque(maxlen=MAX_WAITING)
+        self._positions: dict[str, int] = {}  # to be written with the last of those
         self._forgotten = journal.published_as_forgotten()
         self._unredacted: set[str] = set()
         self._redaction_failing = False
@@ -51,16 +53,22 @@ class Sequencer:
 
     def record(self, event: Event) -> Event:
         """Returns the event as it is to be published."""
-        msgpack.packb(event)  # raises now for an event that would block all those behind it
+        return self.record_all([event])[0]
+
+    def record_all(self, events: Sequence[Event], positions: Mapping[str, int] | None = None) -> list[Event]:
+        """Up to WRITE_BATCH events take one transaction, which advances the journal's `positions` too."""
+        msgpack.packb(events)  # raises now for an event that would block all those behind it
         with self._lock:
-            event = self._redacted(numbered(event, self.latest + 1))
-            self._waiting.append(event)
+            events = [self._redacted(numbered(each, seq)) for seq, each in enumerate(events, self.latest + 1)]
+            self._waiting += events
+            self._positions |= positions or {}
             written = self._write_waiting()
-            if written is None:
-                self.journal.high_water.record(event["seq"])
-                self.not_durable += 1
-            self.latest = event["seq"]
-            return self._redacted(written) if written else {**event, "durable": False}
+            self.latest += len(events)
+            if written is not None:
+                return [self._redacted(event) for event in written[-len(events) :]]
+            self.journal.high_water.record(self.latest)
+            self.not_durable += len(events)
+            return [{**event, "durable": False} for event in events]
 
     def forget(self, person_id: str) -> bool:
         """Erases a name in memory and on the disk. Returns whether `forgotten` has yet to be published."""
@@ -135,15 +143,16 @@ class Sequencer:
             self._unredacted.remove(person_id)
         return None
 
-    def _write_waiting(self) -> Event | None:
-        """Returns the newest event as it was written, if all were."""
-        newest = None
+    def _write_waiting(self) -> list[Event] | None:
+        """Returns the events as they were written, if all were."""
+        written = []
         try:
             while self._waiting:
-                batch = self.journal.write(list(islice(self._waiting, _WRITE_BATCH)))
+                batch = list(islice(self._waiting, WRITE_BATCH))
+                written += self.journal.write(batch, self._positions if len(batch) == len(self._waiting) else None)
                 for _ in batch:
                     self._waiting.popleft()
-                newest = batch[-1]
+            self._positions = {}
         except StorageError as error:
             if self.failure is None:
                 log.error("cannot write the journal, so events are marked `durable: false`: %s", error)
@@ -155,7 +164,7 @@ class Sequencer:
             self.failure = None
             self.journal.set_busy_timeout(_BUSY_SECONDS)
             self.journal.high_water.record(self.latest)
-        return newest
+        return written
 
     def _redacted(self, event: Event) -> Event:
         """The journal drops forgotten names too, but only once it could be written."""

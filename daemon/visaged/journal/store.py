@@ -4,7 +4,7 @@ import json
 import shutil
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -115,12 +115,13 @@ class Journal:
         with self._write_lock:
             self._writer.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
-    def write(self, events: Sequence[Event]) -> list[Event]:
+    def write(self, events: Sequence[Event], positions: Mapping[str, int] | None = None) -> list[Event]:
         """Writes numbered events, all or none. Returns them with each person's present name."""
         with self._writing() as database:
             for event in events:
                 _insert(database, event)
-            _advance(database, "written", events[-1]["seq"])
+            for name, number in {"written": events[-1]["seq"], **(positions or {})}.items():
+                _advance(database, name, number)
             return _named(events, lambda sql, *values: database.execute(sql, values).fetchall())
 
     def rename(self, person: Person) -> None:
@@ -191,7 +192,10 @@ class Journal:
         return self.positions().get("written", 0)
 
     def positions(self) -> dict[str, int]:
-        """The highest `seq` that is "written", "expired", or handled by each "sink:NAME"."""
+        """The highest `seq` that is "written", "expired", or handled by each "sink:NAME".
+
+        Each "worker:NAME" has the number of that worker's last message to be journalled.
+        """
         return dict(self._rows("SELECT name, seq FROM marks"))
 
     def advance(self, name: str, seq: int) -> None:

@@ -3,38 +3,29 @@
 import logging
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 
-from visaged.certificates import CertificateFolder, host_of
+from visaged.certificates import CertificateFolder, Pin, host_of
 from visaged.errors import SettingsError, StorageError
 from visaged.settings.address import Address
 from visaged.settings.camera import CameraSettings
 
 log = logging.getLogger(__name__)
 
-_Certificates = dict[str, dict[str, str]]  # by host, and then by server
-
 
 class AssignedCamera(CameraSettings):
-    password_read: SecretStr | None = None
-    unreadable: str | None = None  # why its password or its certificates could not be read
-    certificates: dict[str, str] = {}  # noqa: RUF012 - as PEM, by server
-    reloads: int = 0  # of the settings; each is a reason to try a camera that is down at once
+    resolved_password: SecretStr | None = None
+    unreadable: str | None = None  # why its password or its pins could not be read
+    pins: dict[str, Pin] = Field(default_factory=dict)  # by HOST_PORT
+    reloads: int = 0  # of the settings; each is a reason to retry a camera that is down at once
 
-    NEED_NO_CONNECTION: ClassVar[set[str]] = CameraSettings.NEED_NO_CONNECTION | {
-        "password_read",
-        "unreadable",
-        "certificates",
-        "reloads",
-    }
-
-    def read_password(self) -> str | None:
+    def read_password(self, every_line: bool = False) -> str | None:
         if self.unreadable:
             raise SettingsError(self.unreadable)
-        return None if self.password_read is None else self.password_read.get_secret_value()
+        return None if self.resolved_password is None else self.resolved_password.get_secret_value()
 
 
 class AssignedCameras:
@@ -53,51 +44,43 @@ class AssignedCameras:
         self._reloads += 1
         self._read(self._settings)
 
-    def note_connection(self, camera: str, substream: bool, has_failed: bool) -> bool:
-        """Returns whether its files have changed, as do the methods below."""
+    def note_connection(self, camera: str, substream: bool, has_failed: bool) -> None:
         settings = self._settings.get(camera)
         if has_failed and settings and _has_files(settings):
             self._failing.add((camera, substream))
-            return self._read([camera])
-        self._failing.discard((camera, substream))
-        return False
+        else:
+            self._failing.discard((camera, substream))
 
     def refresh(self) -> bool:
-        return bool(self._failing) and self._read({camera for camera, _ in self._failing})
+        """Returns whether any camera has changed, as `pin` does."""
+        return self._read({camera for camera, _ in self._failing})
 
-    def keep_certificate(self, camera: str, server: str, certificate: bytes) -> bool:
-        if camera not in self._settings or host_of(server) not in _tls_hosts(self._settings[camera]):
+    def pin(self, camera: str, server: str, certificate: bytes) -> bool:
+        host = host_of(server)
+        if camera not in self._settings or host not in _tls_hosts(self._settings[camera]):
             return False
         try:
             self._folder.keep(server, certificate)
         except StorageError as error:
             log.warning("camera %s: its certificate is trusted only until a restart: %s", camera, error)
-        return self._read(name for name, each in self._settings.items() if host_of(server) in _tls_hosts(each))
+        return self._read(name for name, each in self._settings.items() if host in _tls_hosts(each))
 
     def _read(self, names: Iterable[str]) -> bool:
-        certificates: _Certificates | StorageError
-        try:
-            certificates = self._folder.by_host()
-        except StorageError as error:
-            certificates = error
-        fresh = {name: self._assigned(self._settings[name], certificates) for name in names}
+        fresh = {name: self._assigned(self._settings[name]) for name in names}
         changed = {name: camera for name, camera in fresh.items() if camera != self.by_id.get(name)}
         self.by_id |= changed
         return bool(changed)
 
-    def _assigned(self, camera: CameraSettings, certificates: _Certificates | StorageError) -> AssignedCamera:
+    def _assigned(self, camera: CameraSettings) -> AssignedCamera:
         values: dict[str, Any] = {key: getattr(camera, key) for key in CameraSettings.model_fields}
-        values |= camera.options | {"reloads": self._reloads, "certificates": {}}
+        values |= camera.options | {"reloads": self._reloads, "pins": {}}
         try:
             password = camera.read_password()
-            values["password_read"] = None if password is None else SecretStr(password)
-        except SettingsError as error:
+            values["resolved_password"] = None if password is None else SecretStr(password)
+            for host in _tls_hosts(camera):
+                values["pins"] |= self._folder.pins(host)
+        except (SettingsError, StorageError) as error:
             values["unreadable"] = str(error)
-        for host in _tls_hosts(camera):
-            if isinstance(certificates, StorageError):
-                values["unreadable"] = str(certificates)  # or else any certificate would pass for the first
-            else:
-                values["certificates"] |= certificates.get(host, {})
         return AssignedCamera.model_construct(**values)
 
 

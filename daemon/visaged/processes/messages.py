@@ -1,31 +1,60 @@
 """What the supervisor and its processes say to each other. Nothing here needs numpy to be read."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from msgspec import Meta
 
 from visaged.events import Event
-from visaged.faults import CameraFault, OptionalModel
-from visaged.settings.camera import CameraSettings
+from visaged.faults import WITHOUT, CameraFault, OptionalModel
+from visaged.media import Media
+from visaged.processes.assigned import AssignedCamera
+from visaged.processes.wire import Amount, Wire
+from visaged.settings.recognition import ModelChoice, RecognitionSettings
 from visaged.settings.root import Settings
 from visaged.stats import PipelineStats
 
-# To a worker.
+# To a worker: first `ModelSettings`, then a `PackedIndex`, and then any of these.
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """What a worker needs of the settings to load its models. The calibration comes with the index."""
+
+    models: Path | None
+    cache_dir: Path
+    engine: Literal["neural", "classic"]
+    provider: str
+    choices: dict[str, ModelChoice]  # of "detector", "features", "bodies" and "liveness", where one was made
+    optional: list[OptionalModel]  # those to load
+
+    @classmethod
+    def of(cls, settings: Settings, without: Collection[OptionalModel] = ()) -> Self:
+        choices = {key: each for key, each in settings if isinstance(each, ModelChoice)}
+        optional = [kind for kind in WITHOUT if getattr(settings, kind) and kind not in without]
+        return cls(settings.models, settings.cache_dir, settings.engine, settings.provider, choices, optional)
+
+    def as_settings(self) -> Settings:
+        values: dict[str, Any] = {key: getattr(self, key) for key in ("models", "cache_dir", "engine", "provider")}
+        return Settings.model_construct(**values, **self.choices, data_dir=None, runtime_dir=None)
+
+
+@dataclass(frozen=True)
+class PackedIndex:
+    """A `GalleryIndex`, as `packing.py` writes it."""
+
+    digest: str
+    head: bytes  # all that belongs to no one person
+    rows: dict[str, bytes]  # by the person's id
 
 
 @dataclass(frozen=True)
 class Assignment:
-    settings: Settings
-    cameras: tuple[CameraSettings, ...]  # this worker's share
+    recognition: RecognitionSettings
+    cameras: tuple[AssignedCamera, ...]  # this worker's share
     clips: bool  # whether to cut one of each visit
-
-
-@dataclass(frozen=True)
-class FittedIndex:
-    version: int  # of the gallery
-    pickled: bytes
-    warning: str | None
-    missing: dict[OptionalModel, str]  # as in `Engine`
-    tightening: float
 
 
 @dataclass(frozen=True)
@@ -45,6 +74,22 @@ class Stop:
 
 # From a worker.
 
+REMOVED = "it was removed from the settings"  # the failure of a camera that is no longer assigned
+
+
+@dataclass(frozen=True)
+class Loaded:
+    models: dict[str, str]  # as in `Engine`
+
+
+@dataclass(frozen=True)
+class FirstCertificate:
+    """Asks the supervisor to pin it."""
+
+    camera: str
+    server: str  # HOST_PORT
+    certificate: Annotated[bytes, Meta(max_length=100_000)]  # as DER
+
 
 @dataclass(frozen=True)
 class Reported:
@@ -59,7 +104,7 @@ class OfferedLesson:
     visit: str
     camera: str
     version: int  # of the gallery by which the visit was first judged
-    pickled: bytes  # a `Lesson`
+    packed: bytes  # a `Lesson`, as `packing.py` writes it
 
 
 @dataclass(frozen=True)
@@ -72,22 +117,38 @@ class ConnectionChange:
 @dataclass(frozen=True)
 class CameraProgress:
     stats: PipelineStats  # since the last heartbeat
-    newest: float | None  # when the last packet that was dealt with was captured, in Unix seconds
+    newest: Amount | None  # when the last packet that was dealt with was captured, in Unix seconds
     faults: list[CameraFault]
-    tightening: float  # of its thresholds, by what it has seen of different people
+    tightening: Amount  # of its thresholds, by what it has seen of different people
 
 
 @dataclass(frozen=True)
 class Heartbeat:
     cameras: dict[str, CameraProgress]
-    pace: float
-    lag: float  # the longest that a packet waited, in seconds
+    pace: Annotated[float, Meta(ge=1, le=1000)]
+    lag: Amount  # the longest that a packet waited, in seconds
 
 
-# To and from the job runner.
+WORKER_MESSAGES = (
+    *(ModelSettings, PackedIndex, Assignment, FrameRequest, Stop),
+    *(Loaded, FirstCertificate, Reported, Media, OfferedLesson, ConnectionChange, Heartbeat),
+)
+WORKER_WIRE = Wire(*WORKER_MESSAGES)
+
+# To and from the job runner. Its jobs are functions, so these are pickled. It never leaves this machine.
 
 # Each runs its jobs one at a time, and waits for no other lane.
 Lane = Literal["refits", "checks", "uploads", "lessons", "probes"]
+
+
+@dataclass(frozen=True)
+class FittedIndex:
+    version: int  # of the gallery
+    packed: PackedIndex
+    warning: str | None
+    models: dict[str, str]  # this and the next as in `Engine`
+    missing: dict[OptionalModel, str]
+    tightening: float
 
 
 @dataclass(frozen=True)

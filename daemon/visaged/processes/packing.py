@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from visaged.events import Person
 from visaged.processes.messages import PackedIndex
+from visaged.processes.wire import MessageError
 from visaged.recognition.calibration import Calibration, Tail
 from visaged.recognition.gallery_index import Entry, GalleryIndex, Projection
 from visaged.recognition.search import SignatureIndex
@@ -49,7 +50,7 @@ class _Row:
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _PackedLesson:
     person: Person
     faces: list[tuple[Box, bytes, float]]  # each one's box, portrait and quality
     features: bytes
@@ -108,19 +109,21 @@ def unpack_index(packed: PackedIndex) -> GalleryIndex:
 
 def pack_lesson(lesson: Lesson) -> bytes:
     faces = [(face.box, face.portrait.tobytes(), face.quality) for face in lesson.faces]
-    return _encoded(_Lesson(lesson.person, faces, _bytes(lesson.features)))
+    return _encoded(_PackedLesson(lesson.person, faces, _bytes(lesson.features)))
 
 
 def unpack_lesson(packed: bytes) -> Lesson:
-    """Raises `ValueError` for one that is malformed."""
-    lesson, shape = msgpack.decode(packed, type=_Lesson), (PORTRAIT_SIDE, PORTRAIT_SIDE, 3)
-    faces = tuple(
-        Face(box, np.frombuffer(portrait, np.uint8).reshape(shape), quality, None)
-        for box, portrait, quality in lesson.faces
-    )
-    features = _floats(lesson.features, len(faces))
+    try:
+        lesson, shape = msgpack.decode(packed, type=_PackedLesson), (PORTRAIT_SIDE, PORTRAIT_SIDE, 3)
+        faces = tuple(
+            Face(box, np.frombuffer(portrait, np.uint8).reshape(shape), quality, None)
+            for box, portrait, quality in lesson.faces
+        )
+        features = _floats(lesson.features, len(faces))
+    except (DecodeError, ValueError) as error:
+        raise MessageError(f"the lesson is malformed: {error}") from None
     if not np.isfinite(features).all():
-        raise ValueError("its features are not finite")
+        raise MessageError("the lesson's features are not finite")
     return Lesson(lesson.person, faces, features)
 
 

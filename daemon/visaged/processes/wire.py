@@ -1,5 +1,6 @@
 """How messages to and from a capture worker are written: msgpack, as [version, kind, fields]."""
 
+import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,10 @@ class _Raised:
 
 
 class Wire:
-    """Reads only the kinds of message that it is given, and checks the type of every field."""
+    """Reads only the kinds of message that it is given, and checks the type of every field.
+
+    A message is a dataclass or a named tuple, an exception, or bytes.
+    """
 
     def __init__(self, *kinds: type) -> None:
         self._decoders: dict[str, msgpack.Decoder[Any]] = {
@@ -54,7 +58,7 @@ class Wire:
             message = Question(message.number, self.dumps(message.subject))
         elif isinstance(message, Exception):
             kind = next((each.__name__ for each in _ERRORS if isinstance(message, each)), "")
-            message = _Raised(kind, str(message))
+            message = _Raised(kind, str(message).encode(errors="replace").decode())
         return msgpack.encode((VERSION, type(message).__name__, message), enc_hook=_plain)
 
     def loads(self, packed: bytes) -> Any:
@@ -83,7 +87,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, SecretStr):
         return value.get_secret_value()
     if isinstance(value, Path):
-        return str(value)
+        return str(value) if str(value).isprintable() else bytes(value)  # msgpack's text must be UTF-8
     return value.item() if type(value).__module__ == "numpy" else to_jsonable_python(value)
 
 
@@ -93,7 +97,7 @@ def _restored(kind: Any, value: Any) -> Any:
         return Counter(msgspec.convert(value, dict[str, int]))
     if kind is defaultdict:
         return defaultdict(float, msgspec.convert(value, _AMOUNTS))
-    return kind(value) if kind is Path else kind.model_validate(value)
+    return Path(os.fsdecode(value)) if kind is Path else kind.model_validate(value)
 
 
 _AMOUNTS = dict[str, Amount]

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,7 +81,8 @@ class Publisher:
         self._sinks: dict[str, tuple[_SinkPlan, Delivery]] = {}
         self._emitted: Counter[str] = Counter()
         self._up: set[str | None] = set()  # cameras
-        self._interrupted: list[tuple[str | None, int]] = []  # visits to close: a camera, and up to which seq
+        # The visits to close: of which camera, which of them, and up to which seq.
+        self._interrupted: list[tuple[str | None, Collection[str] | None, int]] = []
         self._closing = threading.Event()
         self._names_checked = False  # against the gallery, at the start and after a repair
         self._next_full_check = self._next_repair = 0.0
@@ -96,7 +97,8 @@ class Publisher:
             self._open_sockets(stack)
             stack.callback(lambda: self._stop_sinks(list(self._sinks)))
             self.reload(self._settings)
-            self.close_visits()
+            if not self._settings.cluster.url:  # joined workers may still be at theirs
+                self.close_visits()
             upkeep = threading.Thread(target=self._run_upkeep, name="journal upkeep", daemon=True)
             upkeep.start()
             stack.callback(upkeep.join)
@@ -109,28 +111,33 @@ class Publisher:
 
     def emit(self, event: Event) -> Event:
         """Numbers, journals and publishes an event, and returns it as it was published."""
-        if "visit" in event:
-            event = {**event, "snapshot": f"/api/visits/{event['visit']}/snapshot"}
+        return self.emit_all([event])[0]
+
+    def emit_all(self, events: Sequence[Event], positions: Mapping[str, int] | None = None) -> list[Event]:
+        """As `Sequencer.record_all` takes them."""
+        if not events:
+            return []
         with self._lock:
-            if event["type"] == "camera_up":
-                self._up.add(event["camera"])
-            elif event["type"] == "camera_down":
-                self._up.discard(event["camera"])
-            event = self._sequencer.record(event)
-            self._socket.send_multipart(
-                [topic_of(event).encode(), msgpack.packb(self._for_subscribers(event))]
-            )
-            self._emitted[event["type"]] += 1
-            for listener in tuple(self._listeners):
-                listener(event)
+            published = self._sequencer.record_all(list(map(_with_snapshot, events)), positions)
+            for event in published:
+                self._publish(event)
         for _, delivery in tuple(self._sinks.values()):
             delivery.wake()
-        return event
+        return published
 
-    def close_visits(self, camera: str | None = None) -> None:
-        """Emits `left` for the open visits of one camera, or of all, after a crash."""
+    @property
+    def is_durable(self) -> bool:
+        """Whether all that was published is in the journal."""
+        return self._sequencer.failure is None
+
+    def open_visits(self) -> list[Event]:
+        """The latest event of each."""
+        return self._sequencer.open_visits()
+
+    def close_visits(self, camera: str | None = None, visits: Collection[str] | None = None) -> None:
+        """Emits `left` for the open visits of one camera, or for those listed, or for all, after a crash."""
         with self._lock:
-            self._interrupted.append((camera, self._sequencer.latest))
+            self._interrupted.append((camera, visits, self._sequencer.latest))
             self._close_interrupted()
 
     def forget(self, person_id: str) -> None:
@@ -174,13 +181,23 @@ class Publisher:
     def statistics(self) -> PublisherStatistics:
         return PublisherStatistics(
             seq=self._sequencer.latest,
-            journal_writable=self._sequencer.failure is None,
+            journal_writable=self.is_durable,
             journal_damaged=bool(self.journal.damage or self.journal.set_aside()),
             not_durable=self._sequencer.not_durable,
             events=dict(self._emitted),
             requests=dict(self._requests.answered),
             sinks={name: delivery.statistics() for name, (_, delivery) in tuple(self._sinks.items())},
         )
+
+    def _publish(self, event: Event) -> None:
+        if event["type"] == "camera_up":
+            self._up.add(event["camera"])
+        elif event["type"] == "camera_down":
+            self._up.discard(event["camera"])
+        self._socket.send_multipart([topic_of(event).encode(), msgpack.packb(self._for_subscribers(event))])
+        self._emitted[event["type"]] += 1
+        for listener in tuple(self._listeners):
+            listener(event)
 
     def _for_subscribers(self, event: Event) -> Event:
         with suppress(StorageError):  # an event without its links is better than none
@@ -191,10 +208,14 @@ class Publisher:
         """If the journal cannot be read, the upkeep calls this again after the repair."""
         with self._lock, suppress(StorageError):
             while self._interrupted:
-                camera, through = self._interrupted[0]
-                for event in self._sequencer.open_visits():
-                    if camera in (None, event["camera"]) and event["seq"] <= through:
-                        self.emit(_interrupted_ending(event))
+                camera, visits, through = self._interrupted[0]
+                endings = [
+                    _interrupted_ending(event)
+                    for event in self._sequencer.open_visits()
+                    if camera in (None, event["camera"]) and event["seq"] <= through
+                    if visits is None or event["visit"] in visits
+                ]
+                self.emit_all(endings)
                 del self._interrupted[0]
 
     def _open_sockets(self, stack: ExitStack) -> None:
@@ -270,8 +291,12 @@ class Publisher:
         return expired
 
 
+def _with_snapshot(event: Event) -> Event:
+    return {**event, "snapshot": f"/api/visits/{event['visit']}/snapshot"} if "visit" in event else event
+
+
 def _interrupted_ending(latest: Event) -> Event:
-    passing = ("seq", "previous", "resembles", "corrected_at", "past")
+    passing = ("seq", "previous", "resembles", "corrected_at", "past", "replayed")
     kept = {key: value for key, value in latest.items() if key not in passing}
     ending = {"outcome": outcome_after(latest), "face_seen": face_seen_by(latest), "reason": "interrupted"}
     return cast(Event, kept | {"type": "left"} | ending)

@@ -41,6 +41,10 @@ def _ratio(text: object) -> object:
 Aspect = Annotated[float, BeforeValidator(_ratio), Field(ge=0.2, le=5)]
 
 
+NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"  # of a worker
+LOCAL = "local"  # the worker that is the supervisor's own machine
+
+
 class Regions(Section):
     zones: tuple[Polygon, ...] = Field((), max_length=50)
     masks: tuple[Polygon, ...] = Field((), max_length=50)
@@ -55,10 +59,11 @@ class CameraSettings(Regions, PasswordSection, PluginSection):
     rotate: float = Field(0, ge=-360, le=360)  # degrees clockwise that set its picture upright
     aspect: Aspect | None = None  # of its view, before `rotate`, where its pixels are not square
     loop: bool = False  # whether a recording starts again when it ends
+    worker: str | None = Field(None, pattern=NAME_PATTERN)  # the one machine of a cluster that may watch it
 
     def connects_like(self, other: "CameraSettings") -> bool:
-        regions = set(Regions.model_fields)
-        return self.model_dump(exclude=regions) == other.model_dump(exclude=regions)
+        keys = {*CameraSettings.model_fields, *self.options, *other.options} - {*Regions.model_fields, "worker"}
+        return self.model_dump(include=keys) == other.model_dump(include=keys)
 
     def address(self, substream: bool = False) -> Address:
         """With the login filled in. A substream that has none of its own shares the main stream's."""

@@ -7,6 +7,7 @@ from platformdirs import user_cache_path, user_data_path
 from pydantic import Field, TypeAdapter, ValidationError, field_validator
 
 from visaged.settings.camera import Cameras, CameraSettings
+from visaged.settings.cluster import ClusterSettings
 from visaged.settings.events import EventSettings
 from visaged.settings.folders import LONGEST_RUNTIME_DIR, default_runtime_dir
 from visaged.settings.http import HttpSettings
@@ -56,6 +57,7 @@ class Settings(Section):
     http: HttpSettings = HttpSettings()
     audit: AuditSettings = AuditSettings()
     setup: SetupSettings = SetupSettings()
+    cluster: ClusterSettings = ClusterSettings()
     cameras: Cameras = ()
     sinks: Sinks = ()
 

@@ -6,7 +6,7 @@ from visaged.settings.section import Location, Section
 
 
 class ServiceSettings(Section):
-    workers: int | None = Field(None, ge=1, le=256)  # by default, the least of cameras, cores and 4
+    workers: int | None = Field(None, ge=0, le=256)  # by default, the least of cameras, cores and 4
     hang_timeout: float = Field(15, ge=3, le=600)  # seconds of silence after which a worker is replaced
 
 

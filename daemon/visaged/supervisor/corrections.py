@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import cast
@@ -54,11 +54,25 @@ class Corrector:
         self.correct(visit, self._gallery.person(person_id) if person_id else None)
 
     def relay(self, event: Event) -> None:
+        self.relay_all([event], lambda events: list(map(self._emit, events)))
+
+    def relay_all(self, events: Iterable[Event], emit_all: Callable[[list[Event]], object]) -> None:
         with self._lock:
-            if event["visit"] not in self._settled:
-                self._emit(event)
-            elif event["type"] == "left":
-                self._emit(event | _verdict(self._settled[event["visit"]]))
+            relayed = []
+            for event in events:
+                if event.get("visit") not in self._settled:
+                    relayed.append(event)
+                elif event["type"] == "left":
+                    relayed.append(event | _verdict(self._settled[event["visit"]]))
+            emit_all(relayed)
+
+    def recall(self, open_visits: Iterable[Event]) -> None:
+        """Takes up the corrections that were made before a restart, from each visit's latest event."""
+        with self._lock:
+            for latest in open_visits:
+                if "corrected_at" in latest:
+                    person = latest.get("person")
+                    self._settled[latest["visit"]] = person and Person(person["id"], person["name"] or "")
 
     def has_settled(self, visit: str) -> bool:
         return visit in self._settled

@@ -39,7 +39,7 @@ _MODULE = "visaged.jobs.runner"
 
 class JobClient:
     def __init__(self, settings: Settings, enqueue: Receiver, wake: Callable[[], None]) -> None:
-        self.process = SupervisedProcess("side", _MODULE, self._receive, lambda _: [self._settings])
+        self.process = SupervisedProcess("side", _MODULE, pickle, self._receive, lambda _: [self._settings])
         self.refit_failure: BaseException | None = None
         self._settings, self._enqueue, self._wake = settings, enqueue, wake
         self._numbers = itertools.count()

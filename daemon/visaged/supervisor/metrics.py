@@ -31,7 +31,7 @@ def exposition(supervisor: Supervisor) -> bytes:
 
 def missing_models(supervisor: Supervisor) -> dict[OptionalModel, str]:
     """What the cameras cannot see, and why. Empty until the engine has loaded."""
-    index = supervisor.workers.gallery_index
+    index = supervisor.gallery_index
     return index.missing if index else {}
 
 
@@ -64,9 +64,9 @@ def _daemon(supervisor: Supervisor) -> Iterator[Metric]:
     yield _single("healthy", "1 while /healthz answers 200.", not supervisor.faults())
     yield _single("settings_current", "0 if the last reload was refused.", supervisor.settings_current)
     yield _single("gallery_people", "People enrolled.", len(supervisor.people))
-    current = supervisor.workers.have(supervisor.gallery_version)
+    current = supervisor.workers_have(supervisor.gallery_version)
     yield _single("gallery_current", "0 while the cameras lack the latest gallery.", current)
-    index = supervisor.workers.gallery_index
+    index = supervisor.gallery_index
     tightening = index.tightening if index else 0
     yield _single("gallery_tightening", "How much closer than usual the enrolled people are.", tightening)
     missing = {model: model in missing_models(supervisor) for model in get_args(OptionalModel)}

@@ -14,10 +14,13 @@ _LIVE = {"cameras", "sinks", "recognition", "snapshots", "service", "setup"}
 _LIVE_EVENT_SETTINGS = {"keep_days", "request_rate", "link_hours"}
 
 
-def check_passwords(settings: Settings) -> None:
+def check_cameras(settings: Settings) -> None:
+    if settings.service.workers == 0 and not settings.cluster.url:
+        raise SettingsError("service.workers: 0 leaves every camera to joined workers, so it needs --cluster")
     for camera in settings.cameras:
         try:
             camera.read_password()
+            settings.cluster.require_worker(camera.worker)
         except SettingsError as error:
             raise SettingsError(f"camera {camera.id}: {error}") from None
 
@@ -25,7 +28,7 @@ def check_passwords(settings: Settings) -> None:
 def reloaded(running: Settings) -> Settings:
     """Reads the settings file again. Settings that need a restart keep their running values."""
     wanted = reconfigure(running)
-    check_passwords(wanted)
+    check_cameras(wanted.model_copy(update={"cluster": running.cluster}))
     events = running.events.model_copy(
         update={key: getattr(wanted.events, key) for key in _LIVE_EVENT_SETTINGS}
     )

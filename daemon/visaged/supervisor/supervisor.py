@@ -7,20 +7,25 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from visaged.configuration import with_stored
 from visaged.errors import InputError, StorageError, VisagedError
-from visaged.events import Person
+from visaged.events import Event, Person
 from visaged.evidence.keeping import Keeping
 from visaged.evidence.store import EvidenceStore
 from visaged.gallery.store import Gallery
 from visaged.jobs import actions
 from visaged.media import Media
 from visaged.plugins import Progress, no_progress
+from visaged.processes.assigned import AssignedCameras
 from visaged.processes.child import BusyError, Ended
 from visaged.processes.messages import (
     Advance,
+    Assignment,
+    FirstCertificate,
+    FittedIndex,
+    ModelSettings,
     ConnectionChange,
     FrameRequest,
     Heartbeat,
@@ -30,7 +35,7 @@ from visaged.processes.messages import (
 from visaged.processes.supervised import SupervisedProcess
 from visaged.processes.tasks import Tasks
 from visaged.publishing.publisher import Publisher
-from visaged.settings.camera import CameraSettings, Regions
+from visaged.settings.camera import LOCAL, CameraSettings, Regions
 from visaged.settings.folders import make_runtime_dir
 from visaged.settings.root import Settings
 from visaged.storage import require_writable
@@ -41,8 +46,11 @@ from visaged.supervisor.health import Health
 from visaged.supervisor.host import forbid_core_dumps, notify, sole_daemon
 from visaged.supervisor.job_client import JobClient, chained
 from visaged.supervisor.regions import DrawnRegions
-from visaged.supervisor.reloading import check_passwords, reloaded, start_sinks
-from visaged.supervisor.worker_pool import WorkerPool
+from visaged.supervisor.reloading import check_cameras, reloaded, start_sinks
+from visaged.supervisor.worker_pool import WorkerPool, most_workers
+
+if TYPE_CHECKING:
+    from visaged.cluster.coordinator import Coordinator
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +68,9 @@ class Supervisor:
         self._tasks = Tasks()
         self.job_client = JobClient(settings, self._enqueue, wake=lambda: self._tasks.put(self._tick))
         self.workers = WorkerPool(self._enqueue)
+        self.cluster: Coordinator | None = None
+        self.gallery_index: FittedIndex | None = None  # the latest that the workers were sent
+        self._cameras = AssignedCameras(settings.data_dir)
         self._progress: Progress = no_progress
         self.gallery_version: int | None = None
         self._gallery_error: str | None = None
@@ -68,7 +79,7 @@ class Supervisor:
 
     def __enter__(self) -> Self:
         settings = self.settings
-        check_passwords(settings)
+        check_cameras(settings)
         forbid_core_dumps()
         with ExitStack() as stack:
             stack.enter_context(sole_daemon(settings.data_dir))
@@ -97,6 +108,8 @@ class Supervisor:
                 self.gallery, self.evidence, self._run_search, self.publisher.repair_journal
             )
             stack.enter_context(self._handover_server())
+            if settings.cluster.url:
+                self.cluster = stack.enter_context(self._coordinator())
             self._assign()
             self._stack = stack.pop_all()
         return self
@@ -115,7 +128,7 @@ class Supervisor:
         self._progress = progress
         while not self.stopping and self.faults():
             self._step()
-            if self.workers.gallery_index is None and (failure := self.job_client.refit_failure):
+            if self.gallery_index is None and (failure := self.job_client.refit_failure):
                 raise failure
             if crashing := [process.name for process in self.processes if process.restarts > 2]:
                 raise BusyError(f"process {crashing[0]} cannot start: the log says why")
@@ -140,11 +153,15 @@ class Supervisor:
         """Why the daemon is unhealthy, if it is. A camera that is down does not count."""
         faults = [f"process {each.name} is not working" for each in self.processes if not each.working]
         faults += self.job_client.faults()
-        if self.workers.gallery_index is None:
+        if self.gallery_index is None:
             faults.append("the gallery is not loaded yet")
         if time.monotonic() - self._ticked > self.settings.service.hang_timeout:
             faults.append("the supervisor is not working")
         return faults
+
+    def workers_have(self, version: int | None) -> bool:
+        """Whether they were sent the index of that version of the gallery."""
+        return self.gallery_index is not None and self.gallery_index.version == version
 
     def camera(self, name: str) -> CameraSettings:
         """Its settings, with any zones and masks that were drawn in the console."""
@@ -173,7 +190,7 @@ class Supervisor:
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
-        return self.workers.frame(FrameRequest(self.camera(camera).id, annotated, max_width, quality))
+        return self._ask(camera, FrameRequest(camera, annotated, max_width, quality))
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
         """Who is in the request's `image`, or in its `camera`'s frame. `method` and `person` are optional."""
@@ -185,6 +202,29 @@ class Supervisor:
         if request.get("camera") is None:
             return check_image(request["image"])
         return chained(self.frame(request["camera"], quality=95), check_image)
+
+    def _ask(self, camera: str, request: object) -> Future[Any]:
+        self.camera(camera)  # raises if there is none
+        if self.cluster and self.cluster.worker_of(camera) != LOCAL:
+            return self.cluster.ask(camera, request)
+        return self.workers.ask(camera, request)
+
+    def _coordinator(self) -> "Coordinator":
+        self.settings.cluster.require_client()
+        from visaged.cluster.coordinator import Coordinator
+        from visaged.cluster.ingest import Host
+
+        self.corrector.recall(self.publisher.open_visits())
+        host = Host(
+            self.publisher,
+            self.evidence,
+            self.corrector.relay_all,
+            self._take,
+            self._note_connection,
+            self._assign_here,
+            self._tasks.put,
+        )
+        return Coordinator(self.settings, host)
 
     def _run_search(self, search: Callable[..., list[str]]) -> list[str]:
         """Not in the uploads lane, where it could wait for minutes."""
@@ -209,17 +249,21 @@ class Supervisor:
         self.job_client.process.keep_running(self.settings.service.hang_timeout)
         for process in self.workers.processes:
             # A worker is silent until it has a gallery index, and the first index may wait for a download.
-            if self.workers.gallery_index or process.child is None:
+            if self.gallery_index or process.child is None:
                 process.keep_running(self.settings.service.hang_timeout)
         try:
             self._follow_gallery()
             failure = self.job_client.refit_failure
         except StorageError as error:
             failure = error
-        if failure and self.workers.gallery_index and str(failure) != self._gallery_error:
+        if failure and self.gallery_index and str(failure) != self._gallery_error:
             log.error("the cameras go on with the previous gallery: %s", failure)
         self._gallery_error = str(failure) if failure else None
         self.evidence.expire()
+        if self._cameras.refresh():
+            self._distribute()
+        if self.cluster:
+            self.cluster.tick()
         if not self.faults():
             notify("WATCHDOG=1")
 
@@ -229,10 +273,17 @@ class Supervisor:
             self.evidence.forget(set(forgotten))
             for person_id in forgotten:
                 self.publisher.forget(person_id)
+            if self.cluster:
+                self.cluster.forget(forgotten)
             self.gallery_version = version
         last_learned = self._loop_gallery.last_learned()
         if gallery_index := self.job_client.fresh_gallery_index(version, last_learned, len(self.people)):
-            self.workers.adopt(gallery_index)
+            if self.gallery_index is None:  # no worker tries again for a model that the job runner lacks
+                self.workers.load(ModelSettings.of(self.settings, without=gallery_index.missing))
+            self.gallery_index = gallery_index
+            self.workers.adopt(gallery_index.packed)
+            if self.cluster:
+                self.cluster.adopt(gallery_index)
 
     def _enqueue(self, process: SupervisedProcess, message: object) -> None:
         self._tasks.put(lambda: self._receive(process, message))
@@ -240,6 +291,16 @@ class Supervisor:
     def _receive(self, process: SupervisedProcess, message: object) -> None:
         if not self.stopping:
             process.note_message(message)
+        if isinstance(message, Ended):
+            for camera in () if self.stopping else self.workers.cameras_of(process):
+                self._receive_own(ConnectionChange(camera, f"its capture worker {message.how}"))
+        else:
+            self._receive_own(message)
+
+    def _receive_own(self, message: object) -> None:
+        (self.cluster.take_local if self.cluster else self._take)(message)
+
+    def _take(self, message: object) -> None:
         match message:
             case Reported(event, portraits):
                 self.evidence.add(event, portraits)
@@ -248,26 +309,38 @@ class Supervisor:
                 self.evidence.add_media(message)
             case OfferedLesson() if not self.corrector.has_settled(message.visit):
                 self.job_client.learn(message)
-            case ConnectionChange():
-                self._connected(message)
+            case ConnectionChange() if event_due := self._note_connection(message):
+                if message.failure:
+                    self.publisher.close_visits(message.camera)
+                self.publisher.emit(event_due)
+            case FirstCertificate(camera, server, certificate):
+                if self._cameras.pin(camera, server, certificate):
+                    self._distribute()
             case Heartbeat():
                 self.health.beat(message)
             case Advance(task, done, total):
                 self._progress(task, done, total)
-            case Ended(how) if not self.stopping:
-                for camera in self.workers.cameras_of(process):
-                    self._connected(ConnectionChange(camera, f"its capture worker {how}"))
 
-    def _connected(self, change: ConnectionChange) -> None:
-        if event := self.health.connected(change):
-            if change.failure:
-                self.publisher.close_visits(change.camera)
-            self.publisher.emit(event)
+    def _note_connection(self, change: ConnectionChange) -> Event | None:
+        """Returns the event that is due, if one is."""
+        self._cameras.note_connection(change.camera, change.substream, change.failure is not None)
+        return self.health.connected(change)
 
     def _assign(self) -> None:
         cameras = [self.regions.applied_to(camera) for camera in self.settings.cameras]
         self.health.keep(camera.id for camera in cameras)
-        self.workers.assign(self.settings, cameras, clips=self.keeping.is_on)
+        self._cameras.configure(cameras)
+        self._distribute()
+
+    def _distribute(self) -> None:
+        whole = Assignment(self.settings.recognition, tuple(self._cameras.by_id.values()), self.keeping.is_on)
+        if self.cluster:
+            self.cluster.assign(whole, most_workers(self.settings))
+        else:
+            self._assign_here(whole)
+
+    def _assign_here(self, assignment: Assignment) -> None:
+        self.workers.assign(assignment, most_workers(self.settings))
 
     def _reload(self) -> None:
         try:
@@ -291,4 +364,5 @@ class Supervisor:
         self.stopping = True
         self.workers.stop(others=[self.job_client.process])
         self._tasks.drain()
-        self.publisher.close_visits()
+        # Joined workers go on with theirs.
+        self.publisher.close_visits(visits=self.cluster.local_visits() if self.cluster else None)

@@ -1,14 +1,15 @@
-"""The capture workers, and which cameras each one serves."""
+"""One machine's capture workers, and which cameras each one serves."""
 
 import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
 
 from visaged.processes.child import BusyError
-from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Stop
+from visaged.processes.messages import WORKER_WIRE, Assignment, ModelSettings, PackedIndex, Stop
 from visaged.processes.supervised import Receiver, SupervisedProcess
-from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
 
 _MODULE = "visaged.worker.worker"
@@ -16,27 +17,48 @@ _MOST_WORKERS_BY_DEFAULT = 4
 _STOP_SECONDS = 1.2  # for the workers to close their visits
 
 
+def most_workers(settings: Settings) -> int:
+    chosen = settings.service.workers
+    return min(len(os.sched_getaffinity(0)), _MOST_WORKERS_BY_DEFAULT) if chosen is None else chosen
+
+
 class WorkerPool:
     def __init__(self, enqueue: Receiver) -> None:
         self.processes: tuple[SupervisedProcess, ...] = ()
-        self.gallery_index: FittedIndex | None = None
         self.worker_of: dict[str, SupervisedProcess] = {}  # by camera
+        self.index: PackedIndex | None = None
         self._enqueue = enqueue
+        self._models: ModelSettings | None = None
         self._assignments: dict[SupervisedProcess, Assignment] = {}
-
-    def have(self, version: int | None) -> bool:
-        """Whether the workers were sent the index of that version of the gallery."""
-        return self.gallery_index is not None and self.gallery_index.version == version
 
     def cameras_of(self, worker: SupervisedProcess) -> list[str]:
         return [camera for camera, own in self.worker_of.items() if own is worker]
 
-    def assign(self, settings: Settings, cameras: Sequence[CameraSettings], clips: bool) -> None:
-        """A camera stays with its worker, and a new one goes to whichever has the fewest."""
-        limit = settings.service.workers or min(len(os.sched_getaffinity(0)), _MOST_WORKERS_BY_DEFAULT)
-        while len(self.processes) < min(limit, len(cameras)):
+    def grow(self, size: int) -> None:
+        while len(self.processes) < size:
             name = f"worker-{len(self.processes) + 1}"
-            self.processes += (SupervisedProcess(name, _MODULE, self._enqueue, self._first_messages),)
+            self.processes += (
+                SupervisedProcess(name, _MODULE, WORKER_WIRE, self._enqueue, self._first_messages),
+            )
+
+    def load(self, models: ModelSettings) -> None:
+        """Call it once, before `adopt`."""
+        self._models = models
+        for worker in self.processes:
+            worker.send(models)
+
+    def adopt(self, index: PackedIndex) -> None:
+        """Workers start on their cameras once they have a gallery index."""
+        is_first, self.index = self.index is None, index
+        for worker in self.processes:
+            worker.send(index)
+            if is_first and worker in self._assignments:
+                worker.send(self._assignments[worker])
+
+    def assign(self, assignment: Assignment, limit: int) -> None:
+        """A camera stays with its worker, and a new one goes to whichever has the fewest."""
+        cameras = assignment.cameras
+        self.grow(min(max(limit, 1), len(cameras)))
         staying = {each.id for each in cameras}
         self.worker_of = {camera: worker for camera, worker in self.worker_of.items() if camera in staying}
         for camera in cameras:
@@ -44,24 +66,17 @@ class WorkerPool:
                 self.worker_of[camera.id] = min(self.processes, key=lambda each: len(self.cameras_of(each)))
         for worker in self.processes:
             own = tuple(each for each in cameras if self.worker_of[each.id] is worker)
-            self._assignments[worker] = Assignment(settings, own, clips)
-            if self.gallery_index:
+            self._assignments[worker] = replace(assignment, cameras=own)
+            if self.index:
                 worker.send(self._assignments[worker])
 
-    def adopt(self, gallery_index: FittedIndex) -> None:
-        """Workers start on their cameras once they have a gallery index."""
-        first, self.gallery_index = self.gallery_index is None, gallery_index
-        for worker in self.processes:
-            for message in self._first_messages(worker) if first else [gallery_index]:
-                worker.send(message)
-
-    def frame(self, request: FrameRequest) -> Future[bytes]:
-        worker = self.worker_of.get(request.camera)
+    def ask(self, camera: str, request: object) -> Future[Any]:
+        worker = self.worker_of.get(camera)
         if worker is None or not worker.working:
-            raise BusyError(f"camera {request.camera} is starting")
+            raise BusyError(f"camera {camera} is starting")
         return worker.ask(request)
 
-    def stop(self, others: Sequence[SupervisedProcess]) -> None:
+    def stop(self, others: Sequence[SupervisedProcess] = ()) -> None:
         """Workers get a moment to close their visits. The `others` are killed meanwhile."""
         deadline = time.monotonic() + _STOP_SECONDS
         children = {process: process.child for process in (*others, *self.processes) if process.child}
@@ -74,4 +89,5 @@ class WorkerPool:
             child.join(deadline)
 
     def _first_messages(self, worker: SupervisedProcess) -> list[object]:
-        return [self.gallery_index, self._assignments[worker]] if self.gallery_index else []
+        assignment = self._assignments.get(worker) if self.index else None
+        return [each for each in (self._models, self.index, assignment) if each]

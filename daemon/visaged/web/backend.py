@@ -34,7 +34,7 @@ class Backend:
         self.setup = SetupEditor(supervisor)
 
         self.gallery = supervisor.gallery
-        self.workers_have = supervisor.workers.have
+        self.workers_have = supervisor.workers_have
         self.rename = partial(rename, supervisor.settings.data_dir)
         self.forget = supervisor.forgetter.forget
 

@@ -2,7 +2,7 @@
 
 import io
 import logging
-import pickle
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,7 +14,10 @@ from visaged.engine import Engine
 from visaged.media import Media
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.pipeline.evidence import EvidenceCollector
-from visaged.processes.messages import CameraProgress, ConnectionChange, OfferedLesson, Reported
+from visaged.certificates import Pin
+from visaged.processes.assigned import AssignedCamera
+from visaged.processes.packing import pack_lesson
+from visaged.processes.messages import CameraProgress, ConnectionChange, FirstCertificate, OfferedLesson, Reported
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recognition.site import Neighbours
 from visaged.records import Face
@@ -39,13 +42,13 @@ def portrait_jpeg(face: Face) -> bytes:
 class CameraSession:
     def __init__(
         self,
-        camera: CameraSettings,
+        camera: AssignedCamera,
         recognition: RecognitionSettings,
         clips: bool,
         engine: Engine,
         gallery_index: GalleryIndex,
         deliver: Callable[[Arrival | Failure], None],
-        send: Callable[[Reported | Media | OfferedLesson | ConnectionChange], None],
+        send: Callable[[object], None],
     ) -> None:
         self.camera = camera
         self._recognition, self._engine, self._gallery_index = recognition, engine, gallery_index
@@ -59,6 +62,7 @@ class CameraSession:
         self._flowing: set[Reader] = set()
         self._gapped: dict[Reader, float] = {}  # each has waited for a keyframe since that stream time
         self._first_versions: dict[str, int] = {}  # the gallery's, when each open visit was first reported
+        self._pins = dict(camera.pins)  # and those that the supervisor has yet to keep
         self._connect(delay=0)
 
     def receive(self, arrival: Arrival, pace: float, too_late: bool) -> None:
@@ -99,15 +103,19 @@ class CameraSession:
             with self._contained():
                 self._report(self._pipeline.adopt(gallery_index))
 
-    def adjust(self, camera: CameraSettings, recognition: RecognitionSettings, clips: bool) -> None:
+    def adjust(self, camera: AssignedCamera, recognition: RecognitionSettings, clips: bool) -> None:
         """Applies settings that need no new connection."""
         self._clips = clips
         if self._pipeline:
             self._evidence.record_clips(clips)
-        if (camera, recognition) != (self.camera, self._recognition):
-            self.camera, self._recognition = camera, recognition
+        old, self.camera = self.camera, camera
+        if (camera.zones, camera.masks, recognition) != (old.zones, old.masks, self._recognition):
+            self._recognition = recognition
             self._end_visits()
-        for reader in self._readers:
+        if camera.pins != old.pins:
+            self._pins = dict(camera.pins)
+        for reader in self._readers if camera != old else ():
+            reader.camera = camera
             reader.retry_now()  # a password's file may have been corrected
 
     def scene(self) -> Scene | None:
@@ -132,9 +140,16 @@ class CameraSession:
 
     def _connect(self, delay: float) -> None:
         streams = (False, True) if self.camera.substream else (False,)
-        self._readers = [Reader(self.camera, substream, self._deliver, delay) for substream in streams]
+        self._readers = [Reader(self.camera, substream, self._deliver, delay, self._trust) for substream in streams]
         self._flowing.clear()
         self._gapped.clear()
+
+    def _trust(self, server: str, certificate: bytes) -> None:
+        """A reader calls it, on its own thread."""
+        first = Pin(ssl.DER_cert_to_PEM_cert(certificate), f"certificates/{server}.pem in the data directory")
+        if (pin := self._pins.setdefault(server, first)) is first:
+            self._send(FirstCertificate(self.camera.id, server, certificate))
+        pin.check(certificate)
 
     def _analyse(self, arrival: Arrival, pace: float) -> None:
         if arrival.reader.substream:
@@ -180,7 +195,7 @@ class CameraSession:
             if report.event["type"] == "left":
                 del self._first_versions[visit]
             if report.lesson and self._recognition.learn:
-                self._send(OfferedLesson(visit, self.camera.id, version, pickle.dumps(report.lesson)))
+                self._send(OfferedLesson(visit, self.camera.id, version, pack_lesson(report.lesson)))
 
     @contextmanager
     def _contained(self) -> Iterator[None]:

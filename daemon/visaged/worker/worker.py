@@ -1,14 +1,14 @@
 """A capture worker: one loop that analyses several cameras' packets in the order of their arrival.
 
-It is sent its settings and the gallery index, and opens neither the gallery nor the journal.
+It is sent its cameras and the gallery index, and reads no data directory.
 """
 
-import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
+from typing import cast
 
 import cv2
 
@@ -19,8 +19,10 @@ from visaged.errors import InputError
 from visaged.faults import WITHOUT, OptionalModel
 from visaged.pipeline.camera import Scene
 from visaged.pipeline.drawing import annotated
-from visaged.processes.child import HEARTBEAT_SECONDS, Parent, Question, run_child
-from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Heartbeat, Stop
+from visaged.processes.child import HEARTBEAT_SECONDS, Parent, run_child
+from visaged.processes.messages import REMOVED, WORKER_WIRE, Loaded, ModelSettings, PackedIndex, Assignment, FrameRequest, Heartbeat, Stop
+from visaged.processes.packing import unpack_index
+from visaged.processes.questions import Question
 from visaged.recognition.emd import solver
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.worker.camera_session import CameraSession
@@ -30,21 +32,13 @@ _IDLE_SLEEP = 0.2  # seconds; waking for each packet of a still scene would cost
 
 
 class Worker:
-    def __init__(
-        self,
-        parent: Parent,
-        inbox: SimpleQueue[object],
-        engine: Engine,
-        gallery_index: GalleryIndex,
-        first: Assignment,
-    ) -> None:
-        self._parent, self._inbox, self._gallery_index = parent, inbox, gallery_index
-        self._engine = engine
+    def __init__(self, parent: Parent, inbox: SimpleQueue[object], engine: Engine) -> None:
+        self._parent, self._inbox, self._engine = parent, inbox, engine
+        self._gallery_index: GalleryIndex  # it comes before any camera does
         self._sessions: dict[str, CameraSession] = {}
         self._pacer = Pacer(time.monotonic())
         self._worst_lag = 0.0
         self._renderer = ThreadPoolExecutor(1, "renderer")
-        self._assign(first)
 
     def run(self) -> None:
         next_beat, message = 0.0, None
@@ -81,10 +75,10 @@ class Worker:
                 self._renderer.submit(self._parent.answer, number, partial(_render, scene, request))
 
     def _assign(self, assignment: Assignment) -> None:
-        cameras, recognition = {each.id: each for each in assignment.cameras}, assignment.settings.recognition
+        cameras, recognition = {each.id: each for each in assignment.cameras}, assignment.recognition
         for name, session in list(self._sessions.items()):
             if name not in cameras:
-                self._sessions.pop(name).close("it was removed from the settings")
+                self._sessions.pop(name).close(REMOVED)
             elif not cameras[name].connects_like(session.camera):
                 self._sessions.pop(name).close("its settings changed")
             else:
@@ -114,22 +108,21 @@ def _render(scene: Scene | None, request: FrameRequest) -> bytes:
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, request.quality])[1].tobytes()
 
 
-def main(parent: Parent) -> None:
+def start(parent: Parent, inbox: SimpleQueue[object]) -> Engine:
+    """Loads the models that the first message names. The rest go to the inbox."""
     solver()  # its import takes a second, which no camera should wait for
+    # A large index is unpacked on the listening thread, beside the analysis.
+    parent.listen(lambda each: inbox.put(unpack_index(each) if isinstance(each, PackedIndex) else each))
+    wanted = cast(ModelSettings, inbox.get())
+    return load_engine(wanted.as_settings(), optional=wanted.optional, calibrated=False)
+
+
+def main(parent: Parent) -> None:
     inbox: SimpleQueue[object] = SimpleQueue()
-    missing: set[OptionalModel] = set()  # the job runner could not get them, so no worker tries again
-
-    def receive(message: object) -> None:
-        if isinstance(message, FittedIndex):  # a large one is unpacked on this thread, beside the analysis
-            missing.update(message.missing)
-            message = pickle.loads(message.pickled)
-        inbox.put(message)
-
-    parent.listen(receive)
-    if isinstance(index := inbox.get(), GalleryIndex) and isinstance(first := inbox.get(), Assignment):
-        engine = load_engine(first.settings, optional=WITHOUT.keys() - missing)
-        Worker(parent, inbox, engine, index, first).run()
+    engine = start(parent, inbox)
+    parent.send(Loaded(engine.models))
+    Worker(parent, inbox, engine).run()
 
 
 if __name__ == "__main__":
-    run_child(main)
+    run_child(main, WORKER_WIRE)

@@ -47,8 +47,7 @@ def connect(url: str, options: TlsOptions, context: SourceContext) -> socket.soc
         raise SourceError(f"TLS failed ({reason}): check the scheme and the port") from None
     try:
         if options.ca_file is None:
-            pin = context.data_dir / "certificates" / f"{host}_{port}.pem"
-            _check_pin(secured.getpeercert(binary_form=True) or b"", pin)
+            context.trust(f"{host}_{port}", secured.getpeercert(binary_form=True) or b"")
     except BaseException:
         secured.close()
         raise
@@ -83,21 +82,6 @@ def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
     except OSError as error:
         raise SourceError(f"ca_file: cannot use {ca_file}: {error.strerror}") from None
     return tls
-
-
-def _check_pin(certificate: bytes, pin: Path) -> None:
-    with storage_errors(pin):
-        if not pin.exists():
-            pin.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic_write(pin, shared=True) as file:  # a stream and its substream may both try
-                file.write(ssl.DER_cert_to_PEM_cert(certificate).encode())
-        trusted = pin.read_text(errors="replace")
-    if "".join(ssl.DER_cert_to_PEM_cert(certificate).split()) not in "".join(trusted.split()):
-        fingerprint = hashlib.sha256(certificate).digest().hex(":").upper()
-        raise SourceError(
-            f"its certificate has changed, so nothing was sent to it. The new one has SHA-256 {fingerprint}. "
-            f"If that is the camera's, accept it by deleting {pin}"
-        )
 
 
 def _tunnel(listener: socket.socket, camera: socket.socket) -> None:
