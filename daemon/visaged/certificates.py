@@ -31,9 +31,10 @@ class CertificateFolder:
         self._path = data_dir / "certificates"
 
     def check(self, server: str, certificate: bytes) -> None:
-        self.keep(server, certificate).check(certificate)
+        self.keep(server, certificate)
+        self.read(server).check(certificate)
 
-    def keep(self, server: str, certificate: bytes) -> Pin:
+    def keep(self, server: str, certificate: bytes) -> None:
         """Unless the server has a pin already."""
         file = self._path / f"{server}.pem"
         with storage_errors(file):
@@ -41,20 +42,22 @@ class CertificateFolder:
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 with atomic_write(file, shared=True) as draft:  # a stream and its substream may both try
                     draft.write(ssl.DER_cert_to_PEM_cert(certificate).encode())
-            return _read(file)
 
-    def pins(self, host: str) -> dict[str, Pin]:
-        """By HOST_PORT. A camera may redirect to any port of its host."""
+    def servers(self) -> dict[str | None, list[str]]:
+        """Those that have a pin, by host. A camera may redirect to any port of its host."""
+        found: dict[str | None, list[str]] = {}
         with storage_errors(self._path):
-            names = [file.name for file in self._path.iterdir()] if self._path.exists() else []
-            servers = (name.removesuffix(".pem") for name in names if name.endswith(".pem"))
-            return {each: _read(self._path / f"{each}.pem") for each in servers if host_of(each) == host}
+            for file in self._path.iterdir() if self._path.exists() else ():
+                if file.suffix == ".pem":
+                    found.setdefault(host_of(file.stem), []).append(file.stem)
+        return found
+
+    def read(self, server: str) -> Pin:
+        file = self._path / f"{server}.pem"
+        with storage_errors(file):
+            return Pin(file.read_text(errors="replace"), str(file).encode(errors="replace").decode())
 
 
 def host_of(server: str) -> str | None:
     host, _, port = server.rpartition("_")
     return host if port.isdecimal() else None
-
-
-def _read(file: Path) -> Pin:
-    return Pin(file.read_text(errors="replace"), str(file).encode(errors="replace").decode())

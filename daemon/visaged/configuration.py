@@ -44,6 +44,14 @@ def configure(config: Path | None, **overrides: Any) -> Settings:
     return with_stored(settings)
 
 
+def configure_worker(config: Path | None, **overrides: Any) -> Settings:
+    """For `visaged worker`, which opens no data directory."""
+    settings = load_settings(config, **overrides)
+    if os.geteuid() == 0:
+        atexit.register(hand_back, settings.cache_dir)
+    return _with_plugins_checked(settings, settings.data_dir)
+
+
 def reconfigure(settings: Settings, **overrides: Any) -> Settings:
     """Reads the same file again, under the same overrides and then these."""
     wanted = load_settings(settings.origin.file, **settings.origin.overrides | overrides)

@@ -38,8 +38,9 @@ class Engine:
     @property
     def models(self) -> dict[str, str]:
         """The name of each, by which two machines are known to see alike."""
-        optional = {kind: type(model).__name__ for kind in WITHOUT if (model := getattr(self, kind))}
-        return {"detector": self.detector.name, "features": self.extractor.name, **optional}
+        optional = {"bodies": self.bodies, "liveness": self.liveness}
+        loaded = {kind: type(model).__name__ for kind, model in optional.items() if model is not None}
+        return {"detector": self.detector.name, "features": self.extractor.name, **loaded}
 
 
 def load_detector(settings: Settings, progress: Progress = no_progress) -> Detector:

@@ -1,4 +1,4 @@
-"""What a pipeline has done, for metrics and benchmarks."""
+"""What a pipeline or a worker has done, for metrics and benchmarks."""
 
 import time
 from collections import Counter, defaultdict
@@ -28,3 +28,18 @@ class PipelineStats:
         taken = replace(self)
         vars(self).update(vars(PipelineStats()))
         return taken
+
+
+@dataclass(frozen=True)
+class WorkerSummary:
+    """A machine of a cluster, for the console and the metrics."""
+
+    name: str
+    up: bool
+    cores: int | None  # that it may use; None while it is down
+    load: float  # the share of those cores that the analysis of its cameras takes
+    cameras: list[str]
+    gallery_current: bool
+    held: int  # events that it has yet to see journalled
+    dropped: int  # events for which it had no room
+    skew: float  # seconds by which its clock is ahead

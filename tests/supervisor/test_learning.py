@@ -13,7 +13,6 @@ from visaged.jobs import actions
 from visaged.processes.assigned import AssignedCamera
 from visaged.processes.messages import OfferedLesson
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 from visaged.settings.root import Settings
 from visaged.supervisor import job_client

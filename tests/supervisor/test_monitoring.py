@@ -17,12 +17,12 @@ ALERTS = ROOT / "config" / "alerts.yml"
 VARIABLES = {"$instance": ".*", "$camera": ".*", "$__rate_interval": "1m", "$__range": "1m"}
 
 
-@pytest.fixture
-def unit(tmp_path):
+@pytest.fixture(params=["visaged.service", "visaged-worker.service"])
+def unit(request, tmp_path):
     """The unit as shipped, but for the program's path, which `verify` wants to exist."""
-    text = (ROOT / "systemd" / "visaged.service").read_text()
-    (tmp_path / "visaged.service").write_text(text.replace("/opt/visaged/bin/visaged", sys.executable))
-    return tmp_path / "visaged.service"
+    text = (ROOT / "systemd" / request.param).read_text()
+    (tmp_path / request.param).write_text(text.replace("/opt/visaged/bin/visaged", sys.executable))
+    return tmp_path / request.param
 
 
 def test_systemd_accepts_the_unit(unit):

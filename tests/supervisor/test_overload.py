@@ -49,9 +49,7 @@ def running(engine, server):
     cameras = tuple(AssignedCamera(**dict(camera)) for camera in settings.cameras)
     inbox.put(GalleryIndex.fit([], engine.calibration, 0.003))
     inbox.put(Assignment(settings.recognition, cameras, clips=False))
-    loop = threading.Thread(
-        target=worker.Worker(SimpleNamespace(send=send), inbox, engine).run
-    )
+    loop = threading.Thread(target=worker.Worker(SimpleNamespace(send=send), inbox, engine).run)
     loop.start()
     try:
         wait_for(lambda: all(camera.counts["analysed"] for camera in health.cameras()))

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from visaged.journal.clock import uptime
 from visaged.media import Media
-from visaged.processes.messages import Heartbeat, Reported
-
+from visaged.processes.messages import ConnectionChange, Heartbeat, Reported
 
 
 class SupervisorClock:
     def __init__(self) -> None:
         self._offset: float | None = None  # from `uptime` to the supervisor's Unix time
-        self._latest: dict[str, float] = {}  # the time of each open visit's latest event
+        self._latest: dict[
+            tuple[str | None, str], float
+        ] = {}  # each open visit's latest time, by camera and id
 
     def observe(self, asked: float, reading: float) -> None:
         """Takes a reading that was asked for at that `uptime`, and has just come.
@@ -36,15 +37,20 @@ class SupervisorClock:
         match message:
             case Reported(event):
                 # A correction of the offset must not put a visit's events out of order.
-                moment = max(round(event["time"] - skew, 3), self._latest.pop(event["visit"], 0))
+                visit = event["camera"], event["visit"]
+                moment = max(round(event["time"] - skew, 3), self._latest.pop(visit, 0))
                 if event["type"] != "left":
-                    self._latest[event["visit"]] = moment
+                    self._latest[visit] = moment
                 return replace(message, event={**event, "time": moment})
+            case ConnectionChange(failure=str(), substream=False):
+                # Its process may have died with visits open.
+                self._latest = {key: each for key, each in self._latest.items() if key[0] != message.camera}
             case Media(span=span):
                 return message._replace(span=span._replace(start=span.start - skew, end=span.end - skew))
             case Heartbeat(cameras):
                 shifted = {
-                    name: replace(each, newest=each.newest and each.newest - skew) for name, each in cameras.items()
+                    name: replace(each, newest=each.newest and each.newest - skew)
+                    for name, each in cameras.items()
                 }
                 return replace(message, cameras=shifted)
         return message

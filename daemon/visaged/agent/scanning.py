@@ -1,104 +1,120 @@
-"""Takes recordings from the cluster's queue, and scans them in a process that gives way to the cameras."""
+"""Takes jobs from the queue of `scan --cluster`, and runs each in a process that gives way to the cameras."""
 
 import asyncio
-import logging
 from contextlib import suppress
+from uuid import uuid4
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
-from nats.js.errors import APIError, NoStreamResponseError
+from nats.errors import NoRespondersError
 
-from visaged.agent.link import Link
-from visaged.agent.watch import Watch
+from visaged.agent.cameras import AgentCameras
+from visaged.agent.uplink import UNANSWERED, Uplink
 from visaged.cluster import streams
 from visaged.cluster.connection import REQUEST_SECONDS, together
-from visaged.cluster.protocol import BEAT_SECONDS, WIRE
-from visaged.cluster.scans import TAKERS, result_subject
-from visaged.errors import SourceError, VisagedError
+from visaged.cluster.parts import deliver
+from visaged.cluster.protocol import STATUS_SECONDS, WIRE, from_worker
+from visaged.errors import SourceError
 from visaged.processes.child import Child, Ended
-from visaged.processes.messages import WORKER_WIRE, ScanRequest
-from visaged.processes.questions import BusyError
-from visaged.processes.wire import MessageError
+from visaged.processes.messages import WORKER_WIRE
 
-log = logging.getLogger(__name__)
-
-_MODULE = "visaged.worker.scanning"
-_ATTEMPTS = 3  # of a recording whose process dies
-_WAIT_SECONDS = 5.0  # for a job; the process is let go after so long without one
+_MODULE = "visaged.scan_queue.process"
+_ATTEMPTS = 3  # of a job whose process dies
+_WAIT_SECONDS = 5.0  # for a job; a process is let go after so long without one
 
 
-class Scanning:
-    def __init__(self, link: Link, watch: Watch) -> None:
-        self._link, self._watch = link, watch
-        self._child: Child | None = None
-        self._digest: str | None = None  # of the index that the child has
-        self._jobs = 0
+class _ScanProcess:
+    """It is sent a job as bytes, and answers with the bytes of each step, and then with empty ones."""
 
-    async def keep_taking(self, nats: Client) -> None:
-        asking = asyncio.Lock()  # one request at a time, so that the workers take turns
+    def __init__(self, cameras: AgentCameras) -> None:
+        self.steps = asyncio.Queue[object]()
+        self._cameras, loop = cameras, asyncio.get_running_loop()
+        self._digest: str | None = None  # of the index that it has
+
+        def receive(message: object) -> None:
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(self.steps.put_nowait, message)
+
+        self.child = Child(_MODULE, WORKER_WIRE, receive)
+        self.child.send(cameras.model_settings)
+
+    def begin(self, job: bytes) -> None:
+        if (index := self._cameras.index) and index.digest != self._digest:
+            self._digest = index.digest
+            self.child.send(index)
+        self.child.send(job)
+
+
+class ScanTaker:
+    """For one connection. A job that it does not finish, JetStream gives to another worker."""
+
+    def __init__(self, nats: Client, uplink: Uplink, cameras: AgentCameras) -> None:
+        self._nats, self._uplink, self._cameras = nats, uplink, cameras
+        self._idle: list[_ScanProcess] = []
+        self._fetching = asyncio.Lock()  # one request at a time, so that the workers take turns
+
+    async def run(self) -> None:
         try:
-            await together(*(self._take(nats, asking) for _ in range(self._watch.cores)))
+            await together(*(self._keep_taking() for _ in range(self._cameras.cores)))
         finally:
-            self._dismiss_child()
+            self._dismiss_idle()
 
-    async def _take(self, nats: Client, asking: asyncio.Lock) -> None:
-        jetstream = nats.jetstream(timeout=REQUEST_SECONDS)
-        queue = await jetstream.pull_subscribe_bind(durable=TAKERS, stream=streams.SCANS)
+    async def _keep_taking(self) -> None:
+        jetstream = self._nats.jetstream(timeout=REQUEST_SECONDS)
+        queue = await jetstream.pull_subscribe_bind(durable=streams.SCANNERS, stream=streams.SCANS)
         while True:
             try:
-                async with asking:
-                    while not (self._link.session and self._watch.index):
-                        await asyncio.sleep(BEAT_SECONDS)
+                async with self._fetching:
+                    while not (self._uplink.session and self._cameras.index):
+                        await asyncio.sleep(STATUS_SECONDS)
                     (job,) = await queue.fetch(1, _WAIT_SECONDS)
-                await together(self._do(nats, job), _keep_claim(job))
+                await together(self._do(job), _keep_claim(job))
             except TimeoutError:
-                if not self._jobs:
-                    self._dismiss_child()
-            except (APIError, NoStreamResponseError):
-                await asyncio.sleep(BEAT_SECONDS)
+                self._dismiss_idle()
+            except UNANSWERED:
+                await asyncio.sleep(STATUS_SECONDS)
 
-    async def _do(self, nats: Client, job: Msg) -> None:
-        result: object
-        self._jobs += 1
-        try:
-            if not isinstance(request := WIRE.loads(job.data), ScanRequest):
-                raise MessageError("it is no recording")
-            result = await asyncio.wrap_future(self._ready_child().ask(request))
-        except BusyError as error:
-            if job.metadata.num_delivered < _ATTEMPTS:
-                await job.nak()
-                return
-            result = SourceError(f"on worker {self._link.name}, {error}")
-        except (VisagedError, RuntimeError) as error:
-            result = SourceError(f"worker {self._link.name} cannot scan it: {error}")
-        finally:
-            self._jobs -= 1
-        with suppress(NoStreamResponseError):  # no one waits for it
-            subject = result_subject(self._link.name, job.subject)
-            await streams.publish(nats.jetstream(timeout=REQUEST_SECONDS), subject, WIRE.dumps(result))
+    async def _do(self, job: Msg) -> None:
+        # The last token tells one attempt's steps from another's.
+        subject = from_worker(self._uplink.name, "scans", *job.subject.split(".")[-2:], uuid4().hex)
+        with suppress(NoRespondersError):  # the scan has ended
+            if await deliver(self._nats, subject, b"") and (how := await self._run(job.data, subject)):
+                if job.metadata.num_delivered < _ATTEMPTS:
+                    await job.nak()
+                    return
+                failure = SourceError(f"its process on worker {self._uplink.name} {how}")
+                await deliver(self._nats, subject, WIRE.dumps(failure))
         await job.ack()
 
-    def _ready_child(self) -> Child:
-        def receive(message: object) -> None:
-            if isinstance(message, Ended) and self._child is child:
-                self._child = None
+    async def _run(self, job: bytes, subject: str) -> str | None:
+        """Returns how its process died, if it did. An empty message asks whether the job is still wanted."""
+        process, is_free = self._idle.pop() if self._idle else _ScanProcess(self._cameras), False
+        try:
+            process.begin(job)
+            while True:
+                step: object = None
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(STATUS_SECONDS):
+                        step = await process.steps.get()
+                if isinstance(step, Ended):
+                    return step.how
+                is_free = step == b""
+                if is_free or not await deliver(
+                    self._nats, subject, step if isinstance(step, bytes) else b""
+                ):
+                    return None
+        finally:
+            if is_free:
+                self._idle.append(process)
+            else:
+                process.child.kill()
 
-        if (child := self._child) is None:
-            child = self._child = Child(_MODULE, WORKER_WIRE, receive)
-            child.send(self._watch.model_settings)
-            self._digest = None
-        if (index := self._watch.index) and index.digest != self._digest:
-            self._digest = index.digest
-            child.send(index)
-        return child
-
-    def _dismiss_child(self) -> None:
-        if child := self._child:
-            self._child = None
-            child.kill()
+    def _dismiss_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().child.kill()
 
 
 async def _keep_claim(job: Msg) -> None:
     while True:
-        await asyncio.sleep(BEAT_SECONDS)
+        await asyncio.sleep(STATUS_SECONDS)
         await job.in_progress()

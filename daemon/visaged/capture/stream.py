@@ -142,7 +142,9 @@ def _copied(data: "av.Packet[av.VideoStream]") -> "av.Packet[av.VideoStream]":
 
 
 @contextmanager
-def open_stream(camera: CameraSettings, substream: bool = False, trust: Trust | None = None) -> Iterator[Stream]:
+def open_stream(
+    camera: CameraSettings, substream: bool = False, trust: Trust | None = None
+) -> Iterator[Stream]:
     address = camera.address(substream)
     opener = functools.partial(
         open_container, timeout=(OPEN_TIMEOUT, READ_TIMEOUT), hwaccel=_hardware(camera.hardware_decoder)

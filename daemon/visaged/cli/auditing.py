@@ -20,6 +20,7 @@ from visaged.storage import is_read_only
 # By the name of the command's function. None is for those that neither change nor list what is stored.
 _ACTIONS: dict[str, Action | None] = {
     **dict.fromkeys(("demo", "run", "discover", "doctor", "keygen", "scan", "stills", "sets", "visits")),
+    "worker": None,
     **dict.fromkeys(("people", "pictures", "history", "events", "console", "token_list", "audit"), "view"),
     **dict.fromkeys(("enroll", "import"), "enrol"),
     **dict.fromkeys(("forget", "remove_picture", "remove_learned"), "erase"),

@@ -33,12 +33,13 @@ from visaged.cli.people import (
 from visaged.cli.run import run
 from visaged.cli.scan import scan
 from visaged.cli.tokens import token_add, token_list, token_revoke
+from visaged.cli.worker import worker
 from visaged.errors import VisagedError
 from visaged.parallel import disable_thread_pools
 from visaged.processes.quiet import silence_pillow
 
 # In the order of `--help`. Each takes the settings as its first argument.
-_DAEMON = (demo, run, discover, doctor, console)
+_DAEMON = (demo, run, worker, discover, doctor, console)
 _GALLERY = (enroll, people, pictures, remove_picture, remove_learned, rename, forget, export, import_)
 _OTHERS = (scan, check, events, history, audit, correct, keygen, calibrate)
 
@@ -50,7 +51,9 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (*_DAEMON, *_GALLERY, *_OTHERS):
-    app.command(command.__name__.strip("_").replace("_", "-"))(with_settings(command))
+    app.command(command.__name__.strip("_").replace("_", "-"))(
+        with_settings(command, uses_data=command is not worker)
+    )
 _evaluate = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=True)
 for experiment in (stills, sets, visits):
     _evaluate.command()(with_settings(experiment))

@@ -12,6 +12,10 @@ from typer import Option
 from visaged.errors import SettingsError
 
 Json = Annotated[bool, Option("--json", help="Print JSON lines, and nothing else, on standard output.")]
+Cluster = Annotated[
+    str | None,
+    Option(metavar="URL", help="The NATS server of a cluster, such as tls://hub.example.org:4222."),
+]
 
 _PANEL = "Common options"
 
@@ -35,7 +39,7 @@ def _common(
     """`with_settings` adds this signature to each command's."""
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+def with_settings(command: Callable[..., None], uses_data: bool = True) -> Callable[..., None]:
     """Gives a command the common options, passes it the settings as its first argument, and audits it."""
     common = inspect.signature(_common).parameters
     _, *own = inspect.signature(command).parameters.values()
@@ -43,13 +47,14 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         from visaged.cli.auditing import run_audited
-        from visaged.configuration import configure
+        from visaged.configuration import configure, configure_worker
 
         for name, value in arguments.items():
             for each in value if isinstance(value, list) else [value]:
                 if isinstance(each, int | float) and not abs(each) < 2**63:  # NaN fails this too
                     raise SettingsError(f"{name.strip('_').replace('_', ' ')}: the number is out of range")
-        run_audited(command, configure(**{name: arguments.pop(name) for name in common}), arguments)
+        load = configure if uses_data else configure_worker
+        run_audited(command, load(**{name: arguments.pop(name) for name in common}), arguments)
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common.values())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from visaged.cli.options import Cluster
 from visaged.cli.output import progress_bars, remarks
 from visaged.errors import SourceError
 
@@ -36,6 +37,7 @@ def run(
     metrics: Annotated[
         str | None, Option(metavar="HOST:PORT", help="A second port, with only /metrics and /healthz.")
     ] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Watch the cameras and publish who arrives."""
     from visaged.configuration import reconfigure
@@ -45,6 +47,7 @@ def run(
         cameras=cameras_at(source),
         events={"endpoint": events, "requests": requests},
         http={"listen": http, "metrics": metrics},
+        cluster={"url": cluster},
     )
     with daemon(settings) as (supervisor, link):
         with progress_bars() as progress:

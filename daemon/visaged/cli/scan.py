@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from visaged.cli.options import Json
+from visaged.cli.options import Cluster, Json
 from visaged.cli.output import counted, printable, progress_bars, remarks
 from visaged.errors import InputError, SettingsError
 
@@ -42,11 +42,13 @@ def scan(
     learn: Annotated[
         bool, Option("--learn", help="Keep views of sure visits in the gallery, as the daemon does.")
     ] = False,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Run recordings as fast as possible, and print their events, or where one face shows."""
     from visaged.cli.scan_output import ScanOutput
     from visaged.cli.times import parse_time
+    from visaged.configuration import reconfigure
     from visaged.engine import load_engine
     from visaged.gallery import learning
     from visaged.gallery.fitting import load_gallery_index
@@ -55,11 +57,16 @@ def scan(
     from visaged.recordings.evidence_folder import EvidenceFolder
     from visaged.recordings.findings import Finding, Problem
     from visaged.recordings.photo import PhotoSearch
-    from visaged.recordings.scanner import Scanner, streams_in
+    from visaged.recordings.scanner import Scanner, news_in, streams_in
     from visaged.recordings.tree import videos_in
     from visaged.storage import require_writable
     from visaged.supervisor.regions import DrawnRegions
 
+    if cluster:
+        settings = reconfigure(settings, cluster={"url": cluster})
+        settings.cluster.require_client()
+    if annotate and cluster:
+        raise InputError("--annotate writes one copy in one place, so it cannot go with --cluster")
     if annotate:
         _check_annotate(annotate, paths)
     if camera and camera not in [each.id for each in settings.cameras]:
@@ -96,7 +103,11 @@ def scan(
         streams = streams_in(files, recognition.visit_gap, began, prefer_name, progress)
         output.describe(streams)
         scanner = Scanner(engine, index, recognition, cameras, camera, folder, annotate, progress)
-        for item in scanner.scan(streams):
+        if cluster:
+            from visaged.scan_queue.submitter import ClusterScan
+
+            spread = cleanup.enter_context(ClusterScan(settings.cluster, scanner, sends_index=bool(search)))
+        for item in news_in(spread.steps(streams)) if cluster else scanner.scan(streams):
             output.add(item)
             if isinstance(item, Finding) and item.lesson:
                 origin = LessonOrigin(item.event["visit"], item.camera_id, index.version)

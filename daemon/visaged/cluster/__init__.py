@@ -1,1 +1,1 @@
-"""Workers on other machines: what is said over NATS, and the supervisor's end of it. docs/cluster.md."""
+"""What a supervisor needs to take workers from other machines. Nothing imports it on one machine."""

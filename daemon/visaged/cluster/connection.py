@@ -12,7 +12,7 @@ from nats.aio.client import Client
 
 from visaged.cluster.protocol import to_worker
 from visaged.errors import SettingsError
-from visaged.settings.service import ClusterSettings
+from visaged.settings.cluster import ClusterSettings
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +21,8 @@ FAILURES = (errors.Error, OSError)  # a timeout is one of the second
 _RETRY_SECONDS = 0.5
 
 
-class Complaints:
-    """Logs a fault that repeats only once."""
+class WarningLog:
+    """Logs a fault once, however often it repeats."""
 
     def __init__(self) -> None:
         self._logged: set[str] = set()
@@ -40,9 +40,9 @@ class Connector:
     def __init__(self, settings: ClusterSettings, name: str, user: str) -> None:
         """Raises `SettingsError` for files that cannot be read. `user` is for settings that name none."""
         self.address = settings.server
-        self.complaints = Complaints()
+        self.warnings = WarningLog()
         self._settings, self._name, self._user = settings, name, user
-        self._options()
+        self._options()  # so that a fault shows at the start
 
     async def keep_serving(self, serve: Callable[[Client], Coroutine[Any, Any, None]], patient: bool) -> None:
         """Runs `serve` on one connection after another, until it returns.
@@ -56,12 +56,12 @@ class Connector:
                 patient = True
                 if await _until_closed(serve(nats), closed):
                     return
-                self.complaints.add(f"the connection to NATS at {self.address} broke")
+                self.warnings.add(f"the connection to NATS at {self.address} broke")
             except (*FAILURES, SettingsError) as error:
-                complaint = f"NATS at {self.address}: {_explained(error)}"
+                warning = f"NATS at {self.address}: {_explained(error)}"
                 if not patient and _is_refusal(error):
-                    raise SettingsError(complaint) from None
-                self.complaints.add(complaint)
+                    raise SettingsError(warning) from None
+                self.warnings.add(warning)
             finally:
                 with suppress(*FAILURES):
                     async with asyncio.timeout(0.5):  # across a partition, it would wait for the peer
@@ -74,7 +74,7 @@ class Connector:
 
         async def on_error(error: Exception) -> None:
             if nats.is_connected and not isinstance(error, errors.StaleConnectionError | OSError):
-                self.complaints.add(f"NATS at {self.address}: {_explained(error)}")
+                self.warnings.add(f"NATS at {self.address}: {_explained(error)}")
 
         await nats.connect(
             self.address,
@@ -94,7 +94,7 @@ class Connector:
         user, password = settings.login()
         if password is not None:
             options |= {"user": user or self._user, "password": password}
-        if self.address.startswith("tls:"):
+        if self.address.startswith("tls:") or settings.ca_file:
             try:
                 options["tls"] = ssl.create_default_context(cafile=settings.ca_file)
             except OSError as error:
@@ -117,7 +117,7 @@ async def _until_closed(work: Coroutine[Any, Any, None], closed: asyncio.Event) 
     return True
 
 
-async def together(*works: Coroutine[Any, Any, None]) -> None:
+async def together(*works: Coroutine[Any, Any, object]) -> None:
     """Runs them until the first ends, and raises what that one did."""
     tasks = [asyncio.create_task(work) for work in works]
     try:

@@ -38,7 +38,7 @@ class Placement:
         return loads
 
     def place(self, cameras: Iterable[str], cores: Mapping[str, int]) -> None:
-        """The dearest first, each where it leaves the lowest load."""
+        """The costliest first, each where it leaves the lowest load."""
         loads, cost = self.loads(cores), self._costs()
         for camera in sorted(cameras, key=cost, reverse=True):
             worker = self.owners[camera] = _roomiest(loads, cores, cost(camera))
@@ -53,9 +53,11 @@ class Placement:
         to one that has nothing to do.
         """
         loads, cost = self.loads(cores), self._costs()
+        if max(loads.values()) <= _UNEVEN * min(loads.values()):
+            return
         idle = {worker for worker, load in loads.items() if not load}
         for camera in sorted(free, key=lambda each: (each in in_use, -cost(each))):
-            source = self.owners.get(camera)
+            source = self.owners.get(camera, "")
             if source not in cores or now - self._moved.get(camera, -math.inf) < _REST:
                 continue
             target = _roomiest(loads, cores, cost(camera))

@@ -2,25 +2,24 @@
 
 A worker may publish only under visaged.from.NAME and subscribe only under visaged.to.NAME, which is how the
 server keeps one worker from another's passwords. A session lasts while both keep their connections to NATS.
+Each begins afresh: the supervisor sends the whole state, and the worker all that was not yet journalled.
 """
 
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta
 
-from visaged.processes.messages import FOR_WORKERS, Assignment, Heartbeat, PackedIndex
+from visaged.processes.messages import WORKER_MESSAGES, Assignment, Heartbeat, PackedIndex
 from visaged.processes.wire import Amount, Wire
 
 RELEASE = version("visaged")
-BEAT_SECONDS = 1.0
-# After its last renewal of its lease, a worker keeps its free cameras for the first, and others wait for the
-# second.
-HOLD_SECONDS, LEASE_SECONDS = 5.0, 7.0
+STATUS_SECONDS = 1.0  # between a worker's statuses, and between renewals of its lease
+HOLD_SECONDS = 5.0  # after the last renewal, for which a worker keeps its free cameras
+LEASE_SECONDS = 7.0  # after which the server ends the lease, so that they may move
 
-# Each is delivered in order, and waits for no other.
-UpLane = Literal["reports", "answers", "clips"]
+Lane = Literal["reports", "answers", "clips"]  # each is delivered in order, and waits for no other
 Number = Annotated[int, Meta(ge=0, le=2**62)]
 
 
@@ -41,8 +40,7 @@ def sender_of(subject: str) -> str:
 
 @dataclass(frozen=True)
 class Hello:
-    """Asks for a new session."""
-
+    session: Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]  # a new one
     release: str
     models: dict[str, str]
     cores: Annotated[int, Meta(ge=1, le=256)]  # that it may use
@@ -53,8 +51,7 @@ class Hello:
 
 @dataclass(frozen=True)
 class Welcome:
-    session: str
-    taken: Number  # the highest number of its letters so far, in this run or an earlier one
+    taken: Number  # the highest number of a report under its name so far
     clock: Amount  # the supervisor's, in Unix seconds
 
 
@@ -64,19 +61,20 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Status:
+class WorkerStatus:
     session: str
-    share: Number  # the revision that it has applied
+    revision: Number  # of the assignment that it has applied
     index: str | None
     held: Number  # events that are not confirmed yet
     dropped: Number  # events for which it had no room
     skew: Annotated[float, Meta(ge=-1e12, le=1e12)]  # seconds by which its clock is ahead
     heartbeats: list[Heartbeat]  # of its processes, since the last status
+    is_leaving: bool = False  # it has ended its visits, and will send nothing more
 
 
 @dataclass(frozen=True)
-class Receipt:
-    confirmed: Number  # its letters up to this one are journalled
+class StatusReply:
+    confirmed: Number  # its reports up to this one are journalled
     clock: Amount
 
 
@@ -89,8 +87,8 @@ class NoSession:
 
 
 @dataclass(frozen=True)
-class Letter:
-    """A message that its worker holds until it is confirmed, since NATS has it only in memory."""
+class NumberedReport:
+    """A capture worker's message. It is held until it is confirmed, since NATS has it only in memory."""
 
     number: Number
     produced: Amount  # by the supervisor's clock
@@ -98,42 +96,34 @@ class Letter:
 
 
 @dataclass(frozen=True)
-class Letters:
-    erasures: Number  # the revision that they were checked against
-    letters: list[Letter]
+class ReportBatch:
+    reports: list[NumberedReport]
+
+
+# Orders to a worker, beside a `PackedIndex` and questions.
 
 
 @dataclass(frozen=True)
-class Leaving:
-    """A worker's last letter. It has ended its visits."""
+class ForgottenPeople:
+    """The first order of a session. The worker sends no report before it."""
 
-
-# To a worker.
-
-
-@dataclass(frozen=True)
-class Erasures:
-    """The first message of a session. The worker sends no letter before it."""
-
-    revision: Number
-    people: list[str]  # the ids of all who were ever forgotten
-    confirmed: Number
+    ids: list[str]  # of all who were ever forgotten
 
 
 @dataclass(frozen=True)
-class Share:
+class AssignmentUpdate:
     revision: Number
     assignment: Assignment
 
 
 @dataclass(frozen=True)
-class IndexChange:
+class IndexDifference:
     base: str  # the digest of the index to which it applies
     changed: PackedIndex  # with only the rows that differ
     removed: list[str]
 
     @classmethod
-    def between(cls, old: PackedIndex, new: PackedIndex) -> "IndexChange":
+    def between(cls, old: PackedIndex, new: PackedIndex) -> Self:
         rows = {person: row for person, row in new.rows.items() if old.rows.get(person) != row}
         return cls(old.digest, PackedIndex(new.digest, new.head, rows), list(old.rows.keys() - new.rows))
 
@@ -145,6 +135,7 @@ class IndexChange:
 
 
 WIRE = Wire(
-    *FOR_WORKERS,
-    *(Hello, Welcome, Refusal, Status, Receipt, NoSession, Letters, Leaving, Erasures, Share, IndexChange),
+    *WORKER_MESSAGES,
+    *(Hello, Welcome, Refusal, WorkerStatus, StatusReply, NoSession, ReportBatch),
+    *(ForgottenPeople, AssignmentUpdate, IndexDifference),
 )

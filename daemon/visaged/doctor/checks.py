@@ -16,7 +16,7 @@ from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.plugins import Progress, plugin_options
 from visaged.publishing.sockets import guarded_context, listening
-from visaged.settings.camera import CameraSettings
+from visaged.settings.camera import LOCAL, CameraSettings
 from visaged.settings.folders import make_runtime_dir
 from visaged.settings.listener import listening_socket
 from visaged.settings.password import PasswordSection
@@ -101,6 +101,9 @@ class Doctor:
         finding.summary = f"free: {listed}"
 
     def _camera(self, camera: CameraSettings, finding: Finding) -> None:
+        if camera.worker not in (None, LOCAL):
+            finding.summary = f"not tried, since its video is to stay with worker {camera.worker}"
+            return
         CameraCheck(camera, self._settings, self._seconds, self._engine, self._abandoned).run(finding)
 
 

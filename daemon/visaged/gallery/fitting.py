@@ -12,7 +12,7 @@ from visaged.events import Person
 from visaged.gallery.store import FeatureRow, Gallery
 from visaged.parallel import on_all_cores
 from visaged.plugins import Detector, Progress, no_progress
-from visaged.recognition.gallery_index import Enrolled, GalleryIndex
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex, Projection
 from visaged.records import Floats, Pixels, crop_of
 from visaged.settings.root import Settings
 
@@ -20,11 +20,17 @@ _SAVED_AT_ONCE = 200  # pictures; an interrupted change of engine goes on where 
 
 
 def load_gallery_index(
-    gallery: Gallery, engine: Engine, settings: Settings, progress: Progress = no_progress
+    gallery: Gallery,
+    engine: Engine,
+    settings: Settings,
+    progress: Progress = no_progress,
+    projection: Projection | None = None,
 ) -> GalleryIndex:
     version = gallery.version()  # read first: a change made meanwhile must make the index count as stale
     enrolled = load_enrolled(gallery, engine, progress, learned=True)
-    return GalleryIndex.fit(enrolled, engine.calibration, settings.recognition.false_name_rate, version)
+    return GalleryIndex.fit(
+        enrolled, engine.calibration, settings.recognition.false_name_rate, version, projection
+    )
 
 
 def load_enrolled(

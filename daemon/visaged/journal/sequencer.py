@@ -149,7 +149,9 @@ class Sequencer:
         try:
             while self._waiting:
                 batch = list(islice(self._waiting, WRITE_BATCH))
-                written += self.journal.write(batch, self._positions if len(batch) == len(self._waiting) else None)
+                written += self.journal.write(
+                    batch, self._positions if len(batch) == len(self._waiting) else None
+                )
                 for _ in batch:
                     self._waiting.popleft()
             self._positions = {}

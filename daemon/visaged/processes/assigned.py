@@ -1,7 +1,8 @@
 """Cameras as a worker is given them: with all that it would otherwise read from the supervisor's files."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -66,19 +67,22 @@ class AssignedCameras:
         return self._read(name for name, each in self._settings.items() if host in _tls_hosts(each))
 
     def _read(self, names: Iterable[str]) -> bool:
-        fresh = {name: self._assigned(self._settings[name]) for name in names}
+        servers = cache(self._folder.servers)  # listed once, and only for a camera that uses TLS
+        fresh = {name: self._assigned(self._settings[name], servers) for name in names}
         changed = {name: camera for name, camera in fresh.items() if camera != self.by_id.get(name)}
         self.by_id |= changed
         return bool(changed)
 
-    def _assigned(self, camera: CameraSettings) -> AssignedCamera:
+    def _assigned(
+        self, camera: CameraSettings, servers: Callable[[], dict[str | None, list[str]]]
+    ) -> AssignedCamera:
         values: dict[str, Any] = {key: getattr(camera, key) for key in CameraSettings.model_fields}
         values |= camera.options | {"reloads": self._reloads, "pins": {}}
         try:
             password = camera.read_password()
             values["resolved_password"] = None if password is None else SecretStr(password)
             for host in _tls_hosts(camera):
-                values["pins"] |= self._folder.pins(host)
+                values["pins"] |= {each: self._folder.read(each) for each in servers().get(host, ())}
         except (SettingsError, StorageError) as error:
             values["unreadable"] = str(error)
         return AssignedCamera.model_construct(**values)
@@ -86,7 +90,9 @@ class AssignedCameras:
 
 def _tls_hosts(camera: CameraSettings) -> set[str]:
     addresses = [Address.parse(url.get_secret_value()) for url in (camera.url, camera.substream) if url]
-    return {urlsplit(str(each)).hostname or "" for each in addresses if each.host and each.scheme.endswith("s")}
+    return {
+        urlsplit(str(each)).hostname or "" for each in addresses if each.host and each.scheme.endswith("s")
+    }
 
 
 def _has_files(camera: CameraSettings) -> bool:

@@ -37,8 +37,10 @@ class ModelSettings:
         return cls(settings.models, settings.cache_dir, settings.engine, settings.provider, choices, optional)
 
     def as_settings(self) -> Settings:
-        values: dict[str, Any] = {key: getattr(self, key) for key in ("models", "cache_dir", "engine", "provider")}
-        return Settings.model_construct(**values, **self.choices, data_dir=None, runtime_dir=None)
+        values: dict[str, Any] = {
+            key: getattr(self, key) for key in ("models", "cache_dir", "engine", "provider")
+        }
+        return Settings.model_construct(**values | self.choices | {"data_dir": None, "runtime_dir": None})
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,7 @@ WORKER_MESSAGES = (
     *(Loaded, FirstCertificate, Reported, Media, OfferedLesson, ConnectionChange, Heartbeat),
 )
 WORKER_WIRE = Wire(*WORKER_MESSAGES)
+
 
 # To and from the job runner. Its jobs are functions, so these are pickled. It never leaves this machine.
 

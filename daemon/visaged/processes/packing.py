@@ -128,7 +128,9 @@ def unpack_lesson(packed: bytes) -> Lesson:
 
 
 def _encoded(record: object) -> bytes:
-    return msgpack.encode(record, enc_hook=lambda each: dict(each) if isinstance(each, BaseModel) else each.item())
+    return msgpack.encode(
+        record, enc_hook=lambda each: dict(each) if isinstance(each, BaseModel) else each.item()
+    )
 
 
 def _bytes(values: NDArray[Any]) -> bytes:

@@ -22,7 +22,9 @@ FirstMessages = Callable[["SupervisedProcess"], list[object]]  # gives what each
 class SupervisedProcess:
     """The supervisor's loop drives it. Other threads may read it, and `ask`."""
 
-    def __init__(self, name: str, module: str, codec: Codec, enqueue: Receiver, first_messages: FirstMessages) -> None:
+    def __init__(
+        self, name: str, module: str, codec: Codec, enqueue: Receiver, first_messages: FirstMessages
+    ) -> None:
         self.name = name
         self.restarts = 0
         self.child: Child | None = None

@@ -74,7 +74,9 @@ class Wire:
         except (msgspec.DecodeError, TypeError, ValueError, RecursionError) as error:
             raise MessageError(f"it is malformed: {str(error)[:200]!r}") from None
         if isinstance(message, _Raised):
-            return next((each for each in _ERRORS if each.__name__ == message.kind), RuntimeError)(message.text)
+            return next((each for each in _ERRORS if each.__name__ == message.kind), RuntimeError)(
+                message.text
+            )
         return message
 
 

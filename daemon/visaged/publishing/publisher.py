@@ -130,6 +130,9 @@ class Publisher:
         """Whether all that was published is in the journal."""
         return self._sequencer.failure is None
 
+    def unwritten(self) -> list[Event]:
+        return self._sequencer.unwritten()
+
     def open_visits(self) -> list[Event]:
         """The latest event of each."""
         return self._sequencer.open_visits()

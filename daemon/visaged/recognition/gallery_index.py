@@ -93,10 +93,11 @@ class GalleryIndex:
         calibration: Calibration | None,
         false_name_rate: float,
         version: int = 0,
+        projection: Projection | None = None,
     ) -> Self:
         enrolled = [each for each in enrolled if len(each.features)]
         views = [each.views for each in enrolled]
-        projection = Projection.fit(views, calibration)
+        projection = projection or Projection.fit(views, calibration)
         entries, impostors, anchors = {}, {}, {}
         for row, (each, own) in enumerate(zip(enrolled, views, strict=True)):
             entries[each.person.id] = Entry(row, strength(own), len(own) <= _FEW_PHOTOS)

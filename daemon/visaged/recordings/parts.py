@@ -49,7 +49,7 @@ class Part:
     stream: list[Segment]
     first: int
     stop: int  # the first segment of the next part
-    coverage: _Coverage
+    coverage: _Coverage = field(default_factory=_Coverage)
 
     @property
     def is_superseded(self) -> bool:

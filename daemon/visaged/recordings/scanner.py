@@ -1,9 +1,10 @@
 """Runs streams of recordings through the pipeline, on all cores."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol
 
 from visaged.engine import Engine
 from visaged.errors import SourceError
@@ -17,7 +18,6 @@ from visaged.pipeline.evidence import EvidenceCollector
 from visaged.pipeline.recording import packets_of
 from visaged.plugins import Progress, no_progress
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.recordings.evidence_folder import EvidenceFolder
 from visaged.recordings.findings import Finding, FoundVisit, Problem
 from visaged.recordings.joining import streams_of
 from visaged.recordings.parts import Entered, HandedOver, Lull, Part, Placed, Step, parts_of
@@ -43,6 +43,26 @@ def streams_in(
     return streams_of(segments, gap, start)
 
 
+def news_in(played: Iterable[tuple[Part, Iterable[Step]]]) -> Iterator[Finding | Problem]:
+    """Leaves out what two parts both found."""
+    for part, steps in played:
+        for item, is_news in part.taken(steps):
+            if is_news:
+                yield item
+            else:
+                discard_evidence(item)
+
+
+def discard_evidence(item: Finding | Problem) -> None:
+    if isinstance(item, Finding) and item.visit:
+        for file in item.visit.files.values():
+            file.unlink()
+
+
+class EvidenceSaver(Protocol):
+    def save(self, visit: FoundVisit, media: Mapping[MediaKind, bytes]) -> dict[MediaKind, Path]: ...
+
+
 @dataclass(frozen=True)
 class Scanner:
     engine: Engine
@@ -50,20 +70,17 @@ class Scanner:
     recognition: RecognitionSettings
     cameras: Sequence[CameraSettings] = ()  # one whose `url` is a file lends it its zones and framing
     camera_id: str | None = None  # and this one lends them to all
-    evidence: EvidenceFolder | None = None
+    evidence: EvidenceSaver | None = None
     annotate: Path | None = None  # for a stream of one file
     progress: Progress = no_progress
 
     def scan(self, streams: Iterable[list[Segment]]) -> Iterator[Finding | Problem]:
         """In the order of the streams, so that the result does not depend on which ends first."""
         parts = (part for stream in streams for part in parts_of(stream))
-        for part, steps in streamed(lambda part: _PartScan(self, part).steps(), parts):
-            for item, is_news in part.taken(steps):
-                if is_news:
-                    yield item
-                elif isinstance(item, Finding) and item.visit:
-                    for file in item.visit.files.values():
-                        file.unlink()
+        return news_in(streamed(self.steps, parts))
+
+    def steps(self, part: Part) -> Iterator[Step]:
+        return _PartScan(self, part).steps()
 
     def camera_of(self, path: str) -> CameraSettings | None:
         own = (

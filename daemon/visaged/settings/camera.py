@@ -62,7 +62,10 @@ class CameraSettings(Regions, PasswordSection, PluginSection):
     worker: str | None = Field(None, pattern=NAME_PATTERN)  # the one machine of a cluster that may watch it
 
     def connects_like(self, other: "CameraSettings") -> bool:
-        keys = {*CameraSettings.model_fields, *self.options, *other.options} - {*Regions.model_fields, "worker"}
+        keys = {*CameraSettings.model_fields, *self.options, *other.options} - {
+            *Regions.model_fields,
+            "worker",
+        }
         return self.model_dump(include=keys) == other.model_dump(include=keys)
 
     def address(self, substream: bool = False) -> Address:

@@ -26,6 +26,7 @@ def exposition(supervisor: Supervisor) -> bytes:
     """In the text format, version 0.0.4."""
     cameras, stats = supervisor.health.cameras(), supervisor.publisher.statistics()
     families = [*_daemon(supervisor), *_processes(supervisor), *_cameras(cameras), *_publisher(stats)]
+    families += _cluster(supervisor)
     return generate_latest(SimpleNamespace(collect=lambda: families))
 
 
@@ -73,6 +74,27 @@ def _daemon(supervisor: Supervisor) -> Iterator[Metric]:
     yield _by(
         "model", "model_missing", "1 if the daemon runs without this model, for want of its file.", missing
     )
+
+
+def _cluster(supervisor: Supervisor) -> Iterator[Metric]:
+    """docs/cluster.md lists these."""
+    if (cluster := supervisor.cluster) is None:
+        return
+    workers = cluster.summaries()
+    yield _single("cluster_connected", "1 while the supervisor is connected to NATS.", cluster.is_connected)
+    yield _single("cluster_rejected_total", "Messages that were malformed, and ignored.", cluster.rejected)
+    for name, key, meaning in (
+        ("worker_up", "up", "1 while it is joined."),
+        ("worker_cores", "cores", "The cores that it may use."),
+        ("worker_load_ratio", "load", "The share of them that its cameras take."),
+        ("worker_gallery_current", "gallery_current", "0 while it lacks the latest gallery index."),
+        ("worker_held_events", "held", "Events that it has yet to see journalled."),
+        ("worker_dropped_events_total", "dropped", "Events for which it had no room."),
+        ("worker_clock_skew_seconds", "skew", "By how much its clock is ahead of the supervisor's."),
+    ):
+        yield _by("worker", name, meaning, {each.name: getattr(each, key) for each in workers})
+    rows = (((each.name, camera), 1) for each in workers for camera in each.cameras)
+    yield _family("worker_camera", "1 for each camera of each worker.", rows, "worker", "camera")
 
 
 def _processes(supervisor: Supervisor) -> Iterator[Metric]:

@@ -23,12 +23,12 @@ from visaged.processes.child import BusyError, Ended
 from visaged.processes.messages import (
     Advance,
     Assignment,
+    ConnectionChange,
     FirstCertificate,
     FittedIndex,
-    ModelSettings,
-    ConnectionChange,
     FrameRequest,
     Heartbeat,
+    ModelSettings,
     OfferedLesson,
     Reported,
 )

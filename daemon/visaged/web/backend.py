@@ -24,6 +24,7 @@ class Backend:
         self.faults = supervisor.faults
         self.missing_models = partial(missing_models, supervisor)
         self.metrics = partial(exposition, supervisor)
+        self.cluster = supervisor.cluster
         self.submit = supervisor.job_client.submit
 
         self.camera = supervisor.camera

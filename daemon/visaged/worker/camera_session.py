@@ -9,19 +9,23 @@ from contextlib import contextmanager
 from PIL import Image
 
 from visaged.capture.reader import RECORDING_ENDED, Arrival, Failure, Reader
+from visaged.certificates import Pin
 from visaged.detection.mounting import Mounting
 from visaged.engine import Engine
-from visaged.media import Media
 from visaged.pipeline.camera import Pipeline, Scene
 from visaged.pipeline.evidence import EvidenceCollector
-from visaged.certificates import Pin
 from visaged.processes.assigned import AssignedCamera
+from visaged.processes.messages import (
+    CameraProgress,
+    ConnectionChange,
+    FirstCertificate,
+    OfferedLesson,
+    Reported,
+)
 from visaged.processes.packing import pack_lesson
-from visaged.processes.messages import CameraProgress, ConnectionChange, FirstCertificate, OfferedLesson, Reported
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recognition.site import Neighbours
 from visaged.records import Face
-from visaged.settings.camera import CameraSettings
 from visaged.settings.recognition import RecognitionSettings
 from visaged.stats import PipelineStats
 from visaged.visits.visit import Report
@@ -140,7 +144,9 @@ class CameraSession:
 
     def _connect(self, delay: float) -> None:
         streams = (False, True) if self.camera.substream else (False,)
-        self._readers = [Reader(self.camera, substream, self._deliver, delay, self._trust) for substream in streams]
+        self._readers = [
+            Reader(self.camera, substream, self._deliver, delay, self._trust) for substream in streams
+        ]
         self._flowing.clear()
         self._gapped.clear()
 

@@ -16,11 +16,20 @@ from visaged.capture.pixels import whole
 from visaged.capture.reader import Arrival, Failure
 from visaged.engine import Engine, load_engine
 from visaged.errors import InputError
-from visaged.faults import WITHOUT, OptionalModel
 from visaged.pipeline.camera import Scene
 from visaged.pipeline.drawing import annotated
 from visaged.processes.child import HEARTBEAT_SECONDS, Parent, run_child
-from visaged.processes.messages import REMOVED, WORKER_WIRE, Loaded, ModelSettings, PackedIndex, Assignment, FrameRequest, Heartbeat, Stop
+from visaged.processes.messages import (
+    REMOVED,
+    WORKER_WIRE,
+    Assignment,
+    FrameRequest,
+    Heartbeat,
+    Loaded,
+    ModelSettings,
+    PackedIndex,
+    Stop,
+)
 from visaged.processes.packing import unpack_index
 from visaged.processes.questions import Question
 from visaged.recognition.emd import solver

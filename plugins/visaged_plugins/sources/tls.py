@@ -4,7 +4,6 @@ Python does the TLS, because FFmpeg cannot pin a certificate that has expired or
 camera's often does.
 """
 
-import hashlib
 import select
 import socket
 import ssl
@@ -14,10 +13,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from visaged.errors import SourceError
-from visaged.files import atomic_write
 from visaged.plugins import OPEN_TIMEOUT, SourceContext
 from visaged.settings.section import Location, Section
-from visaged.storage import storage_errors
 
 _CONNECT_TIMEOUT = 6.0  # seconds, and again for the handshake
 _DEFAULT_PORTS = {"http": 80, "https": 443, "rtsp": 554, "rtsps": 322, "rtmp": 1935, "rtmps": 443}

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from visaged.access.sessions import SESSION_SECONDS
 from visaged.access.tokens import Role
 from visaged.faults import OptionalModel
+from visaged.stats import WorkerSummary
 from visaged.web.api.common import Daemon
 from visaged.web.guard import Caller, caller_of, cookie_name
 
@@ -23,6 +24,11 @@ async def _caller(request: Request) -> Caller:
 SignedIn = Annotated[Caller, Depends(_caller)]
 
 
+class ClusterStatus(BaseModel):
+    connected: bool = Field(description="Whether the supervisor is connected to NATS.")
+    workers: list[WorkerSummary]
+
+
 class Status(BaseModel):
     actor: str = Field(description="The name of the token that asked.")
     role: Role
@@ -30,6 +36,7 @@ class Status(BaseModel):
     engine: str
     people: int
     cameras: list[str]
+    cluster: ClusterStatus | None = Field(description="Null on one machine.")
     faults: list[str] = Field(description="Why the daemon is unhealthy, as in /healthz.")
     missing_models: dict[OptionalModel, str] = Field(description="What it cannot see without each, and why.")
     gallery_current: bool = Field(description="False while the cameras have yet to take the latest change.")
@@ -38,7 +45,7 @@ class Status(BaseModel):
 
 @router.get("/status")
 def get_status(daemon: Daemon, caller: SignedIn) -> Status:
-    settings = daemon.settings()
+    settings, cluster = daemon.settings(), daemon.cluster
     return Status(
         actor=caller.token.name,
         role=caller.token.role,
@@ -46,6 +53,9 @@ def get_status(daemon: Daemon, caller: SignedIn) -> Status:
         engine=settings.engine,
         people=daemon.gallery.count(),
         cameras=[camera.id for camera in settings.cameras],
+        cluster=ClusterStatus(connected=cluster.is_connected, workers=cluster.summaries())
+        if cluster
+        else None,
         faults=daemon.faults(),
         missing_models=daemon.missing_models(),
         gallery_current=daemon.workers_have(daemon.gallery.version()),

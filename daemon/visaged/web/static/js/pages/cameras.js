@@ -4,12 +4,14 @@ import { get, keepFresh } from "../api.js";
 import { arrange, empty, fill, h, heading } from "../dom.js";
 import { timeline } from "../parts/timeline.js";
 import { cameraState, liveView } from "../parts/view.js";
+import { workerCards } from "../parts/workers.js";
 import { counted, sentence } from "../words.js";
 
 export async function camerasPage({ signal }) {
   const summary = h("span");
   const notes = h("div.stack.tight");
   const wall = h("div.wall");
+  const workers = h("section.stack.tight");
   const tiles = new Map();
   const nothing = empty("camera", "No camera yet",
     "Four steps lead from here to a first name: a camera, its picture, a person and an alert.",
@@ -34,6 +36,7 @@ export async function camerasPage({ signal }) {
     const warnings = [...status.faults, ...Object.values(status.missing_models)];
     fill(notes, warnings.map((warning) => h("p.note.notice", `${sentence(warning)}.`)));
     notes.hidden = !warnings.length;
+    fill(workers, workerCards(status.cluster)).hidden = !status.cluster;
     arrange(wall, cameras.length ? cameras.map(tile) : [nothing]);
   }
 
@@ -51,5 +54,6 @@ export async function camerasPage({ signal }) {
       h("section.stack.tight",
         h("div.row.spread", h("h2", "Latest visits"), h("a", { href: "#/visits" }, "See all")),
         latest.element)),
+    workers,
   ];
 }

@@ -19,34 +19,32 @@ from visaged.processes.messages import (
     ConnectionChange,
     Loaded,
     ModelSettings,
-    OfferedLesson,
     PackedIndex,
     Reported,
 )
-from visaged.processes.pool import WorkerPool, most_workers
 from visaged.processes.supervised import Receiver, SupervisedProcess
 from visaged.settings.root import Settings
+from visaged.supervisor.worker_pool import WorkerPool, most_workers
 
 log = logging.getLogger(__name__)
 
 CUT_OFF = "its worker was cut off, and gave it up"
 
 
-class Watch:
+class AgentCameras:
     """One thread drives it. `enqueue` must bring each process's message to `receive`, on that thread."""
 
     def __init__(
-        self, settings: Settings, lease: Lease, clips: bool, enqueue: Receiver, report: Callable[[object], None]
+        self, settings: Settings, lease: Lease, enqueue: Receiver, report: Callable[[object], None]
     ) -> None:
         self.cores = most_workers(settings) or 1
-        self.models: dict[str, str] | None = None  # once a process has loaded them
         self.model_settings = ModelSettings.of(settings)
-        self.index: PackedIndex | None = None
+        self.models: dict[str, str] | None = None  # once a process has loaded them
         self.visits: dict[str, str] = {}  # the camera of each that is open
-        self.pool = WorkerPool(enqueue, fewest=1)
+        self.pool = WorkerPool(enqueue)
+        self.pool.grow(1)
         self.pool.load(self.model_settings)
-        self._lease, self._clips, self._report = lease, clips, report
-        self._hang_timeout = settings.service.hang_timeout
+        self._settings, self._lease, self._report = settings, lease, report
         self._assignment: Assignment | None = None
         self._term: int | None = None  # of the lease under which it was given
         self._given_up: dict[str, float] = {}  # when each camera ceased to be this machine's, in Unix seconds
@@ -54,18 +52,21 @@ class Watch:
         self._states: dict[tuple[str, bool], ConnectionChange] = {}  # by camera, and whether of its substream
 
     @property
-    def cameras(self) -> list[str]:
-        self.enforce_lease()
+    def index(self) -> PackedIndex | None:
+        return self.pool.index
+
+    def watched(self) -> list[str]:
+        self._enforce_lease()
         return list(self.pool.worker_of)
 
-    def assign(self, assignment: Assignment, term: int | None) -> None:
+    def assign(self, assignment: Assignment, term: int) -> None:
+        self._enforce_lease()
         self._term = term
-        self._apply(replace(assignment, clips=assignment.clips and self._clips), time.time())
-        self.enforce_lease()
+        self._apply(replace(assignment, clips=assignment.clips and self._settings.cluster.clips), time.time())
+        self._enforce_lease()
 
     def adopt(self, index: PackedIndex) -> None:
-        self.index = index
-        self.pool.send_index(index)
+        self.pool.adopt(index)
 
     def ask(self, request: Any) -> Future[Any]:
         return self.pool.ask(request.camera, request)
@@ -74,31 +75,22 @@ class Watch:
         for change in self._states.values():
             self._report(change)
 
-    def enforce_lease(self) -> None:
-        assignment, term = self._assignment, self._lease.term
-        if assignment is None or (term is not None and term == self._term):
-            return
-        if free := [camera.id for camera in assignment.cameras if not camera.worker]:
-            log.warning("the lease has lapsed, so these cameras are given up: %s", ", ".join(free))
-            # A process that was suspended finds that out late.
-            lapsed = time.time() - max(0, uptime() - self._lease.lapsed)
-            self._apply(replace(assignment, cameras=tuple(each for each in assignment.cameras if each.worker)), lapsed)
-            self._cut_off.update(free)
-
     def tick(self) -> None:
-        self.enforce_lease()
+        self._enforce_lease()
         for process in self.pool.processes:
-            process.keep_running(self._hang_timeout)
+            process.keep_running(self._settings.service.hang_timeout)
             if self.models is None and process.restarts > 1:
                 raise ModelError("the capture worker cannot start: the log says why")
 
     def receive(self, process: SupervisedProcess, message: object, is_stopping: bool) -> None:
         if not is_stopping:
             process.note_message(message)
-        self.enforce_lease()
+        self._enforce_lease()
         match message:
             case Loaded(models):
-                self.models = models
+                if self.models not in (None, models) and process.child:
+                    process.child.kill("loaded other models than the supervisor was told of")
+                self.models = self.models or models
             case Ended(how):
                 for camera in [] if is_stopping else self.pool.cameras_of(process):
                     self._connected(ConnectionChange(camera, f"its capture worker {how}"))
@@ -106,19 +98,33 @@ class Watch:
                 self._connected(message)
             case Reported(event):
                 visit, camera = event["visit"], event["camera"] or ""
-                if event["type"] == "appeared" and event["time"] < self._given_up.get(camera, math.inf):
+                if event["type"] == "appeared" and self._was_ours(camera, event["time"]):
                     self.visits[visit] = camera
                 if visit in self.visits:  # or else it is another worker's to report
                     self._report(message)
                 if event["type"] == "left":
                     self.visits.pop(visit, None)
-            case Media(span=(camera, start, _)):
-                if start < self._given_up.get(camera, math.inf):
-                    self._report(message)
-            case OfferedLesson() if message.camera in self._given_up:
+            case Media(visit, span=span) if visit not in self.visits and not self._was_ours(
+                span.camera, span.start
+            ):
                 pass
             case _:
                 self._report(message)
+
+    def _was_ours(self, camera: str, moment: float) -> bool:
+        return moment < self._given_up.get(camera, math.inf)
+
+    def _enforce_lease(self) -> None:
+        assignment = self._assignment
+        if assignment is None or self._lease.term == self._term:
+            return
+        if free := [camera.id for camera in assignment.cameras if not camera.worker]:
+            log.warning("the lease has lapsed, so these cameras are given up: %s", ", ".join(free))
+            lapsed = time.time() - max(0, uptime() - self._lease.lapsed)  # a suspended process learns it late
+            self._apply(
+                replace(assignment, cameras=tuple(each for each in assignment.cameras if each.worker)), lapsed
+            )
+            self._cut_off.update(free)
 
     def _apply(self, assignment: Assignment, now: float) -> None:
         cameras = {camera.id for camera in assignment.cameras}
