@@ -1,4 +1,4 @@
-"""One cluster with real NATS, set up as docs/cluster.md says. The tests run in order, each from where the last ended."""
+"""One cluster, set up as docs/cluster.md says. Each test goes on from where the last one ended."""
 
 import asyncio
 import json
@@ -61,7 +61,7 @@ def site(tmp_path_factory, models, with_resident, clips):
 
 
 def api(site, path):
-    token = Tokens(site.daemon.visaged.data_dir).console()
+    token = Tokens(site.daemon.visaged.data_dir).console.read()
     headers = {"Authorization": f"Bearer {token}"}
     return httpx.get(site.daemon.url + path, headers=headers, trust_env=False, timeout=PATIENCE)
 
@@ -76,7 +76,7 @@ def workers(site):
 
 
 def as_visitor(site, work):
-    """Runs `work` on a connection with the login of a worker that has not joined, and collects the server's errors."""
+    """Runs `work` with the login of a worker that has not joined. It is given the server's errors too."""
     campus, errors = site.campus, []
 
     async def connected():
@@ -131,8 +131,8 @@ def test_a_worker_that_differs_is_refused_and_malformed_messages_harm_nothing(si
                 await client.publish(f"visaged.from.visitor.{subject}", junk, "visaged.to.visitor.nowhere")
         return [
             await hello(msgpack.packb([2, "Hello", {}])),
-            await hello(WIRE.dumps(Hello(uuid4().hex, "0.0.1", models, 1, None, [], []))),
-            await hello(WIRE.dumps(Hello(uuid4().hex, RELEASE, models, 1, None, [], []))),
+            await hello(WIRE.dumps(Hello(uuid4().hex, 0, "0.0.1", models, 1, None, [], []))),
+            await hello(WIRE.dumps(Hello(uuid4().hex, 0, RELEASE, models, 1, None, [], []))),
         ]
 
     wire, release, other_models = as_visitor(site, work)

@@ -1,6 +1,7 @@
 """A worker's lease, and its sessions with its supervisor."""
 
 import asyncio
+import itertools
 import logging
 from collections import deque
 from concurrent.futures import Future
@@ -82,7 +83,8 @@ class Uplink:
     """It outlasts its connections."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.lease = name, Lease(name, uuid4().hex)
+        self._run, self._attempts = uuid4().hex, itertools.count()
+        self.name, self.lease = name, Lease(name, self._run)
         self.outbox, self.clock = Outbox(), SupervisorClock()
         self.heartbeats: deque[Heartbeat] = deque()  # for the next status
         self.has_reports = asyncio.Event()
@@ -153,20 +155,17 @@ class Uplink:
 
     async def _join(self, nats: Client, cameras: WatchedCameras, term: int) -> None:
         """Returns when the session ends."""
-        session, digest = uuid4().hex, _digest(cameras)
-        orders = await nats.subscribe(to_worker(self.name, "orders", session))
+        visits = dict.fromkeys([*cameras.visits, *(event["visit"] for event in self.outbox.events())])
+        state = _digest(cameras), cameras.watched(), list(visits)[:_MOST_CLAIMS]
+        hello = Hello(self._run, next(self._attempts), RELEASE, cameras.models or {}, cameras.cores, *state)
+        orders = await nats.subscribe(to_worker(self.name, "orders", hello.session))
         try:
-            watched = cameras.watched()
-            visits = list(dict.fromkeys([*cameras.visits, *(each["visit"] for each in self.outbox.events())]))
-            hello = Hello(
-                session, RELEASE, cameras.models or {}, cameras.cores, digest, watched, visits[:_MOST_CLAIMS]
-            )
             if isinstance(welcome := await self.request(nats, "hello", hello), Welcome):
                 log.info("joined as %s", self.name)
                 self._warnings.clear()
                 self.outbox.rewind(welcome.taken)
                 cameras.repeat_states()
-                self.session = _Session(self, nats, cameras, session, term)
+                self.session = _Session(self, nats, cameras, hello.session, term)
                 await self.session.run(orders)
         finally:
             self.session = None

@@ -16,6 +16,9 @@ from visaged.settings.cluster import ClusterSettings
 
 log = logging.getLogger(__name__)
 
+# The client starts TLS in a way that makes asyncio say this whenever the server hangs up.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received()" not in str(record.msg))
+
 REQUEST_SECONDS = 3.0
 FAILURES = (errors.Error, OSError)  # a timeout is one of the second
 _RETRY_SECONDS = 0.5
@@ -45,7 +48,7 @@ class Connector:
         self._options()  # so that a fault shows at the start
 
     async def keep_serving(self, serve: Callable[[Client], Coroutine[Any, Any, None]], patient: bool) -> None:
-        """Runs `serve` on one connection after another, until it returns.
+        """Runs `serve` on one connection after another, until it is cancelled.
 
         Unless `patient`, a refused login or certificate raises, if there has been no connection yet.
         """
@@ -54,9 +57,8 @@ class Connector:
             try:
                 await self._connect(nats, closed)
                 patient = True
-                if await _until_closed(serve(nats), closed):
-                    return
-                self.warnings.add(f"the connection to NATS at {self.address} broke")
+                await together(serve(nats), closed.wait())
+                raise errors.ConnectionClosedError
             except (*FAILURES, SettingsError) as error:
                 warning = f"NATS at {self.address}: {_explained(error)}"
                 if not patient and _is_refusal(error):
@@ -69,10 +71,14 @@ class Connector:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _connect(self, nats: Client, closed: asyncio.Event) -> None:
+        is_made = False
+
         async def on_close() -> None:
             closed.set()
 
         async def on_error(error: Exception) -> None:
+            if not is_made:
+                raise error  # or the client would try again in silence, for two minutes
             if nats.is_connected and not isinstance(error, errors.StaleConnectionError | OSError):
                 self.warnings.add(f"NATS at {self.address}: {_explained(error)}")
 
@@ -88,6 +94,7 @@ class Connector:
             error_cb=on_error,
             **self._options(),
         )
+        is_made = True
 
     def _options(self) -> dict[str, Any]:
         settings, options = self._settings, dict[str, Any]()
@@ -102,19 +109,6 @@ class Connector:
                     f"cluster.ca_file: cannot use {settings.ca_file}: {error.strerror}"
                 ) from None
         return options
-
-
-async def _until_closed(work: Coroutine[Any, Any, None], closed: asyncio.Event) -> bool:
-    """Whether the work ended before the connection did."""
-    working, closing = asyncio.create_task(work), asyncio.create_task(closed.wait())
-    try:
-        await asyncio.wait([working, closing], return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        await cancel(working, closing)
-    if working.cancelled():
-        return False
-    working.result()
-    return True
 
 
 async def together(*works: Coroutine[Any, Any, object]) -> None:
@@ -150,6 +144,8 @@ def _explained(error: Exception) -> str:
         return "it does not offer TLS, so nothing was sent to it"
     if "authorization violation" in str(error).lower():
         return "it refuses the user or the password"
+    if isinstance(error, errors.ConnectionClosedError):
+        return "the connection broke"
     if isinstance(error, ConnectionRefusedError):
         return "connection refused"
     return "no answer" if isinstance(error, TimeoutError) else str(error).removeprefix("nats: ")

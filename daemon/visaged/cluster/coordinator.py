@@ -177,8 +177,10 @@ class Coordinator:
             self._warnings.add(f"worker {session.name} is refused: {reason}")
             return Refusal(reason)
         worker = self._scheduler.workers.get(session.name) or JoinedWorker(session.name)
-        if worker.session:
-            worker.session.end()
+        if last := worker.session:
+            if last.hello.run == session.hello.run and last.hello.attempt >= session.hello.attempt:
+                return NoSession()
+            last.end()
         with suppress(StorageError):  # so that the next run waits for it before moving its cameras
             self._host.publisher.journal.advance(POSITION + worker.name, 0)
         log.info("worker %s has joined", worker.name)

@@ -40,13 +40,18 @@ def sender_of(subject: str) -> str:
 
 @dataclass(frozen=True)
 class Hello:
-    session: Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]  # a new one
+    run: Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]  # random, for each start of the worker
+    attempt: Number  # in that run; a connection that was given up may still deliver an old one
     release: str
     models: dict[str, str]
     cores: Annotated[int, Meta(ge=1, le=256)]  # that it may use
     index: str | None  # the digest of the gallery index that it has
     cameras: list[str]  # that it is watching
     visits: list[str]  # whose `left` it has yet to deliver
+
+    @property
+    def session(self) -> str:
+        return f"{self.run}-{self.attempt}"
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,8 @@ class ModelSettings:
         values: dict[str, Any] = {
             key: getattr(self, key) for key in ("models", "cache_dir", "engine", "provider")
         }
-        return Settings.model_construct(**values | self.choices | {"data_dir": None, "runtime_dir": None})
+        values |= {**self.choices, "data_dir": None, "runtime_dir": None}  # so that no code can reach them
+        return Settings.model_construct(**values)
 
 
 @dataclass(frozen=True)
