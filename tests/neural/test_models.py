@@ -48,6 +48,18 @@ def test_the_rewritten_sface_agrees_with_the_published_graph(
     assert np.linalg.norm(found) == pytest.approx(np.linalg.norm(expected), rel=0.03)
 
 
+def test_a_copied_graph_has_no_prelu_and_gives_the_same_numbers():
+    writer, slopes = GraphWriter(), np.array([-0.5, 0.25, 1.5], np.float32).reshape(3, 1, 1)
+    writer.INPUT = "input"
+    writer.add("PRelu", "input", slopes)
+    published, copy = writer.finished([1, 3, 4, 4]), GraphWriter()
+    copy.copy(published)
+    copied, pixels = copy.finished([1, 3, 4, 4]), np.linspace(-9, 9, 48, dtype=np.float32)
+    batch = np.random.default_rng(1).permutation(pixels).reshape(1, 3, 4, 4)
+    assert b"PRelu" not in copied
+    assert (Network(copied, CPU)(batch) == Network(published, CPU)(batch)).all()
+
+
 @pytest.mark.parametrize("scale", [0.5, 1, 4])
 def test_alignment_agrees_with_opencvs_least_squares(engine, portrait, scale):
     image = cv2.resize(cv2.GaussianBlur(portrait, (0, 0), 1.5), None, fx=scale, fy=scale)

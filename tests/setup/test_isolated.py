@@ -39,9 +39,10 @@ def test_in_a_network_of_its_own(file, programs, simulator_path, tmp_path):
     if subprocess.run([*isolated, "true"]).returncode:
         pytest.skip("this user may not make a network namespace")
     options = ["-q", "-x", "--forbid-skips", "-p", "no:cacheprovider", "--basetemp", tmp_path / "inner"]
+    paths = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(simulator_path)]))
     done = subprocess.run(
         [*isolated, sys.executable, "-m", "pytest", *options, Path(__file__).with_name(file)],
-        env=os.environ | {"PYTHONPATH": str(simulator_path), "OUTER_NETWORK": own_network()},
+        env=os.environ | {"PYTHONPATH": paths, "OUTER_NETWORK": own_network()},
         capture_output=True,
         text=True,
     )

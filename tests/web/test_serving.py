@@ -45,7 +45,7 @@ def test_a_new_daemon_guides_its_user_and_then_shows_thirty_cameras(visaged, bro
         watched_page(browser, str(console.base_url), ignore_https_errors=True) as page,
     ):
         page.goto(console.link)
-        expect(page.get_by_text("visaged run --source")).to_be_visible()
+        expect(page.get_by_role("link", name="Start setting up")).to_be_visible()
         assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
         with pytest.raises(httpx.TransportError):
             daemon.get("/healthz")  # in plain HTTP

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from visaged.capture.picture import VideoPicture
-from visaged.capture.pixels import resized
+from visaged.capture.pixels import median_of, resized
 from visaged.records import Box, Pixels
 from visaged.settings.recognition import Polygon
 
@@ -45,8 +45,11 @@ class Motion:
         self._dimmest = 0.0  # the scene's light since it was last searched whole
 
     def watches(self, face: Box) -> bool:
-        cell = np.clip(np.divide(face.centre, self._cell).astype(int), 0, np.subtract(self._size, 1))
-        return bool(self._watched[cell[1], cell[0]])
+        column, row = (
+            min(max(0, int(place / cell)), count - 1)
+            for place, cell, count in zip(face.centre, self._cell, self._size, strict=True)
+        )
+        return bool(self._watched[row, column])
 
     def compare(self, picture: VideoPicture) -> "Change":
         cells = resized(picture.luma, *self._size)
@@ -55,8 +58,8 @@ class Motion:
         if self._searched is None or (self._dimmest < _LIT and light > _DAWN * self._dimmest + 2):
             return Change(cells, self._watched, self._cell, light)
         # Auto-exposure scales every cell that is not already white, and is no movement.
-        gain = np.median((cells[::4, ::4] + 1.0) / (self._searched[::4, ::4] + 1.0))
-        exposed = cv2.convertScaleAbs(self._searched, alpha=float(np.clip(gain, 1 / _MOST_GAIN, _MOST_GAIN)))
+        gain = median_of((cells[::4, ::4] + 1.0) / (self._searched[::4, ::4] + 1.0))
+        exposed = cv2.convertScaleAbs(self._searched, alpha=min(max(gain, 1 / _MOST_GAIN), _MOST_GAIN))
         darkest, brightest = cv2.min(exposed, self._searched), cv2.max(exposed, self._searched)
         expected = cast(Pixels, cv2.min(cv2.max(cells, darkest), brightest))
         least = min(_CHANGE, max(_CHANGE_IN_THE_DARK, _CHANGE * 2 * light / _LIT))

@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from visaged.records import Box, Floats, Picture, Pixels
 
@@ -57,13 +58,18 @@ class Still:
         return resized(self.image[top:bottom, left:right], width, height), shown
 
 
+def median_of(values: NDArray[Any]) -> float:
+    """As `np.median`, whose overhead is several times the work on arrays this small."""
+    low, high = (values.size - 1) // 2, values.size // 2
+    parted = np.partition(values, (low, high), axis=None)
+    return (float(parted[low]) + float(parted[high])) / 2
+
+
 def lacks_colour(*chroma: Pixels) -> bool:
     """Whether a picture is of one hue, as under infrared light, but for a caption or a lamp."""
-    samples = np.array(
-        [plane[:: 1 + len(plane) // 32, :: 1 + plane.shape[1] // 32] for plane in chroma], np.int16
-    )
-    samples = samples.reshape(len(chroma), -1)
-    return bool((np.abs(samples - np.median(samples, axis=1, keepdims=True)).max(axis=0) > 2).mean() < 0.05)
+    samples = [plane[:: 1 + len(plane) // 32, :: 1 + plane.shape[1] // 32] for plane in chroma]
+    coloured = np.logical_or.reduce([abs(each - median_of(each)) > 2 for each in samples])
+    return bool(np.count_nonzero(coloured) < 0.05 * coloured.size)
 
 
 def lifted(image: Pixels, level: float, wanted: float = 80) -> Pixels:
@@ -84,7 +90,7 @@ class View:
     ) -> None:
         """What leans clockwise by `roll` degrees is set upright, and then widened by `stretch`."""
         image, shown = picture.cut(region, scale)
-        self.image = lifted(image, float(np.median(image[::4, ::4, 1])))
+        self.image = lifted(image, median_of(image[::4, ::4, 1]))
         size = np.array(self.image.shape[1::-1])
         pixel = np.divide(shown[2:], size)
         self._matrix, self._origin = np.diag(pixel), np.array(shown[:2])

@@ -1,5 +1,8 @@
 """Whether two windows from one camera show the same person, by the same signatures and EMD as a name."""
 
+from collections.abc import Callable
+
+from visaged.recognition.emd import emd
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recognition.site import Neighbours
 from visaged.records import Floats
@@ -17,6 +20,12 @@ class Matcher:
 
     def distance(self, a: Floats, b: Floats) -> float:
         return self.index.projection.distance(a, b)
+
+    def distance_from(self, window: Floats) -> Callable[[Floats], float]:
+        """For comparing one window with many."""
+        signature = self.index.projection.signature
+        own = signature(window)
+        return lambda other: emd(own, signature(other))
 
     def limit(self, rate: float) -> float:
         """The distance within which that share of this camera's pairs of different people falls."""

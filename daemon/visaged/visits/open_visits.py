@@ -53,10 +53,10 @@ class OpenVisits:
 
     def resembling(self, features: Floats, beside: Visit, rate: float = REJOINS) -> list[Visit]:
         """The likest first."""
-        others = self._continuable(beside)
+        distance_to = self.matcher.distance_from(features)
         distances = {
-            other: self.matcher.distance(features, other.features)
-            for other in others
+            other: distance_to(other.features)
+            for other in self._continuable(beside)
             if other.features is not None
         }
         limit = self.matcher.limit(rate)

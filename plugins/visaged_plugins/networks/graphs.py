@@ -54,6 +54,20 @@ class GraphWriter:
         self._nodes.append(helper.make_node(operator, names, [output], **options))
         return output
 
+    def copy(self, published: bytes) -> dict[str, str]:
+        """Adds a whole graph whose input is called "input". Returns the new name of each of its values."""
+        nodes, constants = unpacked(published)
+        renamed = {"input": self.INPUT}
+        for node in nodes:
+            inputs = [constants[name] if name in constants else renamed[name] for name in node.input]
+            if node.op_type == "PRelu":  # ONNX Runtime's is not vectorised, and these four steps are
+                flow, slopes = inputs
+                leak = self.add("Mul", self.add("Min", flow, np.zeros((), np.float32)), slopes)
+                renamed[node.output[0]] = self.add("Add", self.add("Relu", flow), leak)
+            else:
+                renamed[node.output[0]] = self.add(node.op_type, *inputs, **attributes(node))
+        return renamed
+
     def finished(self, input_shape: list[int | str]) -> bytes:
         source = helper.make_tensor_value_info(self.INPUT, onnx.TensorProto.FLOAT, input_shape)
         result = helper.make_tensor_value_info(self._nodes[-1].output[0], onnx.TensorProto.FLOAT, None)

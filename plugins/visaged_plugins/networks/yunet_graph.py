@@ -1,16 +1,12 @@
 """YuNet, rewritten to take a picture of any size and to give one table."""
 
-from visaged_plugins.networks.graphs import GraphWriter, attributes, unpacked
+from visaged_plugins.networks.graphs import GraphWriter
 
 
 def rewritten(published: bytes, strides: tuple[int, ...]) -> bytes:
     """The output has a row for each cell of each stride: class, object, box (4) and landmarks (10)."""
-    nodes, constants = unpacked(published)
     writer = GraphWriter()
-    renamed = {"input": writer.INPUT}
-    for node in nodes:
-        inputs = (constants[name] if name in constants else renamed[name] for name in node.input)
-        renamed[node.output[0]] = writer.add(node.op_type, *inputs, **attributes(node))
+    renamed = writer.copy(published)
     levels = [
         writer.add("Concat", *(renamed[f"{head}_{stride}"] for head in ("cls", "obj", "bbox", "kps")), axis=2)
         for stride in strides
