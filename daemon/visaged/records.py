@@ -129,6 +129,9 @@ class Picture(Protocol):
     def cut(self, region: Box, scale: float) -> tuple[Pixels, Box]:
         """The pixels of `region`, resized by about `scale`, and the exact region that they show."""
 
+    def shrunk(self, side: int) -> "Picture":
+        """A copy to keep, no longer than `side`. A decoder's frame that is kept grows its pool for good."""
+
 
 class Framing(NamedTuple):
     """What it takes to show a stream's pictures upright and in proportion."""

@@ -14,9 +14,9 @@ from visaged.demo.sample import FPS, empty_room, encode, film, walk
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.clips import LONGEST, ClipRecorder
 from visaged.pipeline.evidence import EvidenceCollector
-from visaged.pipeline.recording import packets_of
+from visaged.pipeline.recording import packets_of, played
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.records import Framing
+from visaged.records import Box, Framing
 from visaged.settings.recognition import RecognitionSettings
 
 SIZE = (384, 216)
@@ -57,6 +57,15 @@ def test_a_visit_gets_its_scene_and_a_clip_from_just_before_it(tmp_path, faces, 
     scene = cv2.imdecode(np.frombuffer(media["scene"].content, np.uint8), cv2.IMREAD_COLOR)
     assert 8 * FPS <= moment < 10 * FPS
     assert np.median(cv2.absdiff(scene, whole[moment].to_ndarray(format="bgr24"))) < 3
+
+
+def test_a_visit_holds_a_small_copy_and_not_the_decoders_frame(tmp_path, faces, engine):
+    size, nobody = (1920, 1080), GalleryIndex.fit([], engine.calibration, 0.003)
+    path = film(tmp_path / "large.mp4", walk(faces[0][4:], 0.6, size))
+    reports = played(packets_of(str(path)), Pipeline("door", engine, nobody, RecognitionSettings()))
+    left = list(reports)[-1]
+    assert left.moment.scene.bounds == (0, 0, 1280, 720)
+    assert left.moment.box.side == pytest.approx(Box(*left.event["box"]).side * 2 / 3, rel=0.2)
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,16 @@ class VideoPicture:
         return Box(0, 0, height, width) if self._quarter_turns % 2 else Box(0, 0, width, height)
 
     def cut(self, region: Box, scale: float) -> tuple[Pixels, Box]:
+        i420, shown = self._cut_planes(region, scale)
+        return cast(Pixels, cv2.cvtColor(i420, cv2.COLOR_YUV2BGR_I420)), shown
+
+    def shrunk(self, side: int) -> "VideoPicture":
+        i420, _ = self._cut_planes(self.bounds, min(1, side / max(self.bounds[2:])))
+        frame = av.VideoFrame.from_numpy_buffer(i420, "yuv420p")
+        return VideoPicture(frame, self.time, self.clock, self.damaged, Framing(pixel_aspect=1))
+
+    def _cut_planes(self, region: Box, scale: float) -> tuple[Pixels, Box]:
+        """As I420, at video levels."""
         rows, columns = self.luma.shape
         wide, tall = self.bounds.width / columns, self.bounds.height / rows
         stored = region.scaled(1 / wide, 1 / tall)
@@ -95,5 +105,4 @@ class VideoPicture:
         if self._planar.color_range == ColorRange.JPEG:  # OpenCV expects video levels
             for part, span in zip(parts, (219, 224, 224), strict=True):
                 cv2.convertScaleAbs(part, part, alpha=span / 255, beta=16)
-        i420 = np.concatenate(parts, axis=None).reshape(-1, width)
-        return cast(Pixels, cv2.cvtColor(i420, cv2.COLOR_YUV2BGR_I420)), shown
+        return np.concatenate(parts, axis=None).reshape(-1, width), shown

@@ -57,6 +57,9 @@ class Still:
         width, height = max(1, round(shown.width * scale)), max(1, round(shown.height * scale))
         return resized(self.image[top:bottom, left:right], width, height), shown
 
+    def shrunk(self, side: int) -> "Still":
+        return Still(self.cut(self.bounds, min(1, side / max(self.bounds[2:])))[0])
+
 
 def median_of(values: NDArray[Any]) -> float:
     """As `np.median`, whose overhead is several times the work on arrays this small."""

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
-from visaged.capture.pixels import lifted
+from visaged.capture.pixels import lifted, whole
 from visaged.media import Media, Span
 from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.clips import ClipRecorder
-from visaged.records import Box, Packet
+from visaged.records import Packet
 from visaged.visits.moment import Moment
 from visaged.visits.visit import Report
 
-_SCENE_SIDE = 1280  # the longer, in pixels
 _SCENE_QUALITY = 80
 _OUTLINE = (40, 200, 255)
 
@@ -70,11 +69,8 @@ class EvidenceCollector:
 
 def _scene_jpeg(moment: Moment, quarter_turns: int) -> bytes:
     """The person is outlined, but not named: a name may be corrected, or forgotten."""
-    bounds = moment.picture.bounds
-    pixels, _ = moment.picture.cut(bounds, min(1, _SCENE_SIDE / max(bounds.width, bounds.height)))
+    pixels = whole(moment.scene)
     pixels = lifted(pixels, float(pixels[::16, ::16, 1].mean()), wanted=60)
-    scale = pixels.shape[1] / bounds.width
-    outline = Box(*(side * scale for side in moment.box.grown(moment.box.side / 8)))
-    cv2.rectangle(pixels, outline.rounded(), _OUTLINE, 2)
+    cv2.rectangle(pixels, moment.box.grown(moment.box.side / 8).rounded(), _OUTLINE, 2)
     upright = np.rot90(pixels, quarter_turns)
     return cv2.imencode(".jpg", upright, [cv2.IMWRITE_JPEG_QUALITY, _SCENE_QUALITY])[1].tobytes()

@@ -9,7 +9,7 @@ from uuid import uuid4
 from visaged.events import Event, EventType, Outcome, Person
 from visaged.records import Box, Face, Floats
 from visaged.tracking.static_faces import SAME_PLACE
-from visaged.visits.moment import Moment, better
+from visaged.visits.moment import Moment, is_better
 from visaged.visits.verdict import UNCLEAR, Verdict
 
 
@@ -152,7 +152,8 @@ class Visit:
         self.faces = [face for face in ranked[: self._faces_kept] if face.flaw is None] or ranked[:1]
 
     def note_moment(self, moment: Moment | None) -> None:
-        self.moment = better(self.moment, moment)
+        if moment and is_better(moment.merit, self.moment):
+            self.moment = moment
 
     def absorb(self, other: "Visit") -> None:
         self.last = max(self.last, other.last)

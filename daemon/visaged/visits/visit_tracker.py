@@ -10,7 +10,7 @@ from visaged.stats import PipelineStats
 from visaged.tracking.reflections import is_reflection
 from visaged.tracking.static_faces import StaticFaces
 from visaged.tracking.tracker import LIFETIME, Track
-from visaged.visits.moment import Moment, better, moment_of
+from visaged.visits.moment import Moments
 from visaged.visits.naming import PASSING_STRANGER_VIEWS, STRANGER_VIEWS, Naming
 from visaged.visits.open_visits import OpenVisits
 from visaged.visits.track_state import TrackState, Trust
@@ -34,7 +34,7 @@ class VisitTracker:
         self._naming = Naming(visits, judge, liveness, stats)
         self._static_faces = StaticFaces()
         self._states: dict[Track, TrackState] = {}
-        self._moments: dict[Track, Moment] = {}  # in the latest picture
+        self._moments: Moments  # of the latest picture
 
     def of(self, track: Track) -> Visit | None:
         state = self._states.get(track)
@@ -56,7 +56,7 @@ class VisitTracker:
         for track in [track for track in self._states if track not in tracks]:
             yield from self._finish(track)
         self._static_faces.update(tracks, picture, time)
-        self._moments = {track: moment_of(track, picture, clock) for track in tracks if track.seen == time}
+        self._moments = Moments(picture, time, clock)
         for track in tracks:
             is_no_one = track.is_decoy or track in self._static_faces.tracks
             if track.seen == time and (track in self._states or not is_no_one):
@@ -131,7 +131,7 @@ class VisitTracker:
         """A track that only resembles a named visit may be of someone else, so it gives that no picture."""
         state = self._states[track]
         if not (state.is_doubted or state.is_no_one):
-            state.moment = better(state.moment, self._moments.get(track))
+            state.moment = self._moments.best_of(track, state.moment)
             if state.gave_name or not state.is_named:
                 state.visit.note_moment(state.moment)
 
