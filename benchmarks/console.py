@@ -30,7 +30,8 @@ from visaged.engine import load_engine
 from visaged.events import Person
 from visaged.gallery.fitting import feature_space
 from visaged.gallery.photos import as_png, read_photo
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
 

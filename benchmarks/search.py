@@ -21,7 +21,8 @@ from scipy.spatial.distance import cdist
 from visaged.engine import Engine, load_engine
 from visaged.events import Person
 from visaged.gallery.fitting import feature_space, load_gallery_index
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 from visaged.recognition.emd import emd
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
 from visaged.recognition.vectors import unit

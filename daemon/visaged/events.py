@@ -1,6 +1,7 @@
 """The records of events, live and in the journal. docs/events.md specifies the wire format."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 WIRE_VERSION = 1
@@ -24,6 +25,8 @@ PERSON_KEYS: tuple[Literal["person", "previous", "resembles"], ...] = ("person",
 class PersonField(TypedDict):
     id: str
     name: str | None  # None once the person is forgotten
+    external_id: NotRequired[str]  # this and `groups` only if they are set
+    groups: NotRequired[list[str]]
 
 
 class Event(TypedDict):
@@ -49,6 +52,7 @@ class Event(TypedDict):
     reason: NotRequired[str]
     corrected_at: NotRequired[float]  # when an operator made the correction
     past: NotRequired[bool]  # whether the visit had ended by then
+    merged_into: NotRequired[str]  # the id that takes the place of a `forgotten` one
     snapshot: NotRequired[str]  # a path in the HTTP API
     links: NotRequired[dict[str, str]]  # signed, to its "snapshot", "scene" and "clip"; never journalled
     durable: NotRequired[bool]
@@ -64,9 +68,29 @@ def people_in(event: Event) -> list[str]:
 class Person:
     id: str  # random, and never used again
     name: str
+    external_id: str | None = None  # in another system, such as a staff number
+    groups: tuple[str, ...] = ()
+    end_date: date | None = None  # the last local day on which they may be named
+
+    @property
+    def label(self) -> str:
+        """Tells namesakes apart."""
+        return f"{self.name} ({self.external_id})" if self.external_id else self.name
+
+    def has_ended(self) -> bool:
+        return self.end_date is not None and self.end_date < date.today()
 
     def as_field(self) -> PersonField:
-        return {"id": self.id, "name": self.name}
+        field: PersonField = {"id": self.id, "name": self.name}
+        if self.external_id:
+            field["external_id"] = self.external_id
+        if self.groups:
+            field["groups"] = list(self.groups)
+        return field
+
+    def as_record(self) -> dict[str, object]:
+        """As in an event, and with the end date if there is one."""
+        return {**self.as_field(), **({"end_date": self.end_date.isoformat()} if self.end_date else {})}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from visaged.enrolment.inputs import VisitInput
 from visaged.evidence.store import EvidenceStore
 from visaged.gallery.fitting import features_of
 from visaged.gallery.learning import learn
-from visaged.gallery.store import LessonOrigin
+from visaged.gallery.records import LessonOrigin
 from visaged.journal.store import Journal
 from visaged.records import Box, Face
 from visaged.supervisor.corrections import Corrector

@@ -19,7 +19,8 @@ from tests.events.support import (
     seqs,
 )
 from tests.servers import wait_for
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 from visaged.journal.clock import SETTLE_SECONDS
 from visaged.journal.repair import repair
 from visaged.journal.store import Journal

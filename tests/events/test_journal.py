@@ -109,14 +109,14 @@ def test_a_withdrawn_name_is_no_sighting(journal):
 
 def test_history_follows_a_new_name(journal):
     append(journal, event())
-    journal.rename(Person(ONE.id, "Renamed"))
+    journal.update(Person(ONE.id, "Renamed"))
     assert journal.search()[0]["person"] == {"id": ONE.id, "name": "Renamed"}
 
 
 @pytest.mark.parametrize("events_before", [0, 1])
 def test_an_event_with_the_old_name_does_not_undo_a_rename(journal, events_before):
     extend(journal, [event()] * events_before)
-    journal.rename(Person(ONE.id, "Renamed"))
+    journal.update(Person(ONE.id, "Renamed"))
     assert append(journal, event("left", outcome="known"))["person"]["name"] == "Renamed"
     assert {each["person"]["name"] for each in journal.search()} == {"Renamed"}
 
@@ -150,7 +150,7 @@ def test_redaction_keeps_the_events_and_refuses_the_name_from_then_on(journal):
     with Journal(journal.path.parent) as another_command:
         another_command.redact(ONE.id)
     late = append(journal, event("corrected", TWO, previous=ONE.as_field()))
-    journal.rename(ONE)
+    journal.update(ONE)
 
     assert late["previous"] == {"id": ONE.id, "name": None}
     names = [(each["seq"], each["person"]["name"]) for each in journal.between(0, 9, 9)]
@@ -166,7 +166,7 @@ def test_no_copy_of_a_name_survives_in_pages_that_were_split_and_merged(journal)
     journal._writer.execute("PRAGMA synchronous = OFF")  # for speed
     for padding in (0, 150, 5, 90):
         for each in people:
-            journal.rename(Person(each.id, each.name + "x" * chance.randint(0, padding)))
+            journal.update(Person(each.id, each.name + "x" * chance.randint(0, padding)))
     for person in people:
         if person.name.startswith("Erased"):
             journal.redact(person.id)

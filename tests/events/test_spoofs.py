@@ -30,7 +30,7 @@ def test_the_name_is_outside_the_body_and_follows_a_rename_and_forget(journal):
     assert append(journal, spoof())["resembles"] == ONE.as_field()
     with closing(sqlite3.connect(journal.path)) as database:
         assert ONE.name.encode() not in database.execute("SELECT body FROM events").fetchone()[0]
-    journal.rename(Person(ONE.id, "Zq-Renamed"))
+    journal.update(Person(ONE.id, "Zq-Renamed"))
     assert journal.search()[0]["resembles"] == {"id": ONE.id, "name": "Zq-Renamed"}
     journal.redact(ONE.id)
     assert append(journal, spoof(visit="v2"))["resembles"] == journal.visit("v1")["resembles"] == ERASED

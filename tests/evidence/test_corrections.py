@@ -6,7 +6,8 @@ import pytest
 from tests.events.support import ONE, TWO, event, publisher_in, settings_in
 from visaged.errors import NotFoundError
 from visaged.evidence.store import EvidenceStore
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.supervisor.corrections import Corrector
 

@@ -10,7 +10,8 @@ import pytest
 from visaged.errors import InputError
 from visaged.gallery.archive import export_gallery, import_gallery
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 
 
 def png(shade, side=160):
@@ -141,7 +142,7 @@ def last_picture(manifest):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda manifest, _: manifest.update(version=2, people=None), "a newer visaged"),
+        (lambda manifest, _: manifest.update(version=3, people=None), "a newer visaged"),
         (lambda manifest, _: manifest.update(format="other"), "gallery.json.format"),
         (lambda manifest, _: manifest["people"][-1].update(name="x" * 999), "200 characters"),
         (lambda manifest, _: manifest["people"][-1].update(pictures=[]), "no picture of 김민수"),

@@ -12,7 +12,8 @@ from visaged.gallery.store import Gallery
 
 WRITER = """
 import itertools, os, pathlib, sys
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 with Gallery(pathlib.Path(sys.argv[1])) as gallery:
     for number in itertools.count():
         pictures = [NewPicture(os.urandom(40_000), "d", "s", space="e", vector=b"v") for _ in range(8)]

@@ -19,7 +19,8 @@ from visaged.errors import StorageError
 from visaged.evidence.store import EvidenceStore
 from visaged.gallery.fitting import feature_space
 from visaged.gallery.photos import read_photo
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
 from visaged.stills.twodpca_index import prepare

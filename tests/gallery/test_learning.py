@@ -11,7 +11,7 @@ from visaged.gallery.archive import export_gallery, import_gallery
 from visaged.gallery.fitting import feature_space, load_enrolled, load_gallery_index
 from visaged.gallery.learning import learn
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import LessonOrigin, NewPicture
+from visaged.gallery.records import LessonOrigin, NewPicture
 from visaged.jobs import actions
 from visaged.jobs.context import JobContext
 from visaged.plugins import no_progress

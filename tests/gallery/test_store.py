@@ -10,7 +10,8 @@ import pytest
 from visaged.errors import InputError, NotFoundError, StorageError
 from visaged.gallery.names import MAX_NAME_LENGTH
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 
 NAMES = ["José O'Neil-Díaz", "김민수", "A.B. Smith", "Ann", "Anna", "unknown", "100%_", "[red]", "../x", "🙂"]
 

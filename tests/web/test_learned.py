@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from tests.web.browsing import watched_page
 from visaged.gallery.photos import as_png, read_photo
-from visaged.gallery.store import Gallery, LessonOrigin, NewPicture
+from visaged.gallery.records import LessonOrigin, NewPicture
+from visaged.gallery.store import Gallery
 
 
 @pytest.fixture

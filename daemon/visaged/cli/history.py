@@ -21,7 +21,9 @@ _TABLE_ROWS = 100
 
 def history(
     settings: "Settings",
-    person: Annotated[str | None, Option(help="Only this person's events, by name or id.")] = None,
+    person: Annotated[
+        str | None, Option(help="Only this person's events, by name, external id or id.")
+    ] = None,
     camera: Camera = None,
     types: Types = None,
     since: Annotated[str | None, Option(help="From when: 2h, yesterday, 14:30, 2025-03-01...")] = None,
@@ -72,7 +74,9 @@ def _person_id(name_or_id: str, settings: "Settings", journal: "Journal") -> str
     with Gallery(settings.data_dir) as gallery:
         if enrolled := gallery.find(name_or_id):
             return enrolled.id
-        if name_or_id in [*(each.id for each in gallery.people()), *gallery.forgotten()]:
+        if survivor := gallery.merged().get(name_or_id):
+            return survivor
+        if name_or_id in gallery.forgotten():
             return name_or_id
         # The journal may be a copy that has no gallery beside it.
         named = (each for each in journal.people() if name_or_id in (each.id, each.name))

@@ -28,6 +28,7 @@ from visaged.cli.people import (
     remove_picture,
     rename,
 )
+from visaged.cli.records import access_request, edit, merge
 from visaged.cli.run import run
 from visaged.cli.scan import scan
 from visaged.errors import VisagedError
@@ -36,6 +37,7 @@ from visaged.parallel import disable_thread_pools
 # In the order of `--help`. Each takes the settings as its first argument.
 _DAEMON = (demo, run, doctor, console)
 _GALLERY = (enroll, people, pictures, remove_picture, remove_learned, rename, forget, export, import_)
+_RECORDS = (edit, merge, access_request)
 _OTHERS = (scan, check, events, history, correct, keygen, calibrate)
 
 app = Typer(
@@ -45,7 +47,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (*_DAEMON, *_GALLERY, *_OTHERS):
+for command in (*_DAEMON, *_GALLERY, *_RECORDS, *_OTHERS):
     app.command(command.__name__.strip("_").replace("_", "-"))(with_settings(command))
 _evaluate = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=True)
 for experiment in (stills, sets, visits):

@@ -9,32 +9,48 @@ from typer import Argument, Option
 from visaged.cli.options import Json
 from visaged.cli.output import counted, print_json, print_result, printable, progress_bars, remarks, results
 from visaged.errors import InputError, NotFoundError
+from visaged.events import Person
 from visaged.gallery.store import Gallery
 
 if TYPE_CHECKING:
     from visaged.settings.root import Settings
 
 
-Name = Annotated[str, Argument(help="An enrolled person.")]
+Name = Annotated[str, Argument(help="An enrolled person: their name, external id or id.")]
 _PICTURE_KEYS = ("id", "source", "added", "impostor", "learned", "visit", "camera")
 
 
 def people(
     settings: "Settings",
-    search: Annotated[str, Argument(help="List only the names that contain this.")] = "",
+    search: Annotated[str, Argument(help="List only those whose name or external id has these words.")] = "",
+    group: Annotated[str | None, Option(help="List only those in this group.")] = None,
+    ended: Annotated[
+        bool, Option("--ended", help="List only those past their end date, to be erased.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """List who is enrolled."""
     with Gallery(settings.data_dir) as gallery:
-        listings = gallery.listings(printable(search))
+        listings = gallery.listings(printable(search), group=group, ended=ended)
+        due = gallery.count(ended=True)
     for each in listings:
         if json:
-            print_json({**each.person.as_field(), "pictures": each.pictures, "added": each.added})
+            print_json({**each.person.as_record(), "pictures": each.pictures, "added": each.added})
         else:  # Rich would take a second over 10,000 lines
-            print(f"{_day(each.added)}  {counted(each.pictures, 'picture'):>12}  {each.person.name}")
+            print(f"{_day(each.added)}  {counted(each.pictures, 'picture'):>12}  {described(each.person)}")
     if not listings:
         nobody = f"No one is enrolled in {settings.data_dir}: visaged enroll NAME PHOTO"
-        remarks.print("No name contains that." if search else nobody)
+        remarks.print("No one matches that." if search or group or ended else nobody)
+    if due and not json:
+        how = "`visaged forget NAME` erases one" if ended else "`visaged people --ended` lists them"
+        remarks.print(f"Past their end date, and due for erasure: {due}. {how}.", style="yellow")
+
+
+def described(person: Person) -> str:
+    parts = [person.label, ", ".join(person.groups) and f"[{', '.join(person.groups)}]"]
+    if person.end_date:
+        parts.append(f"{'ended' if person.has_ended() else 'until'} {person.end_date}")
+    return "  ".join(filter(None, parts))
 
 
 def pictures(
@@ -92,11 +108,11 @@ def remove_learned(
 
 def rename(settings: "Settings", name: Name, new_name: str, json: Json = False) -> None:
     """Change a person's name. Their id stays."""
-    from visaged.supervisor import forgetting
+    from visaged.supervisor.editing import edit
 
     with Gallery(settings.data_dir) as gallery:
         before = gallery.named(name)
-    after = forgetting.rename(settings.data_dir, before, new_name)
+    after = edit(settings.data_dir, before, name=new_name)
     print_result(json, {**after.as_field()}, f"Renamed {before.name} to {after.name}.")
 
 
@@ -130,15 +146,19 @@ def import_(
     ] = False,
     json: Json = False,
 ) -> None:
-    """Add an exported gallery to this one, merging people by their portraits or their name."""
+    """Add an exported gallery to this one, merging people by their portraits, external id or name."""
     from visaged.gallery.archive import import_gallery
+    from visaged.supervisor.editing import update_journal
 
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
+        before = {person.id: person for person in gallery.people()}
         for name, person, added in import_gallery(gallery, file, progress, restore_forgotten):
             if person is None:
                 sentence = f"{name}: left out, having been forgotten here (--restore-forgotten adds them)"
                 print_result(json, {"id": None, "name": name, "pictures": 0, "forgotten": True}, sentence)
             else:
+                if before.get(person.id, person) != person:
+                    update_journal(settings.data_dir, person)
                 called = "" if person.name == name else f" ({name} in the archive)"
                 sentence = f"{person.name}{called}: added {counted(added, 'picture')}"
                 print_result(json, {**person.as_field(), "pictures": added}, sentence)

@@ -16,7 +16,7 @@ from visaged.events import WIRE_VERSION, Event
 from visaged.faults import EXPLANATIONS
 
 if TYPE_CHECKING:
-    from visaged.gallery.store import LessonOrigin
+    from visaged.gallery.records import LessonOrigin
     from visaged.settings.root import Settings
     from visaged.visits.visit import Lesson
 
@@ -45,7 +45,8 @@ def scan(
     from visaged.engine import load_engine
     from visaged.gallery import learning
     from visaged.gallery.fitting import load_gallery_index
-    from visaged.gallery.store import Gallery, LessonOrigin
+    from visaged.gallery.records import LessonOrigin
+    from visaged.gallery.store import Gallery
     from visaged.parallel import abandonable, on_all_cores
     from visaged.pipeline.annotating import annotating
     from visaged.pipeline.camera import Pipeline

@@ -11,19 +11,21 @@ from visaged.engine import Engine
 from visaged.enrolment.candidates import Candidate, Reading, read_input
 from visaged.enrolment.inputs import EnrolmentInput, Portrait, VisitInput
 from visaged.enrolment.likeness import Likeness
+from visaged.enrolment.many_people import unless_many_people
 from visaged.enrolment.results import DisownResult, EnrolmentResult, NumberedFace
 from visaged.enrolment.validation import FLAWS, NEVER_ENROLLED, Decision, Validator, accepted_faces
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.gallery.fitting import feature_space, load_enrolled, vectors_of
-from visaged.gallery.store import FeatureRow, Gallery, NewPicture
+from visaged.gallery.records import FeatureRow, NewPerson, NewPicture
+from visaged.gallery.store import Gallery
 from visaged.gallery.view_choice import MOST_LEARNED
 from visaged.parallel import abandonable, on_all_cores
 from visaged.plugins import Progress, no_progress
 from visaged.records import Floats
 from visaged.settings.root import Settings
 
-Who = str | Person  # a name, new or not, or someone who is enrolled
+Who = str | Person | NewPerson  # text is a new name, or an enrolled person's name, external id or id
 Batch = tuple[Who, Sequence[EnrolmentInput]]
 
 
@@ -58,6 +60,7 @@ class Enrolment:
                 all_failed = all(each.skipped and each.skipped[0] == "failed" for each in readings)
                 person = None if all_failed else self._find(who)  # a bad name fails them all
                 decisions = Validator(person, self._likeness, force).decide(readings, face)
+                decisions = unless_many_people(decisions, self._likeness)
                 added: dict[Reading, list[int]] = {}
                 if accepted := accepted_faces(decisions):
                     person, added = self._store(who, accepted)

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, Self
@@ -133,6 +133,14 @@ class EvidenceStore:
         with self._lock:
             if visit in self._visits:
                 self._attribute(visit, [person_id])
+
+    def follow_merges(self, survivors: Mapping[str, str]) -> None:
+        """Gives each merged record's visits to its survivor. Both are ids."""
+        with self._lock:
+            for name, visit in self._visits.items():
+                if merged := survivors.keys() & visit.people:
+                    visit.people -= merged
+                    self._attribute(name, [survivors[each] for each in merged])
 
     def forget(self, person_ids: set[str], stays: Iterable[Span] = ()) -> None:
         """Erases their visits, and all scenes and clips of the spans in which they were in view."""

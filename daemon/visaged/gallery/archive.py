@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -16,21 +17,30 @@ from visaged.errors import InputError
 from visaged.events import Person
 from visaged.files import atomic_write
 from visaged.gallery.identities import ArchivedPortrait, Identities, portrait_file
-from visaged.gallery.names import ERASED_SOURCE, mentions, tidy_name
+from visaged.gallery.names import (
+    ERASED_SOURCE,
+    MAX_GROUPS,
+    mentions,
+    mentions_id,
+    tidy_external_id,
+    tidy_groups,
+    tidy_name,
+)
 from visaged.gallery.photos import read_photo
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPerson, NewPicture
+from visaged.gallery.store import Gallery
 from visaged.parallel import on_all_cores
 from visaged.plugins import Progress, no_progress
 from visaged.records import PORTRAIT_SIDE
 from visaged.storage import require_writable
 
-VERSION = 1
+VERSION = 2
 _MANIFEST = "gallery.json"
 # A small file can unpack to gigabytes, so each of these is checked before what it bounds is parsed.
 _MAX_PORTRAITS = 200_000
 _MAX_DIRECTORY_BYTES = 80 * _MAX_PORTRAITS
 _MAX_MANIFEST_BYTES = 64 * 2**20
-_MAX_VALUES_A_FILE = 32  # in the manifest, for each file in the archive; an export has 9 at most
+_MAX_VALUES_A_FILE = 16 + MAX_GROUPS  # in the manifest, for each file in the archive
 _MAX_VALUES = 12 * _MAX_PORTRAITS
 _MAX_PERSON_BYTES = 512 * 2**20  # since a person's portraits are added at once
 _MAX_PACKING_RATIO = 10  # beyond the first 64 MB; a PNG is packed already
@@ -38,6 +48,7 @@ _MAX_PORTRAIT_BYTES = 256 * 2**10  # three times a portrait with no compression 
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, ValueError)
 
 _Text = Annotated[str, Field(max_length=255)]
+_UNLESS_EMPTY = Field(exclude_if=lambda value: not value)
 
 
 class Imported(NamedTuple):
@@ -56,7 +67,14 @@ class _Picture(BaseModel):
 
 class _Person(BaseModel):
     name: Annotated[str, Field(max_length=10_000), AfterValidator(tidy_name)]
+    external_id: Annotated[_Text | None, AfterValidator(tidy_external_id), _UNLESS_EMPTY] = None
+    groups: Annotated[tuple[_Text, ...], FailFast(), AfterValidator(tidy_groups), _UNLESS_EMPTY] = ()
+    end_date: Annotated[date | None, _UNLESS_EMPTY] = None
     pictures: Annotated[list[_Picture], FailFast()]
+
+    @property
+    def record(self) -> NewPerson:
+        return NewPerson(self.name, self.external_id, self.groups, self.end_date)
 
 
 class _Header(BaseModel):
@@ -87,7 +105,9 @@ def export_gallery(gallery: Gallery, path: Path, progress: Progress = no_progres
         raise InputError(f"{path.parent} is not a folder")
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         people = list(_written(gallery, archive, progress))
-        manifest = _Manifest(format="visaged-gallery", version=VERSION, people=people)
+        # A reader of format 1 would join namesakes and drop end dates, so it must refuse any that has them.
+        version = 1 if all(each.record == NewPerson(each.name) for each in people) else VERSION
+        manifest = _Manifest(format="visaged-gallery", version=version, people=people)
         archive.writestr(_MANIFEST, manifest.model_dump_json(), zipfile.ZIP_DEFLATED)
     return len(people)
 
@@ -100,16 +120,22 @@ def import_gallery(
     with _opened(path) as archive:
         people = _manifest(archive).people
         portraits = _checked(archive, people, path.stat().st_size, progress)
-        identities = Identities(gallery, portraits.values())
+        identities = Identities(gallery, portraits.values(), [entry.name for entry in people])
         found = [
-            identities.of(entry.name, [portraits[each.file] for each in entry.pictures if not each.impostor])
+            identities.of(
+                entry.name,
+                entry.external_id,
+                [portraits[each.file] for each in entry.pictures if not each.impostor],
+            )
             for entry in people
         ]
-        left_out = [entry.name for entry, each in zip(people, found, strict=True) if each.forgotten]
+        left_out = [entry for entry, each in zip(people, found, strict=True) if each.forgotten]
+        names = [entry.name for entry in left_out]
+        external_ids = [entry.external_id for entry in left_out if entry.external_id]
 
         def without_forgotten(entry: _Person) -> Iterator[_Picture]:
             for each in entry.pictures:
-                if mentions(each.source, left_out, entry.name):
+                if mentions(each.source, names, entry.name) or mentions_id(each.source, external_ids):
                     each.source = ERASED_SOURCE
                 if not (each.impostor and identities.shows_forgotten(portraits[each.file])):
                     yield each
@@ -125,7 +151,10 @@ def import_gallery(
                 )
                 for each in (entry.pictures if restore_forgotten else without_forgotten(entry))
             ]
-            person, ids = gallery.add(identity.person or entry.name, pictures)
+            person, ids = gallery.add(identity.person or entry.record, pictures)
+            if entry.external_id and not (person.external_id or gallery.find(entry.record)):
+                groups, end_date = person.groups or entry.groups, person.end_date or entry.end_date
+                person = gallery.edit(person, external_id=entry.external_id, groups=groups, end_date=end_date)
             yield Imported(entry.name, person, len(ids) - ids.count(None))
 
 
@@ -172,7 +201,7 @@ def _written(gallery: Gallery, archive: zipfile.ZipFile, progress: Progress) -> 
             archive.writestr(picture.file, png)
         progress("Exporting", done, len(people))
         if pictures:  # or else they were forgotten meanwhile
-            yield _Person(name=person.name, pictures=pictures)
+            yield _Person(**vars(person), pictures=pictures)
 
 
 @contextmanager

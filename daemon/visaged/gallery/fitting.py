@@ -1,6 +1,7 @@
 """From the stored portraits to the index that cameras match against."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from visaged.detection.photo_faces import realigned
 from visaged.engine import Engine
 from visaged.errors import NotFoundError
-from visaged.events import Person
-from visaged.gallery.store import FeatureRow, Gallery
+from visaged.gallery.records import FeatureRow
+from visaged.gallery.store import Gallery
 from visaged.parallel import on_all_cores
 from visaged.plugins import Detector, Progress, no_progress
 from visaged.recognition.gallery_index import Enrolled, GalleryIndex
@@ -24,7 +25,8 @@ def load_gallery_index(
 ) -> GalleryIndex:
     version = gallery.version()  # read first: a change made meanwhile must make the index count as stale
     enrolled = load_enrolled(gallery, engine, progress, learned=True)
-    return GalleryIndex.fit(enrolled, engine.calibration, settings.recognition.false_name_rate, version)
+    index = GalleryIndex.fit(enrolled, engine.calibration, settings.recognition.false_name_rate, version)
+    return replace(index, ended=frozenset(person.id for person in index.people if person.has_ended()))
 
 
 def load_enrolled(
@@ -34,7 +36,7 @@ def load_enrolled(
         return features_of(portrait, engine).tobytes()
 
     rows = derived(gallery, feature_space(engine), engine.detector, describe, progress, learned)
-    return [_enrolled(list(own)) for _, own in groupby(rows, lambda row: row.person)]
+    return [_enrolled(list(own)) for _, own in groupby(rows, lambda row: row.person.id)]
 
 
 def derived(
@@ -90,7 +92,7 @@ def vectors_of(rows: Sequence[FeatureRow]) -> Floats:
 def _enrolled(rows: list[FeatureRow]) -> Enrolled:
     disowned, learned = [row for row in rows if row.impostor], [row for row in rows if row.learned]
     return Enrolled(
-        Person(rows[0].person, rows[0].name),
+        rows[0].person,
         vectors_of([row for row in rows if not (row.impostor or row.learned)]),
         vectors_of(disowned) if disowned else None,
         vectors_of(learned) if learned else None,

@@ -1,7 +1,7 @@
 """Matches an archive's people to this gallery's, even if they were renamed or forgotten since."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from visaged.events import Person
@@ -25,16 +25,24 @@ def portrait_file(picture_id: int) -> str:
 
 
 class Identities:
-    """Holds the gallery as it was before the import. People are matched by portraits, then by name."""
+    """Holds the gallery as it was before the import. It matches by portraits, external id, then name."""
 
-    def __init__(self, gallery: Gallery, archived: Collection[ArchivedPortrait]) -> None:
+    def __init__(
+        self, gallery: Gallery, archived: Collection[ArchivedPortrait], names: Iterable[str]
+    ) -> None:
         with gallery.read_transaction():
             self._people = {person.id: person for person in gallery.people()}
-            self._former_names = set(gallery.former_names())
+            self._former_names = {(person, name_key(name)) for person, name in gallery.former_names()}
             digests, erased = gallery.digests(), gallery.erased()
-            unrecorded = set(gallery.forgotten()) - {person for _, person in erased}
+            unrecorded = set(gallery.forgotten()) - {person for _, person in erased} - gallery.merged().keys()
             last_id = gallery.last_picture_id()
-        self._by_name = {name_key(person.name): person for person in self._people.values()}
+        self._by_external_id = {
+            each.external_id.lower(): each for each in self._people.values() if each.external_id
+        }
+        self._by_name: dict[str, list[Person]] = defaultdict(list)
+        for enrolled in self._people.values():
+            self._by_name[name_key(enrolled.name)].append(enrolled)
+        self._archived_names = Counter(map(name_key, names))
         self._owners, self._former_owners = defaultdict(set), defaultdict(set)
         self._sizes: Counter[str] = Counter()
         for _, person, impostor, digest in digests:
@@ -51,10 +59,10 @@ class Identities:
         if unrecorded and any(present.get(each.file) == each.digest for each in archived):
             self._gone = set(map(portrait_file, range(1, last_id + 1))) - present.keys()
 
-    def of(self, name: str, portraits: Sequence[ArchivedPortrait]) -> Identity:
+    def of(self, name: str, external_id: str | None, portraits: Sequence[ArchivedPortrait]) -> Identity:
         """`portraits` are their own, without the "this is not them" ones."""
         key = name_key(name)
-        namesake = self._by_name.get(key)
+        namesake = self._namesake(key, external_id)
         shared: Counter[str] = Counter()
         for each in {fingerprint(portrait.digest) for portrait in portraits}:
             shared.update(self._owners[each])
@@ -74,6 +82,13 @@ class Identities:
             person = max(likely, key=lambda each: (shared[each], each in self._people, each))
             return Identity(self._people.get(person), person not in self._people)
         return Identity(namesake, not namesake and all(each.file in self._gone for each in portraits))
+
+    def _namesake(self, key: str, external_id: str | None) -> Person | None:
+        """A name counts only where it leaves no doubt, and no external id speaks against it."""
+        if external_id and (holder := self._by_external_id.get(external_id.lower())):
+            return holder
+        namesakes = [each for each in self._by_name[key] if not (external_id and each.external_id)]
+        return namesakes[0] if len(namesakes) == self._archived_names[key] == 1 else None
 
     def shows_forgotten(self, portrait: ArchivedPortrait) -> bool:
         return not self._former_owners[fingerprint(portrait.digest)] <= self._people.keys()

@@ -5,7 +5,8 @@ import numpy as np
 from visaged.engine import Engine
 from visaged.gallery.fitting import feature_space, vectors_of
 from visaged.gallery.photos import as_png
-from visaged.gallery.store import Gallery, LessonOrigin, NewPicture
+from visaged.gallery.records import LessonOrigin, NewPicture
+from visaged.gallery.store import Gallery
 from visaged.gallery.view_choice import choose_views
 from visaged.visits.visit import Lesson
 

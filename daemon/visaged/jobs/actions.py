@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from visaged.errors import InputError
 from visaged.events import Person
-from visaged.gallery.store import LessonOrigin
+from visaged.gallery.records import LessonOrigin
 from visaged.processes.messages import FittedIndex, OfferedLesson
 
 if TYPE_CHECKING:

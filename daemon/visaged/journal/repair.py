@@ -1,5 +1,6 @@
 """Replaces a damaged journal with a new one that holds all that could be read of it."""
 
+import json
 import logging
 import os
 import shutil
@@ -16,8 +17,9 @@ from visaged.events import Event
 from visaged.files import sync_folder
 from visaged.journal.highwater import HighWater
 from visaged.journal.pages import Pages
+from visaged.journal.people import person_columns
 from visaged.journal.schema import MIGRATIONS
-from visaged.journal.store import DRAFT_FOLDER, SET_ASIDE_PREFIX, Journal, person_columns
+from visaged.journal.store import DRAFT_FOLDER, SET_ASIDE_PREFIX, Journal
 from visaged.storage import connect, storage_errors, transaction
 
 log = logging.getLogger(__name__)
@@ -57,7 +59,9 @@ def _salvage(pages: Pages, draft: Journal) -> tuple[dict[str, int], int, float]:
         for row in pages.rows(number):
             match row:
                 case [str(), str() | None, 0 | 1]:
-                    people.append(row)
+                    people.append([*row, None, None])  # last written in format 1
+                case [str(), str() | None, 0 | 1, str() | None as details, str() | None as survivor]:
+                    people.append([*row[:3], _if_json(details), survivor])
                 case [str()]:
                     forgotten.append(row)
                 case [str(name), int(seq)] if name in ("written", "expired") or name.startswith("sink:"):
@@ -69,8 +73,8 @@ def _salvage(pages: Pages, draft: Journal) -> tuple[dict[str, int], int, float]:
                     break
     with closing(connect(draft.path, MIGRATIONS)) as database, transaction(database):
         database.executemany("INSERT OR IGNORE INTO announced VALUES (?)", forgotten)
-        database.execute("INSERT INTO people SELECT person, NULL, true FROM announced")
-        database.executemany("INSERT OR IGNORE INTO people VALUES (?, ?, ?)", people)
+        database.execute("INSERT INTO people (id, forgotten) SELECT person, true FROM announced")
+        database.executemany("INSERT OR IGNORE INTO people VALUES (?, ?, ?, ?, ?)", people)
         database.executemany("INSERT INTO marks VALUES (?, ?)", positions.items())
     events = _events(row for _, number in sorted(event_pages) for row in pages.rows(number))
     count, oldest = 0, time.time()
@@ -78,6 +82,14 @@ def _salvage(pages: Pages, draft: Journal) -> tuple[dict[str, int], int, float]:
         draft.write(batch)
         count, oldest = count + len(batch), min(oldest, *(event["time"] for event in batch))
     return positions, count, oldest
+
+
+def _if_json(details: str | None) -> str | None:
+    """What is damaged here comes back from the gallery."""
+    with suppress(ValueError):
+        if isinstance(json.loads(details or ""), dict):
+            return details
+    return None
 
 
 def _events(rows: Iterator[list[Any]]) -> Iterator[Event]:

@@ -51,6 +51,9 @@ MIGRATIONS = [
     CREATE TABLE marks (name TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
     """,
     """
+    ALTER TABLE people ADD COLUMN details TEXT;  -- their external id and groups, as a JSON object
+    ALTER TABLE people ADD COLUMN survivor TEXT;  -- the id that they were merged into
+
     -- Visits are in order of `seq`, since the clock may step back.
     DROP INDEX visits_by_outcome;
     DROP INDEX visits_by_camera;

@@ -10,8 +10,9 @@ import msgpack
 
 from visaged.errors import StorageError
 from visaged.events import WIRE_VERSION, Event, Gap
+from visaged.journal.people import nameless, with_people
 from visaged.journal.repair import repair
-from visaged.journal.store import Journal, has_ended, with_names
+from visaged.journal.store import Journal, has_ended
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Sequencer:
         self.not_durable = 0
         self._waiting: deque[Event] = deque(maxlen=MAX_WAITING)
         self._forgotten = journal.published_as_forgotten()
-        self._unredacted: set[str] = set()
+        self._unredacted: dict[str, str | None] = {}  # by id, the survivor if they were merged
         self._redaction_failing = False
         self._lock, self._repair_lock = threading.RLock(), threading.Lock()
         journal.high_water.record(self.latest)
@@ -62,13 +63,13 @@ class Sequencer:
             self.latest = event["seq"]
             return self._redacted(written) if written else {**event, "durable": False}
 
-    def forget(self, person_id: str) -> bool:
+    def forget(self, person_id: str, survivor: str | None = None) -> bool:
         """Erases a name in memory and on the disk. Returns whether `forgotten` has yet to be published."""
         with self._lock:
             if person_id in self._forgotten:
                 return False
             self._forgotten.add(person_id)
-            self._unredacted.add(person_id)
+            self._unredacted[person_id] = survivor
             self._waiting = deque(map(self._redacted, self._waiting), MAX_WAITING)
             self._redact()
             return True
@@ -122,12 +123,15 @@ class Sequencer:
 
     def _redact(self) -> StorageError | None:
         """Does not wait for readers, since that would block publishing. `catch_up` tries again."""
-        for person_id in list(self._unredacted):
+        for person_id, survivor in list(self._unredacted.items()):
             try:
-                self.journal.redact(person_id, timeout=0)
+                if survivor:
+                    self.journal.merge(person_id, survivor)
+                else:
+                    self.journal.redact(person_id, timeout=0)
             except StorageError as error:
                 return error
-            self._unredacted.remove(person_id)
+            del self._unredacted[person_id]
         return None
 
     def _write_waiting(self) -> Event | None:
@@ -154,7 +158,9 @@ class Sequencer:
 
     def _redacted(self, event: Event) -> Event:
         """The journal drops forgotten names too, but only once it could be written."""
-        return with_names(event, lambda person_id, name: None if person_id in self._forgotten else name)
+        return with_people(
+            event, lambda person: nameless(person) if person["id"] in self._forgotten else person
+        )
 
 
 def _gaps(present: list[int], expired: int) -> list[Gap]:

@@ -12,8 +12,21 @@ from typing import Any, Self
 import msgpack
 
 from visaged.errors import InputError, NotFoundError, StorageError
-from visaged.events import PERSON_KEYS, Event, LastSeen, Outcome, Person, Query, VisitSummary, people_in
+from visaged.events import Event, LastSeen, Outcome, Person, Query, VisitSummary
 from visaged.journal.highwater import HighWater
+from visaged.journal.people import (
+    after_merges,
+    erase_person,
+    field_from,
+    merge_person,
+    named,
+    nameless,
+    note_people,
+    person_columns,
+    rewrite_people,
+    update_person,
+    with_people,
+)
 from visaged.journal.schema import MIGRATIONS
 from visaged.journal.search import EVERYTHING, event_page, visit_page
 from visaged.storage import (
@@ -31,15 +44,6 @@ DRAFT_FOLDER = "journal.repair"  # where a damaged journal's replacement is buil
 _BATCH = 1000  # events; short transactions keep other callers from waiting long
 
 
-def with_names(event: Event, name_of: Callable[[str, str | None], str | None]) -> Event:
-    """A copy in which each person has the name that `name_of` gives for their id and present name."""
-    copy = event.copy()
-    for key in PERSON_KEYS:
-        if (person := event.get(key)) and "name" in person:
-            copy[key] = {"id": person["id"], "name": name_of(person["id"], person["name"])}
-    return copy
-
-
 def outcome_after(event: Event) -> Outcome:
     """A visit's outcome, given its latest event."""
     if "outcome" in event:
@@ -55,12 +59,6 @@ def face_seen_by(event: Event) -> bool:
 def has_ended(event: Event) -> bool:
     """Whether a visit is over, given its latest event."""
     return event["type"] == "left" or event.get("past", False)
-
-
-def person_columns(event: Event) -> dict[str, str | None]:
-    """No event has both `previous` and `resembles`, so one column indexes either."""
-    person, other = event.get("person"), event.get("previous") or event.get("resembles")
-    return {"person": person["id"] if person else None, "previous": other["id"] if other else None}
 
 
 class Journal:
@@ -116,41 +114,40 @@ class Journal:
             self._writer.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
 
     def write(self, events: Sequence[Event]) -> list[Event]:
-        """Writes numbered events, all or none. Returns them with each person's present name."""
+        """Writes numbered events, all or none. Returns them with each person's present record."""
         with self._writing() as database:
+
+            def rows(sql: str, *values: object) -> list[Any]:
+                return database.execute(sql, values).fetchall()
+
+            events = after_merges(events, rows)
             for event in events:
                 _insert(database, event)
             _advance(database, "written", events[-1]["seq"])
-            return _named(events, lambda sql, *values: database.execute(sql, values).fetchall())
+            return named(events, rows)
 
-    def rename(self, person: Person) -> None:
-        """The only way to change a name. Events do not, since an open visit's still carry the old one."""
+    def update(self, *people: Person) -> None:
+        """The only way to change a name, an external id or groups. Past events take them too."""
         with self._writing() as database:
-            database.execute(
-                "INSERT INTO people (id, name) VALUES (:id, :name) "
-                "ON CONFLICT DO UPDATE SET name = :name WHERE NOT forgotten",
-                person.as_field(),
-            )
+            for person in people:
+                update_person(database, person.as_field())
 
-    def update_names(self, people: Iterable[Person]) -> None:
-        """Renames those whom the journal holds under another name, or under none."""
-        names = dict(self._rows("SELECT id, name FROM people WHERE NOT forgotten"))
-        for person in people:
-            if names.get(person.id, person.name) != person.name:
-                self.rename(person)
+    def update_stale(self, people: Iterable[Person]) -> None:
+        """Updates those whom the journal holds with another record, or with none."""
+        held = {row[0]: field_from(row) for row in self._rows("SELECT * FROM people WHERE NOT forgotten")}
+        if stale := [each for each in people if each.id in held and held[each.id] != each.as_field()]:
+            self.update(*stale)
+
+    def merge(self, person_id: str, survivor: str) -> None:
+        """Their events and visits become the survivor's, as do any that come later."""
+        with self._writing() as database:
+            merge_person(database, person_id, survivor)
 
     def redact(self, person_id: str, timeout: float = BUSY_SECONDS) -> None:
-        """Erases a person's name from the files, for good. `timeout` is the wait for readers."""
+        """Erases all but a person's id from the files, for good. `timeout` is the wait for readers."""
         with self._writing() as database:
-            if database.execute(
-                """INSERT INTO people VALUES (?, NULL, true)
-                   ON CONFLICT DO UPDATE SET name = NULL, forgotten = true WHERE NOT forgotten""",
-                (person_id,),
-            ).rowcount:
-                # Rows that move between pages leave copies behind. Emptying the table zeroes all its pages.
-                people = database.execute("SELECT * FROM people").fetchall()
-                database.execute("DELETE FROM people")
-                database.executemany("INSERT INTO people VALUES (?, ?, ?)", people)
+            if erase_person(database, person_id):
+                rewrite_people(database)
         with self._errors():
             # A name cannot be erased from a damaged file with any certainty, so the whole file goes.
             for file in self.set_aside():
@@ -328,9 +325,9 @@ class Journal:
                 events = [msgpack.unpackb(body) for body, *_ in rows]
             except (ValueError, TypeError):
                 raise DamagedError(f"{self.path}: an event cannot be read") from None
-        return _named(events, self._rows)
+        return named(events, self._rows)
 
-    def _rows(self, sql: str, *values: object, **named: object) -> list[Any]:
+    def _rows(self, sql: str, *values: object, **by_name: object) -> list[Any]:
         with self._errors():
             with self._pool_lock:
                 if self._closed:
@@ -338,7 +335,7 @@ class Journal:
                 pool = self._idle
                 connection = pool.pop() if pool else connect(self.path, MIGRATIONS)
             try:
-                return connection.execute(sql, named or values).fetchall()
+                return connection.execute(sql, by_name or values).fetchall()
             finally:
                 with self._pool_lock:
                     if pool is self._idle:
@@ -372,14 +369,6 @@ class Journal:
         self._idle = []
 
 
-def _named(events: Sequence[Event], rows: Callable[..., list[Any]]) -> list[Event]:
-    ids = list({person_id for event in events for person_id in people_in(event)})
-    names = dict(
-        rows("SELECT id, name FROM people WHERE id IN (SELECT value FROM json_each(?))", json.dumps(ids))
-    )
-    return [with_names(event, lambda person_id, _: names.get(person_id)) for event in events]
-
-
 def _advance(database: sqlite3.Connection, name: str, seq: int) -> None:
     database.execute(
         "INSERT INTO marks VALUES (?, ?) ON CONFLICT DO UPDATE SET seq = max(seq, excluded.seq)", (name, seq)
@@ -387,15 +376,9 @@ def _advance(database: sqlite3.Connection, name: str, seq: int) -> None:
 
 
 def _insert(database: sqlite3.Connection, event: Event) -> None:
-    body = msgpack.packb(with_names(event, lambda *_: None))
+    body = msgpack.packb(with_people(event, nameless))
     row: dict[str, Any] = {**event, **person_columns(event), "body": body}
-    for key in PERSON_KEYS:
-        if (person := event.get(key)) and "name" in person:
-            database.execute(
-                """INSERT INTO people (id, name) VALUES (:id, :name)
-                   ON CONFLICT DO UPDATE SET name = :name WHERE name IS NULL AND NOT forgotten""",
-                person,
-            )
+    note_people(database, event)
     database.execute(
         "INSERT INTO events VALUES (:seq, :time, :type, :camera, :person, :previous, :body)", row
     )

@@ -132,12 +132,13 @@ class Publisher:
             self._interrupted.append((camera, self._sequencer.latest))
             self._close_interrupted()
 
-    def forget(self, person_id: str) -> None:
-        """Redacts a person and publishes `forgotten`. A second call does nothing."""
+    def forget(self, person_id: str, survivor: str | None = None) -> None:
+        """Redacts a person, or merges them, and publishes `forgotten`. A second call does nothing."""
         with self._lock:
-            if self._sequencer.forget(person_id):
+            if self._sequencer.forget(person_id, survivor):
                 id_alone = cast(PersonField, {"id": person_id})
-                self.emit({"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone})
+                event: Event = {"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone}
+                self.emit(event | {"merged_into": survivor} if survivor else event)
 
     def repair_journal(self) -> None:
         """Checks every page and repairs any damage, for a caller whose own connection has met some."""
@@ -256,7 +257,7 @@ class Publisher:
             self._sequencer.repair()
             self._names_checked = False
         if not self._names_checked:
-            self.journal.update_names(self._people())
+            self.journal.update_stale(self._people())
             self._names_checked = True
         expired = self.journal.expire(before)
         if every_page := now >= self._next_full_check:

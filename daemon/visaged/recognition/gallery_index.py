@@ -85,6 +85,8 @@ class GalleryIndex:
     anchors: dict[int, Signature]  # by row, for those with learned views: of their enrolled pictures alone
     site_tail: Tail | None  # as a large gallery measures it
     cohort: Cohort | None  # a small one that calls for tighter thresholds
+    # The ids of those past their end date. They stay in the search, or they could take a look-alike's name.
+    ended: frozenset[str] = frozenset()
 
     @classmethod
     def fit(

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from visaged.events import Person
 from visaged.gallery.fitting import derived
-from visaged.gallery.store import FeatureRow, Gallery
+from visaged.gallery.records import FeatureRow
+from visaged.gallery.store import Gallery
 from visaged.plugins import Detector, Progress, no_progress
 from visaged.recognition.tuned import TunedIndex
 from visaged.records import Pixels
@@ -37,7 +38,7 @@ class TwoDPcaIndex:
         self._disowned: dict[str, list[FeatureRow]] = defaultdict(list)
         for row in rows:
             if row.impostor:
-                self._disowned[row.person].append(row)
+                self._disowned[row.person.id].append(row)
         rejection, images = Rejection.read(), _images(self._rows)
         self._index = TunedIndex(rejection.basis(images), images)
         self.threshold = rejection.threshold(false_name_rate, len(images))
@@ -46,9 +47,9 @@ class TwoDPcaIndex:
         image = edges_of(portrait).astype(np.float32)
         nearest, distance = self._index.nearest(image)
         row, limit = self._rows[nearest], self.threshold
-        if disowned := self._disowned.get(row.person):
+        if disowned := self._disowned.get(row.person.id):
             limit = min(limit, TunedIndex(self._index.basis, _images(disowned)).nearest(image)[1])
-        return Match(Person(row.person, row.name) if distance < limit else None, distance)
+        return Match(row.person if distance < limit and not row.person.has_ended() else None, distance)
 
 
 def prepare(gallery: Gallery, detector: Detector, progress: Progress = no_progress) -> list[FeatureRow]:

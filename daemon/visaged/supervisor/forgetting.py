@@ -1,8 +1,7 @@
-"""Renaming and forgetting a person, in the gallery, the journal and the evidence of visits."""
+"""Forgetting a person, in the gallery, the journal and the evidence of visits."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -19,6 +18,8 @@ from visaged.media import Span
 from visaged.plugins import no_progress
 from visaged.settings.root import Settings
 from visaged.storage import BUSY_SECONDS, DamagedError, require_writable, storage_errors
+from visaged.supervisor.access_request import remove_uncollected
+from visaged.supervisor.editing import finish_merges
 from visaged.supervisor.handover import hand_over
 from visaged.supervisor.host import sole_daemon
 
@@ -28,15 +29,6 @@ if TYPE_CHECKING:
 RunSearch = Callable[[Callable[["JobContext"], list[str]]], list[str]]
 
 _VISITS_A_JOB = 100
-
-
-def rename(data_dir: Path, person: Person, name: str) -> Person:
-    """Past events take the new name too. In a damaged journal they do so once the daemon has repaired it."""
-    with Gallery(data_dir) as gallery:
-        renamed = gallery.rename(person, name)
-    with suppress(DamagedError), Journal(data_dir) as journal:
-        journal.rename(renamed)
-    return renamed
 
 
 def forget(settings: Settings, person: Person) -> None:
@@ -74,6 +66,7 @@ class Forgetter:
 
     def forget(self, person: Person) -> None:
         """The supervisor then finds the id in `Gallery.forgotten`, and tells subscribers and sinks."""
+        self._evidence.follow_merges(self._gallery.merged())
         for visit in search_faces(self._evidence, person, self._run):
             self._evidence.attribute(visit, person.id)
         try:
@@ -83,11 +76,13 @@ class Forgetter:
             stays = self._redact(person)
         with storage_errors(self._gallery.path.parent):
             self._evidence.forget({person.id}, stays)
+            remove_uncollected(self._gallery.path.parent)
         self._gallery.forget(person)  # last, so that an interrupted erasure leaves them listed, to be retried
 
     def _redact(self, person: Person) -> list[Span]:
         """Returns when and where they were in view."""
         with Journal(self._gallery.path.parent) as journal:
+            finish_merges(self._gallery, journal, person)
             journal.redact(person.id)
             events = journal.fetch(journal.matches(Query(person=person.id)))
             names = {event["visit"] for event in events if "visit" in event}

@@ -35,6 +35,7 @@ from visaged.settings.camera import CameraSettings, Regions
 from visaged.settings.folders import make_runtime_dir
 from visaged.settings.root import Settings
 from visaged.storage import require_writable
+from visaged.supervisor.access_request import gather_for_command
 from visaged.supervisor.corrections import Corrector
 from visaged.supervisor.forgetting import Forgetter
 from visaged.supervisor.handover import HandoverServer
@@ -195,6 +196,7 @@ class Supervisor:
             self.forgetter.forget(self.gallery.person(person_id))
 
         verbs: dict[str, Callable[..., None]] = {"forget": forget, "correct": self.corrector.correct_by_id}
+        verbs["gather"] = partial(gather_for_command, self.gallery, self.publisher.journal, self.evidence)
         return HandoverServer(self.settings.data_dir, verbs, self.gallery.scrub_if_due)
 
     def _step(self) -> None:
@@ -230,7 +232,11 @@ class Supervisor:
     def _follow_gallery(self) -> None:
         if (version := self._loop_gallery.version()) != self.gallery_version:
             self.people, forgotten = self._loop_gallery.people(), self._loop_gallery.forgotten()
+            merged = self._loop_gallery.merged()
+            self.evidence.follow_merges(merged)
             self.evidence.forget(set(forgotten))
+            for person_id, survivor in merged.items():
+                self.publisher.forget(person_id, survivor)
             for person_id in forgotten:
                 self.publisher.forget(person_id)
             self.gallery_version = version

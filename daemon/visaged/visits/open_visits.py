@@ -88,12 +88,12 @@ class OpenVisits:
             yield from self._end(visit)
 
     def adopt(self, gallery_index: GalleryIndex) -> Iterator[Report]:
-        """Follows renames, and withdraws the name of whoever was forgotten."""
+        """Follows renames, and withdraws the name of whoever was forgotten or merged, or has ended."""
         self.matcher.index = gallery_index
         named = [(visit, visit.person.id) for visit in self._open if visit.person]
         people = {person.id: person for person in gallery_index.people} if named else {}
         for visit, person_id in named:
-            if person_id in people:
+            if person_id in people and person_id not in gallery_index.ended:
                 visit.rename(people[person_id])
             else:
                 yield from visit.withdraw()

@@ -56,7 +56,7 @@ def judge(index: GalleryIndex, features: Floats, look: Look | None = None) -> Ve
     unmatched: Outcome = "stranger" if is_clear(calibration, features) else "unclear"
     candidates = index.candidates(features)
     distance, nearest = next(candidates, (math.inf, None))
-    if nearest is None:
+    if nearest is None or nearest.id in index.ended:
         return Verdict(unmatched, frames=frames)
     spread = calibration.tail(frames).spread
     if distance < threshold(index, nearest, features, look):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from visaged.settings.root import Settings
-from visaged.supervisor.forgetting import rename
+from visaged.supervisor.editing import edit, merge
 from visaged.supervisor.metrics import exposition, missing_models
 from visaged.supervisor.supervisor import Supervisor
 from visaged.web.access import Token
@@ -27,7 +27,8 @@ class Backend:
 
         self.gallery = supervisor.gallery
         self.workers_have = supervisor.workers.have
-        self.rename = partial(rename, supervisor.settings.data_dir)
+        self.edit = partial(edit, supervisor.settings.data_dir)
+        self.merge = partial(merge, supervisor.settings.data_dir)
         self.forget = supervisor.forgetter.forget
 
         self.journal = supervisor.publisher.journal

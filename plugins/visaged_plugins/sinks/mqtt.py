@@ -142,6 +142,7 @@ class MqttSink(Sink):
     def _forget(self, event: Event, person_id: str) -> None:
         self._forgotten.add(person_id)
         self._held.forget(person_id)
+        self._synced = False  # a merge changes when its survivor was last seen
         self.refresh()
         # Each topic is cleared explicitly, since a broker may leave some out when it lists many thousands.
         theirs = [*person_entities(self._topics, Person(person_id, "")), self._topics.last_seen(person_id)]

@@ -33,6 +33,10 @@ class StrictRequest(BaseModel):
 class PersonName(BaseModel):
     id: str
     name: str | None = Field(None, description="Null once they are forgotten.")
+    external_id: str | None = Field(
+        None, description="Only if it is set.", exclude_if=lambda value: not value
+    )
+    groups: list[str] = Field([], description="Only if they have any.", exclude_if=lambda value: not value)
 
 
 class Jpeg(Response):

@@ -48,6 +48,7 @@ class PastEvent(BaseModel):
     previous: PersonName | None = Field(None, description="In `corrected`: who had been named.")
     outcome: Outcome | None = Field(None, description="In `corrected` and `left`.")
     reason: str | None = Field(None, description="In `camera_down`, and in a `left` that a crash caused.")
+    merged_into: str | None = Field(None, description="In `forgotten`: the id that takes their place.")
     snapshot: str | None = Field(None, description="The path of the visit's best face.")
     durable: bool | None = Field(None, description="False if it is not in the journal yet.")
     replayed: bool | None = Field(None, description="True if it is sent late.")

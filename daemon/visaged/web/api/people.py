@@ -1,10 +1,15 @@
 """Who is enrolled, and their pictures."""
 
-from typing import Annotated
+import io
+from datetime import date
+from typing import Annotated, Any, cast
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
+from visaged.events import Person
+from visaged.gallery.records import Changes
+from visaged.supervisor.access_request import gather
 from visaged.web.api.common import LARGEST_NUMBER, Daemon, Limit, Moment, Png, StrictRequest
 
 router = APIRouter(tags=["people"])
@@ -18,6 +23,10 @@ class LastSeenResponse(BaseModel):
 class PersonBase(BaseModel):
     id: str
     name: str
+    external_id: str | None
+    groups: list[str]
+    end_date: date | None = Field(description="The last day on which they are named, in the daemon's zone.")
+    ended: bool = Field(description="Whether that day has passed, so that they are due for erasure.")
     last_seen: LastSeenResponse | None
 
 
@@ -30,6 +39,7 @@ class PersonListItem(PersonBase):
 class PeoplePage(BaseModel):
     people: list[PersonListItem]
     total: int = Field(description="Of those who match the search.")
+    ended: int = Field(description="How many of all who are enrolled are past their end date.")
 
 
 class PictureResponse(BaseModel):
@@ -46,25 +56,41 @@ class PersonResponse(PersonBase):
     pictures: list[PictureResponse]
 
 
-class RenameRequest(StrictRequest):
-    name: str
+class EditRequest(StrictRequest):
+    """What is left out stays as it is. Null clears an external id or an end date."""
+
+    name: str = ""
+    external_id: str | None = None
+    groups: tuple[str, ...] = ()
+    end_date: date | None = None
+
+
+class MergeRequest(StrictRequest):
+    into: str = Field(description="The id of the record that stays.")
+
+
+class Zip(Response):
+    media_type = "application/zip"
 
 
 @router.get("/people")
 def list_people(
     daemon: Daemon,
-    search: Annotated[str, Query(description="Part of a name, in any case.")] = "",
+    search: Annotated[str, Query(description="Parts of a name or external id, in any order.")] = "",
+    group: str | None = None,
+    ended: Annotated[bool, Query(description="Only those who are past their end date.")] = False,
     offset: Annotated[int, Query(ge=0, le=LARGEST_NUMBER)] = 0,
     limit: Limit = 50,
 ) -> PeoplePage:
     """In order of name."""
-    listings = daemon.gallery.listings(search, offset, limit)
+    listings = daemon.gallery.listings(search, offset, limit, group=group, ended=ended)
     last_seen = _last_seen(daemon, [each.person.id for each in listings])
     people = [
-        PersonListItem(**vars(each), **vars(each.person), last_seen=last_seen.get(each.person.id))
+        PersonListItem(**vars(each), **_record(each.person), last_seen=last_seen.get(each.person.id))
         for each in listings
     ]
-    return PeoplePage(people=people, total=daemon.gallery.count(search))
+    total = daemon.gallery.count(search, group=group, ended=ended)
+    return PeoplePage(people=people, total=total, ended=daemon.gallery.count(ended=True))
 
 
 @router.get("/people/{person}")
@@ -74,14 +100,29 @@ def get_person(daemon: Daemon, person: str) -> PersonResponse:
         PictureResponse(**each._asdict(), learned=each.learned) for each in daemon.gallery.pictures(found)
     ]
     last_seen = _last_seen(daemon, [person]).get(person)
-    return PersonResponse(**vars(found), pictures=pictures, last_seen=last_seen)
+    return PersonResponse(**_record(found), pictures=pictures, last_seen=last_seen)
 
 
 @router.patch("/people/{person}")
-def rename_person(daemon: Daemon, person: str, body: RenameRequest) -> PersonResponse:
-    """Their id stays, and past events take the new name."""
-    daemon.rename(daemon.gallery.person(person), body.name)
+def rename_person(daemon: Daemon, person: str, body: EditRequest) -> PersonResponse:
+    """Changes their name or the rest of their record. Their id stays, and past events follow."""
+    daemon.edit(daemon.gallery.person(person), **cast(Changes, body.model_dump(exclude_unset=True)))
     return get_person(daemon, person)
+
+
+@router.post("/people/{person}/merge")
+def merge_person(daemon: Daemon, person: str, body: MergeRequest) -> PersonResponse:
+    """As `visaged merge`: this record goes, and the other gains its pictures, groups and visits."""
+    daemon.merge(daemon.gallery.person(person), daemon.gallery.person(body.into))
+    return get_person(daemon, body.into)
+
+
+@router.post("/people/{person}/access-request", response_class=Zip)
+def answer_access_request(daemon: Daemon, person: str) -> Zip:
+    """As `visaged access-request`: all that is held about them."""
+    file = io.BytesIO()
+    gather(daemon.gallery, daemon.journal, daemon.evidence, daemon.gallery.person(person), file)
+    return Zip(file.getvalue(), headers={"Content-Disposition": 'attachment; filename="access-request.zip"'})
 
 
 @router.delete("/people/{person}", status_code=204)
@@ -105,6 +146,10 @@ def get_picture(daemon: Daemon, picture: int) -> Png:
 def remove_picture(daemon: Daemon, picture: int) -> None:
     """An enrolled picture takes along those learned since. The last cannot go: forget the person instead."""
     daemon.gallery.remove_picture(picture)
+
+
+def _record(person: Person) -> dict[str, Any]:
+    return vars(person) | {"ended": person.has_ended()}
 
 
 def _last_seen(daemon: Daemon, people: list[str]) -> dict[str, LastSeenResponse]:

@@ -1,0 +1,1 @@
+"""All that is held about one person, gathered for an access request."""
