@@ -16,6 +16,7 @@ BENCHMARKS = {
     "check": [shared],
     "journal": [],
     "console": [],
+    "sheet": [shared],
     "commands": [shared],
 }
 missed = []

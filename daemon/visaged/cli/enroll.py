@@ -12,11 +12,14 @@ from typer import Argument, Exit, Option
 
 from visaged.cli.options import Json
 from visaged.cli.output import counted, print_json, printable, progress_bars, remarks, results
-from visaged.errors import SettingsError
+from visaged.errors import InputError, SettingsError
+from visaged.gallery.names import name_key, tidy_name
+from visaged.gallery.records import NewPerson
 
 if TYPE_CHECKING:
     from visaged.enrolment.inputs import EnrolmentInput
     from visaged.enrolment.results import EnrolmentResult
+    from visaged.gallery.store import Gallery
     from visaged.plugins import Progress
     from visaged.records import Packet
     from visaged.settings.camera import CameraSettings
@@ -29,10 +32,21 @@ _REMEDIES = {"ambiguous": "; choose one with --face N", "held": "; --force enrol
 def enroll(
     settings: "Settings",
     name: Annotated[
-        str | None, Argument(metavar="NAME", help="A new name, or one to add pictures to.")
+        str | None, Argument(metavar="NAME", help="A new name, or the name, external id or id to add to.")
     ] = None,
     paths: Annotated[list[Path] | None, Argument(metavar="PATH", help="Photos, clips or folders.")] = None,
     tree: Annotated[Path | None, Option(metavar="DIR", help="Take one person from each subfolder.")] = None,
+    csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Take one person from each row of a sheet.")
+    ] = None,
+    photos: Annotated[Path | None, Option(metavar="DIR", help="The folder of the sheet's photos.")] = None,
+    date_order: Annotated[
+        str | None, Option(metavar="dmy|mdy", help="How the sheet's 01/02/2031 is meant.")
+    ] = None,
+    encoding: Annotated[str | None, Option(help="The sheet's, if it is not Unicode or Windows-1252.")] = None,
+    external_id: Annotated[
+        str | None, Option(metavar="ID", help="Their id in another system. It tells namesakes apart.")
+    ] = None,
     camera: Annotated[
         str | None, Option(metavar="ID|URL", help="Enrol whoever stands before this camera.")
     ] = None,
@@ -43,18 +57,25 @@ def enroll(
     force: Annotated[bool, Option("--force", help="Also enrol what would be held back.")] = False,
     json: Json = False,
 ) -> None:
-    """Enrol a person from photos, clips, folders or a camera."""
+    """Enrol a person from photos, clips, folders or a camera, or many from a sheet."""
+    if csv or photos or date_order or encoding:
+        if not (csv and photos) or name is not None or tree or camera or face or external_id:
+            raise SettingsError("give --csv FILE and --photos DIR together, and no NAME, --tree or --camera")
+        from visaged.cli.enroll_sheet import enroll_sheet
+
+        raise Exit(0 if enroll_sheet(settings, csv, photos, date_order, encoding, force, json) else 1)
     one_person = name is not None and (paths or camera) and not tree
-    whole_tree = tree and name is None and not (camera or face)
+    whole_tree = tree and name is None and not (camera or face or external_id)
     if not (one_person or whole_tree):
-        raise SettingsError("give a NAME with PATH... or --camera, or else --tree DIR alone")
+        raise SettingsError(
+            "give a NAME with PATH... or --camera, or else --tree DIR alone, or --csv and --photos"
+        )
     if name and Path(name).suffix and os.path.isfile(name):  # noqa: PTH113 - a name can be too long for Path
         raise SettingsError(f"{name} is a file. The person's name comes first: visaged enroll NAME PATH...")
 
     from visaged.engine import load_engine
     from visaged.enrolment.enrolment import Enrolment
     from visaged.enrolment.inputs import CameraInput, files_in, people_in, strays_in
-    from visaged.gallery.names import tidy_name
     from visaged.gallery.store import Gallery
     from visaged.stills.twodpca_index import prepare
 
@@ -67,17 +88,25 @@ def enroll(
     if camera:
         inputs.append(CameraInput("camera", partial(_watch, _camera_named(settings, camera), seconds)))
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
+        who = [(_newcomer(gallery, each, external_id) if external_id else each, own) for each, own in batches]
         engine = load_engine(settings, progress, optional=())
         enrolment = Enrolment(gallery, engine, settings, progress)
         statuses: Counter[str] = Counter()
         complete = True
-        for batch, outcomes in zip(batches, enrolment.enrol_each(batches, face, force), strict=True):
+        for batch, outcomes in zip(batches, enrolment.enrol_each(who, face, force), strict=True):
             statuses.update(result.status for result in outcomes)
             complete &= _report(*batch, outcomes, json)
         prepare(gallery, engine.detector, progress)  # so that the next `check` does not wait for it
     if statuses.total() > 1:
         remarks.print(f"{statuses.total()} files: " + ", ".join(f"{n} {s}" for s, n in statuses.items()))
     raise Exit(0 if complete else 1)
+
+
+def _newcomer(gallery: "Gallery", name: str, external_id: str) -> NewPerson:
+    new = NewPerson(name, external_id)
+    if (holder := gallery.find(new)) and name_key(holder.name) != name_key(name):
+        raise InputError(f"{holder.name} has the external id {holder.external_id!r} already")
+    return new
 
 
 def _camera_named(settings: "Settings", camera: str) -> "CameraSettings":
@@ -112,11 +141,17 @@ def _report(
     name: str, inputs: "Sequence[EnrolmentInput]", outcomes: "list[EnrolmentResult]", json: bool
 ) -> bool:
     """Prints a line for each file. Returns whether all went well: a folder may hold some bad pictures."""
+    from visaged.enrolment.many_people import MANY_PEOPLE
+
     for result in outcomes:
         if json:
             print_json(result.as_record())
-        if result.is_refusal or not json:
+        if result.reason != MANY_PEOPLE and (result.is_refusal or not json):
             (remarks if result.is_refusal else results).print(printable(_line(result)))
+    if any(result.reason == MANY_PEOPLE for result in outcomes):
+        advice = "Use --tree DIR for a subfolder a person, or --csv FILE --photos DIR for a photo a person"
+        remarks.print(printable(f"Nothing was enrolled for {name}: {MANY_PEOPLE}. {advice}."))
+        return False
     if not any(result.status in ("enrolled", "unchanged") for result in outcomes):
         remarks.print(printable(f"Nothing was enrolled for {name}."))
         return False
