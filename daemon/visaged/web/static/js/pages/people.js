@@ -4,25 +4,29 @@ import { get, pictureUrl, queryOf } from "../api.js";
 import { empty, face, fill, h, heading } from "../dom.js";
 import { toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
+import { endedBadge, endedNotice } from "../parts/record.js";
 import { enrolNewcomer } from "../parts/uploads.js";
 import { ago, counted, number, sentence } from "../words.js";
 
 const PAGE = 60;
 
 export async function peoplePage({ query, signal }) {
+  const only = { group: query.group, ended: query.ended };
+  const isNarrowed = Boolean(only.group || only.ended);
   const summary = h("span");
   const results = h("div.stack");
   const input = h("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", value: query.search });
 
   async function refresh(offset) {
     const search = input.value;
-    const { people, total } = await get("people", { search, offset, limit: PAGE }, signal);
+    const { people, total, ended } = await get("people", { ...only, search, offset, limit: PAGE }, signal);
     if (search !== input.value) return;
-    summary.textContent = `${counted(total, "person", "people")} ${search ? "found" : "enrolled"}`;
+    summary.textContent = `${counted(total, "person", "people")} ${search || isNarrowed ? "found" : "enrolled"}`;
     input.hidden = !total && !search && document.activeElement !== input;
-    const link = (to, label) => h("a.button", { href: `#/people${queryOf({ search, offset: to })}` }, label);
+    const link = (to, label) => h("a.button", { href: `#/people${queryOf({ ...only, search, offset: to })}` }, label);
     fill(results,
-      total ? h("ul.faces", people.map(portrait)) : nobody(search),
+      endedNotice(ended, only),
+      total ? h("ul.faces", people.map(portrait)) : (search || !isNarrowed) && nobody(search),
       (total > PAGE || offset > 0) && h("nav.row.spread", { "aria-label": "More people" },
         h("span.muted", `${number(offset + 1)} to ${number(offset + people.length)} of ${number(total)}`),
         h("div.row",
@@ -31,7 +35,7 @@ export async function peoplePage({ query, signal }) {
   }
 
   input.oninput = () => {
-    history.replaceState(null, "", `#/people${queryOf({ search: input.value })}`);
+    history.replaceState(null, "", `#/people${queryOf({ ...only, search: input.value })}`);
     refresh(0).catch((error) => signal.aborted || toast(sentence(error.message), "bad"));
   };
   await refresh(Number(query.offset ?? 0));
@@ -47,10 +51,12 @@ export async function peoplePage({ query, signal }) {
   ];
 }
 
-function portrait({ id, name, cover, last_seen }) {
+function portrait({ id, name, external_id, ended, cover, last_seen }) {
   return h("li", h("a.card.portrait", { href: `#/people/${id}`, title: name },
     face(pictureUrl(cover), "large"),
     h("h2.clipped", { dir: "auto" }, name),
+    external_id && h("p.muted.clipped", { dir: "auto" }, external_id),
+    ended && endedBadge(),
     h("p.muted.clipped", last_seen ? `Seen ${ago(last_seen.time)}` : "Not seen yet")));
 }
 

@@ -4,6 +4,7 @@ import { api, get, pictureUrl, queryOf } from "../api.js";
 import { backLink, empty, face, field, h, heading, icon } from "../dom.js";
 import { ask, nameInput, toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
+import { recordCard } from "../parts/record.js";
 import { timeline } from "../parts/timeline.js";
 import { enrolFiles } from "../parts/uploads.js";
 import { ago, counted, day, isolated } from "../words.js";
@@ -23,10 +24,11 @@ export async function personPage({ id, signal, reload }) {
     h("div",
       backLink("#/people", "People"),
       heading(person.name, counted(own.length, "picture") + (seen ?? ""),
-        h("button", { onclick: () => rename(person, reload) }, "Rename"),
-        h("button.danger", { onclick: () => forget(person) }, "Forget"))),
+        h("button.admin", { onclick: () => rename(person, reload) }, "Rename"),
+        h("button.danger.admin", { onclick: () => forget(person) }, "Forget"))),
     h("div.split",
       h("section.stack",
+        recordCard(person, reload),
         dropZone({
           title: "Add pictures",
           hint: "Other days and other light help most.",
@@ -38,7 +40,7 @@ export async function personPage({ id, signal, reload }) {
           h("div",
             h("div.row.spread",
               h("h2", "Learned"),
-              h("button.small", { onclick: () => removeLearned(person, learned, reload) }, "Remove all")),
+              h("button.small.admin", { onclick: () => removeLearned(person, learned, reload) }, "Remove all")),
             h("p.muted", "Kept from visits that were surely theirs. Old ones give way to new.")),
           gallery(learned, true),
         ],
@@ -68,7 +70,7 @@ function portrait({ id, source, added, impostor, learned, camera }, removable, a
   return h("li.card.portrait",
     face(pictureUrl(id), "large"),
     h("p.muted.clipped", { title: origin }, `${day(added)} · ${origin}`),
-    removable && h("button.square", { "aria-label": `Remove picture ${id}`, onclick: remove }, icon("cross")));
+    removable && h("button.square.admin", { "aria-label": `Remove picture ${id}`, onclick: remove }, icon("cross")));
 }
 
 function removeLearned({ id }, learned, reload) {

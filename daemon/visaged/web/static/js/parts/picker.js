@@ -16,15 +16,16 @@ export function suggest(input, found) {
   return search;
 }
 
-/** Each match is a button, worded by `label`. With `mayBeNew`, what is typed need match no one. */
-export function personPicker(label, choose, mayBeNew = false) {
+/** Each match is a button, worded by `label`. With `mayBeNew`, what is typed need match no one. `except` is an id to leave out. */
+export function personPicker(label, choose, mayBeNew = false, except = null) {
   const input = nameInput({ required: mayBeNew });
   const matches = h("ul.matches");
   const match = (person) => h("li",
     h("button.quiet", { type: "button", onclick: action(() => choose(person)) },
       face(pictureUrl(person.cover), "small"),
-      h("span.clipped", label(isolated(person.name)))));
+      h("span.clipped", label(isolated(person.name))),
+      person.external_id && h("span.muted.clipped", person.external_id)));
   const search = suggest(input, (people) =>
-    fill(matches, people.map(match), !mayBeNew && !people.length && h("li.muted", "No one was found.")));
+    fill(matches, people.filter(({ id }) => id !== except).map(match), !mayBeNew && !people.length && h("li.muted", "No one was found.")));
   return { input, matches, search };
 }
