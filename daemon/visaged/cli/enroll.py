@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from visaged.access.entries import concerns
 from visaged.cli.options import Json
 from visaged.cli.output import counted, print_json, printable, progress_bars, remarks, results
 from visaged.errors import InputError, SettingsError
@@ -143,6 +144,7 @@ def _report(
     """Prints a line for each file. Returns whether all went well: a folder may hold some bad pictures."""
     from visaged.enrolment.many_people import MANY_PEOPLE
 
+    concerns(*(each.person.id for each in outcomes if each.person and not each.is_refusal))
     for result in outcomes:
         if json:
             print_json(result.as_record())

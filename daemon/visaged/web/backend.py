@@ -3,17 +3,24 @@
 from collections.abc import Callable
 from functools import partial
 
+from visaged.access.recorder import Recorder
+from visaged.access.sessions import Sessions
+from visaged.access.tokens import Tokens
 from visaged.settings.root import Settings
 from visaged.supervisor.editing import edit, merge
 from visaged.supervisor.metrics import exposition, missing_models
+from visaged.supervisor.setup_editor import SetupEditor
 from visaged.supervisor.supervisor import Supervisor
-from visaged.web.access import Token
 
 
 class Backend:
     def __init__(self, supervisor: Supervisor) -> None:
         self.settings: Callable[[], Settings] = lambda: supervisor.settings  # a reload replaces them
-        self.token = Token(supervisor.settings.data_dir)
+        self.tokens = Tokens(supervisor.settings.data_dir)
+        self.token = self.tokens.console
+        self.sessions = Sessions(supervisor.settings.data_dir, self.tokens)
+        self.recorder = Recorder(supervisor.settings.data_dir, supervisor.settings.audit.keep_days)
+
         self.faults = supervisor.faults
         self.missing_models = partial(missing_models, supervisor)
         self.metrics = partial(exposition, supervisor)
@@ -24,6 +31,7 @@ class Backend:
         self.frame = supervisor.frame
         self.has_drawn_regions = supervisor.regions.is_drawn
         self.set_regions = supervisor.set_regions
+        self.setup = SetupEditor(supervisor)
 
         self.gallery = supervisor.gallery
         self.workers_have = supervisor.workers.have
