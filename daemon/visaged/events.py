@@ -1,8 +1,9 @@
 """The records of events, live and in the journal. docs/events.md specifies the wire format."""
 
+import time
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict, cast
 
 WIRE_VERSION = 1
 
@@ -57,6 +58,12 @@ class Event(TypedDict):
     links: NotRequired[dict[str, str]]  # signed, to its "snapshot", "scene" and "clip"; never journalled
     durable: NotRequired[bool]
     replayed: NotRequired[bool]
+
+
+def forgotten_event(person_id: str, survivor: str | None) -> Event:
+    id_alone = cast(PersonField, {"id": person_id})
+    event: Event = {"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone}
+    return event | {"merged_into": survivor} if survivor else event
 
 
 def people_in(event: Event) -> list[str]:

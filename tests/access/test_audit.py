@@ -16,7 +16,8 @@ from visaged.access.recorder import Recorder
 from visaged.cli.auditing import run_audited
 from visaged.cli.main import app
 from visaged.cli.options import command_first
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 
 START = time.time() // PERIOD_SECONDS * PERIOD_SECONDS - 86400
 VIEW = Attempt("Reception", "console", "view", "get_picture", "done", 200, "192.0.2.1")

@@ -104,7 +104,8 @@ class AuditLog:
         """Newest first, with the names of `people`. A search for one person mentions no one else."""
         given = {key: value for key, value in asdict(query).items() if value is not None}
         conditions = " AND ".join([f"+last >= {_EXPIRY}", *(_CONDITIONS[key] for key in given)])
-        own_ids = [query.person, *(each for each, survivor in merged.items() if survivor == query.person)]
+        sought = query.person and merged.get(query.person, query.person)
+        own_ids = [sought, *(each for each, survivor in merged.items() if survivor == sought)]
         names, keys = {person.id: person.name for person in people}, ("id", *_COLUMNS)
 
         def described(row: tuple[Any, ...]) -> AuditRecord:

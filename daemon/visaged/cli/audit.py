@@ -21,7 +21,7 @@ _STYLES = {"refused": "yellow", "failed": "red"}
 
 def audit(
     settings: "Settings",
-    person: Annotated[str | None, Option(help="Only what concerned this person, by name or id.")] = None,
+    person: Annotated[str | None, Option(help="Only what concerned this name, external id or id.")] = None,
     actor: Annotated[str | None, Option(help="Only what this token or system user did.")] = None,
     action: Annotated[str | None, Option(help=f"Only one of: {', '.join(get_args(Action))}.")] = None,
     outcome: Annotated[str | None, Option(help=f"Only one of: {', '.join(get_args(AuditOutcome))}.")] = None,
@@ -47,11 +47,11 @@ def audit(
     if limit is None:
         limit = 0 if json else _TABLE_ROWS
     with Gallery(settings.data_dir) as gallery, AuditLog(settings.data_dir) as log:
-        people = gallery.people()
-        if person is not None and person not in [*(each.id for each in people), *gallery.forgotten()]:
+        merged = gallery.merged()
+        if person is not None and person not in [*merged, *gallery.forgotten()]:
             person = gallery.named(person).id
         query = AuditQuery(person, actor and printable(actor), *kinds, start, end)
-        found = log.search(query, people, limit + 1 if limit else -1)
+        found = log.search(query, gallery.people(), limit + 1 if limit else -1, merged)
     for record in reversed(found[: limit or None]):
         if json:
             print_json(record)

@@ -46,7 +46,8 @@ def run_audited(command: Callable[..., None], settings: Settings, arguments: Map
     if name in _ENDLESS:
         record("done", 0, set())
         return run()
-    named = _named_in(arguments, settings)
+    # With an external id, the name that is enrolled may be a namesake's too.
+    named = set() if name == "enroll" and arguments.get("external_id") else _named_in(arguments, settings)
     outcome: AuditOutcome = "failed"
     status = 2
     with gathering_subjects() as subjects:

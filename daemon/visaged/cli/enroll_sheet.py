@@ -4,6 +4,7 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from visaged.access.entries import concerns
 from visaged.cli.output import counted, print_json, printable, progress_bars, remarks, results
 from visaged.engine import load_engine
 from visaged.enrolment.enrolment import Enrolment
@@ -53,6 +54,8 @@ def enroll_sheet(
         )
         for result in loader.load(rows, people):
             statuses[result.status] += 1
+            if result.person and result.has_changed:
+                concerns(result.person.id)
             complete &= not result.is_refusal
             if json:
                 print_json(result.as_record())

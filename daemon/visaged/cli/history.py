@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from visaged.access.entries import concerns
 from visaged.cli.event_table import print_csv, print_events
 from visaged.cli.events import Camera, Types, event_types
 from visaged.cli.options import Json
@@ -62,6 +63,7 @@ def history(
     form: Form = "json" if json else "csv" if csv else "table"
     with Journal(settings.data_dir) as journal:
         person_id = None if person is None else _person_id(person, settings, journal)
+        concerns(*filter(None, [person_id]))
         query = Query(person_id, camera, event_types(types), since=start, until=end)
         noun, listing = (
             ("visits", _visits) if visits else ("sightings", _days) if daily else ("events", _events)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from visaged.access.entries import concerns
 from visaged.cli.options import Json
 from visaged.cli.output import print_result
 from visaged.cli.people import Name, described
@@ -59,6 +60,7 @@ def merge(
 
     with Gallery(settings.data_dir) as gallery:
         gone, survivor = gallery.named(duplicate), gallery.named(into)
+    concerns(gone.id, survivor.id)
     survivor = editing.merge(settings.data_dir, gone, survivor)
     sentence = f"Merged {gone.label} into {described(survivor)}."
     print_result(json, {**survivor.as_record(), "merged": gone.id}, sentence)

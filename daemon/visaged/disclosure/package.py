@@ -52,7 +52,7 @@ def _page(person: Person, sections: Sequence[Section]) -> Iterator[str]:
     for section in sections:
         yield f"<h2>{escape(section.title)}</h2><p>{escape(section.explanation)}</p>"
         if not section.rows:
-            yield "<p>None are held.</p>"
+            yield "<p>There are none to show.</p>"
             continue
         columns = dict.fromkeys(column for row in section.rows for column in row)
         headings = "".join(f"<th>{escape(column.replace('_', ' ').capitalize())}" for column in columns)

@@ -1,9 +1,11 @@
-"""What is held about one person, as tables. Nothing in them shows or names anyone else."""
+"""What is held about one person, as tables. They show or name no other visitor."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from visaged.access.audit import entries_about
+from visaged.errors import StorageError
 from visaged.events import PERSON_KEYS, Event, Person, Query, VisitSummary
 from visaged.evidence.store import EvidenceStore
 from visaged.gallery.store import Gallery
@@ -30,6 +32,7 @@ def held_about(person: Person, gallery: Gallery, journal: Journal, evidence: Evi
         _pictures(person, gallery),
         _visits(person, journal, evidence),
         _events(person, journal),
+        _audit(person, gallery),
     ]
 
 
@@ -117,3 +120,17 @@ def _events(person: Person, journal: Journal) -> Section:
     return Section(
         "Events", explanation, list(map(row, journal.fetch(sorted(journal.matches(Query(person=person.id))))))
     )
+
+
+def _audit(person: Person, gallery: Gallery) -> Section:
+    explanation = (
+        'Each time that someone looked at, changed or exported your data, or tried to. "Actor" is the '
+        "account that they used."
+    )
+    try:
+        entries = entries_about(gallery.path.parent, person, gallery.merged())
+    except StorageError:
+        return Section("Audit", f"{explanation} The log could not be read, so they cannot be listed.", [])
+    keys = ("actor", "via", "action", "operation", "outcome", "count")
+    rows = [{"time": local_time(each["time"])} | {key: each[key] for key in keys} for each in entries]
+    return Section("Audit", explanation, rows)

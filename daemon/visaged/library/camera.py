@@ -1,13 +1,12 @@
 """Follows people through the frames that a caller supplies."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable
-from itertools import count
-from typing import SupportsFloat, cast
+from itertools import count, starmap
+from typing import SupportsFloat
 
 from visaged.errors import VisagedError
-from visaged.events import WIRE_VERSION, Event, PersonField
+from visaged.events import WIRE_VERSION, Event, forgotten_event
 from visaged.faults import EXPLANATIONS
 from visaged.gallery.photos import Photo, pixels_of
 from visaged.jobs.context import JobContext
@@ -33,7 +32,7 @@ class CameraFeed:
         framing = Framing(aspect=configured.aspect, rotate=configured.rotate) if configured else Framing()
         self._packer = FramePacker(framing, start)
         self._codec: object = None  # of the packets that the pipeline has had
-        self._forgotten = set(context.gallery.forgotten())
+        self._forgotten = set(self._gone())
         self._gallery_index = context.gallery_index
         outlines = (configured.zones, configured.masks) if configured else ((), ())
         self._pipeline: Pipeline | None = Pipeline(
@@ -73,18 +72,21 @@ class CameraFeed:
             return [EXPLANATIONS[fault] for fault in self._pipeline.faults] if self._pipeline else []
 
     def _follow_gallery(self, pipeline: Pipeline) -> list[Event]:
-        """Takes up whoever was enrolled, renamed or forgotten since the last frame, by any process."""
+        """Takes up whoever was enrolled, changed or forgotten since the last frame, by any process."""
         if (index := self._context.gallery_index) is self._gallery_index:
             return []
-        forgotten = [each for each in self._context.gallery.forgotten() if each not in self._forgotten]
+        forgotten = {each: into for each, into in self._gone().items() if each not in self._forgotten}
         self._forgotten.update(forgotten)
         self._gallery_index = index
-        return [*(report.event for report in pipeline.adopt(index)), *map(_forgotten_event, forgotten)]
+        return [
+            *(report.event for report in pipeline.adopt(index)),
+            *starmap(forgotten_event, forgotten.items()),
+        ]
+
+    def _gone(self) -> dict[str, str | None]:
+        """By the id of each record that is no more, the one that it was merged into, if any."""
+        gallery = self._context.gallery
+        return dict.fromkeys(gallery.forgotten()) | gallery.merged()
 
     def _numbered(self, events: Iterable[Event]) -> list[Event]:
         return [{"v": WIRE_VERSION, "seq": next(self._numbers), **event} for event in events]
-
-
-def _forgotten_event(person_id: str) -> Event:
-    id_alone = cast(PersonField, {"id": person_id})
-    return {"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone}

@@ -16,7 +16,7 @@ import zmq
 
 from visaged.client.wire import ENDPOINTS_FILE, topic_of
 from visaged.errors import StorageError
-from visaged.events import Event, Person, PersonField
+from visaged.events import Event, Person, forgotten_event
 from visaged.evidence.links import Links
 from visaged.journal.clock import ExpiryClock
 from visaged.journal.repair import repair
@@ -137,9 +137,7 @@ class Publisher:
         """Redacts a person, or merges them, and publishes `forgotten`. A second call does nothing."""
         with self._lock:
             if self._sequencer.forget(person_id, survivor):
-                id_alone = cast(PersonField, {"id": person_id})
-                event: Event = {"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone}
-                self.emit(event | {"merged_into": survivor} if survivor else event)
+                self.emit(forgotten_event(person_id, survivor))
 
     def repair_journal(self) -> None:
         """Checks every page and repairs any damage, for a caller whose own connection has met some."""

@@ -174,7 +174,7 @@ class Visit:
         self.faces, self.features, self.moment = [], None, None
         (report,) = reports = self.take(Step.WITHDRAW, UNCLEAR)
         if previous := report.event["previous"]:
-            previous["name"] = None
+            report.event["previous"] = {"id": previous["id"], "name": None}
         return reports
 
     def call_spoof(self, verdict: Verdict) -> list[Report]:

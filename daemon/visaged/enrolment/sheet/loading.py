@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal, cast
 
@@ -39,6 +39,10 @@ class RowResult:
     @property
     def is_refusal(self) -> bool:
         return self.status in ("held", "failed") or any(each.is_refusal for each in self.photos)
+
+    @property
+    def has_changed(self) -> bool:
+        return bool(self.changes) or any(each.status == "enrolled" for each in self.photos)
 
     def as_record(self) -> dict[str, object]:
         return {
@@ -98,8 +102,8 @@ class SheetLoader:
             person = self.edit(person, changes) if changes else person
         except InputError as error:
             return RowResult("failed", row, person, str(error), photos=photos)
-        has_changed = changes or any(each.status == "enrolled" for each in photos)
-        return RowResult("updated" if has_changed else "unchanged", row, person, row.remark, changes, photos)
+        result = RowResult("updated", row, person, row.remark, changes, photos)
+        return result if result.has_changed else replace(result, status="unchanged")
 
 
 def _addition(row: Row, photos: list[EnrolmentResult]) -> RowResult:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, cast
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
+from visaged.access.entries import concerns
 from visaged.events import Person
 from visaged.gallery.records import Changes
 from visaged.supervisor.access_request import gather
@@ -113,13 +114,16 @@ def rename_person(daemon: Daemon, person: str, body: EditRequest) -> PersonRespo
 @router.post("/people/{person}/merge")
 def merge_person(daemon: Daemon, person: str, body: MergeRequest) -> PersonResponse:
     """As `visaged merge`: this record goes, and the other gains its pictures, groups and visits."""
-    daemon.merge(daemon.gallery.person(person), daemon.gallery.person(body.into))
+    duplicate, survivor = daemon.gallery.person(person), daemon.gallery.person(body.into)
+    concerns(survivor.id)
+    daemon.merge(duplicate, survivor)
     return get_person(daemon, body.into)
 
 
 @router.post("/people/{person}/access-request", response_class=Zip)
 def answer_access_request(daemon: Daemon, person: str) -> Zip:
     """As `visaged access-request`: all that is held about them."""
+    daemon.recorder.flush()
     file = io.BytesIO()
     gather(daemon.gallery, daemon.journal, daemon.evidence, daemon.gallery.person(person), file)
     return Zip(file.getvalue(), headers={"Content-Disposition": 'attachment; filename="access-request.zip"'})
