@@ -36,25 +36,9 @@ def write_sheet(lfw: Path, people: int, scratch: Path) -> None:
 
 
 def load(scratch: Path, models: Path) -> tuple[float, dict[str, object]]:
-    command = [
-        sys.executable,
-        "-m",
-        "visaged",
-        "enroll",
-        "--json",
-        "--config",
-        os.devnull,
-        "--models",
-        models,
-    ]
-    command += [
-        "--csv",
-        scratch / "staff.csv",
-        "--photos",
-        scratch / "photos",
-        "--data-dir",
-        scratch / "data",
-    ]
+    command = [sys.executable, "-m", "visaged", "enroll", "--json", f"--config={os.devnull}"]
+    command += [f"--models={models}", f"--data-dir={scratch / 'data'}"]
+    command += [f"--csv={scratch / 'staff.csv'}", f"--photos={scratch / 'photos'}"]
     began, cpu = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     done = subprocess.run(command, capture_output=True, text=True)
     seconds, cpu = time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu

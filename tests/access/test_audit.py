@@ -7,15 +7,12 @@ import subprocess
 import time
 
 import pytest
-from typer.testing import CliRunner
 
 from tests.events.support import ONE, TWO, files_holding
 from visaged.access.audit import AuditLog, AuditQuery, entries_about
 from visaged.access.entries import PERIOD_SECONDS, Attempt, Entry, Subject
 from visaged.access.recorder import Recorder
 from visaged.cli.auditing import run_audited
-from visaged.cli.main import app
-from visaged.cli.options import command_first
 from visaged.gallery.records import NewPicture
 from visaged.gallery.store import Gallery
 
@@ -40,13 +37,7 @@ def names(record):
 
 @pytest.fixture
 def command(visaged):
-    """In this process, to spare the start of one."""
-
-    def run(*arguments, **env):
-        typed = command_first([*map(str, arguments)])
-        return CliRunner().invoke(app, typed, env=visaged.env | {"SUDO_USER": None} | env)
-
-    return run
+    return visaged.in_process
 
 
 def printed(result):

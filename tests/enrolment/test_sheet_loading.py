@@ -72,14 +72,42 @@ def test_a_folder_of_many_people_is_not_taken_for_one(enrol, gallery, photos, fa
     assert gallery.people() == []
 
 
-def test_the_commands(visaged, photos, tmp_path):
-    (tmp_path / "staff.csv").write_text(SHEET)
-    done = visaged("enroll", "--csv", tmp_path / "staff.csv", "--photos", photos)
+def test_the_commands_and_whom_they_concerned(visaged, engine, photos, tmp_path, monkeypatch):
+    for module in ("engine", "cli.enroll_sheet"):
+        monkeypatch.setattr(f"visaged.{module}.load_engine", lambda *_, **__: engine)
+
+    def run(*arguments):
+        done = visaged.in_process(*arguments)
+        assert done.exit_code == 0, done.output
+        return done
+
+    def records(*arguments):
+        return list(map(json.loads, run(*arguments, "--json").stdout.splitlines()))
+
+    def audit(*options):
+        entries = [each for each in records("audit", *options) if each["operation"] != "audit"]
+        return [
+            (each["operation"], {one["id"] for one in each["people"]}) for each in entries if each["people"]
+        ]
+
+    (sheet := tmp_path / "staff.csv").write_text(SHEET)
+    done = run("enroll", "--csv", sheet, "--photos", photos)
     assert "line 2: Jo Li (1): added" in done.stdout
     assert "No row has 2 photos: 3.JPG, 4.JPG\n2 rows: 2 added" in done.stderr
-    assert "ambiguous" in visaged("forget", "Jo Li", succeeds=False).stderr
-    visaged("edit", "2", "--groups", "Nights, Labs", "--end-date", "3 Feb 2001")
-    visaged("merge", "1", "--into", "2")
-    assert visaged("people", "--ended").stdout.endswith(
-        "Jo Li (2)  [Labs, Nights, Sales]  ended 2001-02-03\n"
-    )
+    run("enroll", "--csv", sheet, "--photos", photos)
+    one, two = (each["id"] for each in records("people"))
+    assert "ambiguous" in str(visaged.in_process("forget", "Jo Li").exception)
+    run("edit", "2", "--groups", "Nights, Labs", "--end-date", "3 Feb 2001")
+    run("access-request", "1", tmp_path / "theirs.zip")
+    assert audit() == [("enroll", {one, two}), ("edit", {two}), ("access_request", {one})]
+
+    run("merge", "1", "--into", "2")
+    assert run("people", "--ended").stdout.endswith("Jo Li (2)  [Labs, Nights, Sales]  ended 2001-02-03\n")
+    run("history", "--person", one)
+    (namesake,) = records("enroll", "Jo Li", photos / "3.JPG", "--external-id", "3")
+    theirs = [(each, {two}) for each in ("enroll", "edit", "access_request", "merge", "history")]
+    assert audit() == [*theirs, ("enroll", {namesake["person"]["id"]})]
+    assert audit("--person", "2") == audit("--person", one) == theirs
+
+    run("forget", "2")
+    assert {each["people"][0]["name"] for each in records("audit", "--person", one)} == {None}

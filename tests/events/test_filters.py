@@ -11,6 +11,7 @@ from tests.events.support import ONE, TWO, Clocks, camera_event, caught_up, even
 from tests.servers import wait_for
 from visaged.errors import SettingsError
 from visaged.events import Person
+from visaged.gallery.records import NewPerson, NewPicture
 from visaged.journal.sequencer import Sequencer
 from visaged.journal.store import Journal
 from visaged.publishing import company
@@ -20,6 +21,7 @@ from visaged.publishing.people_filter import PeopleFilter
 from visaged.settings.schedule import Schedule
 from visaged.settings.section import validated
 from visaged.settings.sinks import SinkSettings
+from visaged.supervisor.editing import edit
 from visaged.visits import open_visits
 
 
@@ -101,6 +103,24 @@ def test_a_person_is_chosen_by_name_id_external_id_or_group(wanted, admitted):
     person = {"id": "c3", "name": "Zoë A", "external_id": "1042", "groups": ["Staff"]}
     assert people.admits(event() | {"person": person}) is admitted
     assert not people.admits(event("stranger", None))
+
+
+def test_a_group_is_that_of_the_present_record(gallery, settings, receiver):
+    picture = [NewPicture(b"portrait", "d", "a.jpg")]
+    staff, _ = gallery.add(NewPerson("Subject A", "E1", ("Staff",)), picture)
+    guest, _ = gallery.add("Subject B", picture)
+    with publisher_in(settings.data_dir, people=(), sinks=[receiver.sink(groups=["staff"])]) as publisher:
+        assert publisher.emit(event(person=guest))["person"] == {"id": guest.id, "name": guest.name}
+        publisher.emit(event(person=staff, visit="v2"))
+        caught_up(publisher)
+        edit(settings.data_dir, staff, groups=())
+        edit(settings.data_dir, guest, groups=("Staff",))
+        publisher.emit(event(person=staff, visit="v3"))  # the camera still has the old records
+        last = publisher.emit(event(person=guest, visit="v4"))
+        assert [(each["visit"], each["person"]) for each in receiver.through(last["seq"])] == [
+            ("v2", {"id": staff.id, "name": staff.name, "external_id": "E1", "groups": ["Staff"]}),
+            ("v4", {"id": guest.id, "name": guest.name, "groups": ["Staff"]}),
+        ]
 
 
 def test_unknown_people_and_groups_are_warned_of_once_and_after_a_rename(tmp_path, receiver, caplog):

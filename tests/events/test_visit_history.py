@@ -16,7 +16,7 @@ from visaged.journal.store import Journal
 
 pytestmark = pytest.mark.usefixtures("berlin")
 
-FORMULA = Person("c3", "=1+1")
+FORMULA = Person("c3", "=1+1", "E7")
 NOW = datetime(2025, 3, 30, 12)  # a Sunday, on which the clocks went forward
 
 
@@ -108,7 +108,8 @@ def test_visits_are_listed_by_their_start_as_corrected(printed):
 
 
 def test_each_persons_first_and_last_sighting_of_each_local_day(printed):
-    rows = csv.DictReader(io.StringIO(printed(daily=True, csv=True)))
+    rows = list(csv.DictReader(io.StringIO(printed(daily=True, csv=True))))
+    assert [row["external_id"] for row in rows] == ["", "", "E7", "E7"]
     assert [(row["person"], row["first"][5:16], row["last"][5:19], row["last_camera"]) for row in rows] == [
         (ONE.name, "03-29T08:00", "03-29T17:01:00", "yard"),
         (TWO.name, "03-29T20:00", "03-29T20:01:00", "door"),

@@ -8,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
+from datetime import date
 from fractions import Fraction
 from itertools import chain
 
@@ -28,6 +29,7 @@ from visaged.errors import InputError, NotFoundError, VisagedError
 from visaged.gallery.photos import pixels_of, read_photo
 from visaged.gallery.store import Gallery
 from visaged.settings.camera import Regions
+from visaged.supervisor.editing import edit, merge
 from visaged.supervisor.regions import DrawnRegions
 
 NAME = "Subject A"
@@ -218,6 +220,7 @@ def test_an_open_camera_follows_an_enrolment_and_another_processs_forget(recogni
     camera, closing = recognizer.camera("door"), recognizer.camera("hall")
     assert not any(event["person"] for event in fed(camera, there))
     (result, *_) = recognizer.enroll("Subject C", *faces[2][:4])
+    edit(command.data_dir, result.person, external_id="Subject C's id")
     assert told(fed(camera, there[::-1], start=1))[-1][1] == told(fed(closing, there))[-1][1] == "Subject C"
 
     with Gallery(command.data_dir) as elsewhere:
@@ -227,6 +230,30 @@ def test_an_open_camera_follows_an_enrolment_and_another_processs_forget(recogni
         assert events[1]["person"] == {"id": result.person.id}
         assert "Subject C" not in json.dumps(events)
     assert recognizer.identify(faces[2][0])[0]["person"] is None
+
+
+def test_it_follows_a_merge_and_the_passing_of_an_end_date(with_resident, passing, faces, monkeypatch):
+    class Later(date):
+        today = classmethod(lambda _: date(2999, 1, 1))
+
+    own = with_resident()
+    with Recognizer(data_dir=own.data_dir, models=own.models) as recognizer:
+        duplicate = recognizer.enroll("Duplicate", faces[0][4], force=True)[0].person
+        resident = recognizer.enroll(NAME, faces[0][0])[0].person
+        camera = recognizer.camera("door")
+        edit(own.data_dir, merge(own.data_dir, duplicate, resident), end_date=date(2998, 12, 31))
+        gone, *events = fed(camera, passing)
+        assert (gone["person"], gone["merged_into"]) == ({"id": duplicate.id}, resident.id)
+        assert told(events) == A_VISIT[:2]
+        assert recognizer.identify(faces[0][5])[0]["person"] == resident.as_field()
+
+        for module in ("events", "gallery.database"):
+            monkeypatch.setattr(f"visaged.{module}.date", Later)
+        assert told(fed(camera, passing[::-1], start=1) + camera.close()) == [
+            ("corrected", None),
+            ("left", None),
+        ]
+        assert recognizer.identify(faces[0][5])[0]["person"] is None
 
 
 def test_threads_share_a_recognizer(recognizer, passing, faces):

@@ -194,6 +194,17 @@ def test_events_say_where_their_time_comes_from(settings, clips, tmp_path, capsy
     assert starts == {("metadata", 1764763200), (None, 0)}
 
 
+def test_no_one_is_named_after_their_end_date(with_resident, clips):
+    def outcomes():
+        printed = command.in_process("scan", clips("passing"), "--json").stdout
+        return [each["outcome"] for each in map(json.loads, printed.splitlines()) if each["type"] == "left"]
+
+    command = with_resident()
+    assert outcomes() == ["known"]
+    command.in_process("edit", "Subject A", "--end-date", "2001-02-03")
+    assert outcomes() == ["stranger"]
+
+
 def test_a_photo_needs_one_face(engine, faces, tmp_path):
     pair = np.hstack(
         [cv2.copyMakeBorder(cv2.imread(each[0]), *[40] * 4, cv2.BORDER_CONSTANT) for each in faces[:2]]

@@ -42,12 +42,15 @@ def test_a_running_daemon_follows_a_record_a_merge_and_an_end_date(console, face
     assert left["visit"] in contents_of(
         io.BytesIO(console.post(f"/api/people/{survivor['id']}/access-request").content)
     )
+    audit = console.json("GET", "/api/audit", params={"person": survivor["id"]})["entries"][::-1]
+    assert [each["operation"] for each in audit if each["action"] != "view"] == [
+        *("enrol", "rename_person", "enrol", "merge_person", "access_request", "answer_access_request")
+    ]
     assert not list((daemon.visaged.data_dir / "access-requests").iterdir())
 
     with closing(sqlite3.connect(daemon.visaged.data_dir / "gallery.db", timeout=30)) as database, database:
-        database.execute(
-            "UPDATE people SET end_date = '2001-02-03'"
-        )  # as at midnight: no one tells the daemon
+        # As at midnight: no one tells the daemon.
+        database.execute("UPDATE people SET end_date = '2001-02-03'")
     assert console.next_visit()["person"] is None
 
 

@@ -20,7 +20,7 @@ _VISIT_COLUMNS = (
     "live,face_seen,spoof,resembles"
 )
 _DAY_HEADING = f"{'day':10}  {'first':8}  {'at':12}  {'last':8}  {'at':12}  visits  who"
-_DAY_COLUMNS = "day,person,person_id,first,first_camera,last,last_camera,visits"
+_DAY_COLUMNS = "day,person,person_id,first,first_camera,last,last_camera,visits,external_id"
 
 
 def print_visits(visits: Iterable[VisitSummary], form: Form) -> None:
@@ -38,9 +38,7 @@ def print_days(days: Sequence["DaySeen"], form: Form) -> None:
         write_csv(_DAY_COLUMNS, map(_day_row, days))
     elif form == "json":
         for day in days:
-            fields = day._asdict()
-            fields["person"] = {"id": fields.pop("person_id"), "name": fields.pop("name")}
-            print_json(fields)
+            print_json(day._asdict())
     else:
         _print_table(_DAY_HEADING, map(_day_line, days))
 
@@ -85,8 +83,15 @@ def _visit_row(visit: VisitSummary) -> dict[str, object]:
 def _day_line(day: "DaySeen") -> str:
     first, last = datetime.fromtimestamp(day.first), datetime.fromtimestamp(day.last)
     sightings = f"{first:%T}  {day.first_camera:12}  {last:%T}  {day.last_camera:12}"
-    return f"{day.day}  {sightings}  {day.visits:6}  {day.name}"
+    external_id = f" ({day.person['external_id']})" if "external_id" in day.person else ""
+    return f"{day.day}  {sightings}  {day.visits:6}  {name_of(day.person)}{external_id}"
 
 
 def _day_row(day: "DaySeen") -> dict[str, object]:
-    return day._asdict() | {"person": day.name, "first": iso_time(day.first), "last": iso_time(day.last)}
+    return day._asdict() | {
+        "person": name_of(day.person),
+        "person_id": day.person["id"],
+        "external_id": day.person.get("external_id"),
+        "first": iso_time(day.first),
+        "last": iso_time(day.last),
+    }

@@ -3,7 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from visaged.events import Query
+from visaged.events import PersonField, Query
 
 Statement = tuple[str, list[Any]]
 EVERYTHING = Query()
@@ -13,8 +13,7 @@ class DaySeen(NamedTuple):
     """One person's first and last sighting of one day."""
 
     day: str  # local, as 2025-03-01
-    person_id: str
-    name: str | None
+    person: PersonField
     first: float  # Unix seconds
     first_camera: str
     last: float
@@ -63,13 +62,12 @@ def days_seen(query: Query) -> Statement:
                 UNION ALL
                 SELECT person, camera, date(day, '+1 day'), {midnight}, ended FROM stays
                 WHERE ended >= {midnight})
-            SELECT day, person, name, first, first_camera, min(last, {midnight} - 0.001), last_camera, visits
+            SELECT day, person, first, first_camera, min(last, {midnight} - 0.001), last_camera, visits
             FROM (SELECT day, person, min(began) AS first, camera AS first_camera, count(*) AS visits
                   FROM stays GROUP BY day, person)
             JOIN (SELECT day, person, max(ended) AS last, camera AS last_camera
                   FROM stays GROUP BY day, person) USING (day, person)
-            JOIN people ON id = person
-            WHERE NOT forgotten AND first < ? ORDER BY day, first, person""",
+            WHERE first < ? ORDER BY day, first, person""",
         [*values, math.inf if query.until is None else query.until],
     )
 

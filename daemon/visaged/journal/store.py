@@ -12,7 +12,7 @@ from typing import Any, Self
 import msgpack
 
 from visaged.errors import InputError, NotFoundError, StorageError
-from visaged.events import Event, LastSeen, Outcome, Person, Query, VisitSummary
+from visaged.events import Event, LastSeen, Outcome, Person, PersonField, Query, VisitSummary
 from visaged.journal.highwater import HighWater
 from visaged.journal.people import (
     after_merges,
@@ -134,7 +134,7 @@ class Journal:
 
     def update_stale(self, people: Iterable[Person]) -> None:
         """Updates those whom the journal holds with another record, or with none."""
-        held = {row[0]: field_from(row) for row in self._rows("SELECT * FROM people WHERE NOT forgotten")}
+        held = self._people()
         if stale := [each for each in people if each.id in held and held[each.id] != each.as_field()]:
             self.update(*stale)
 
@@ -251,7 +251,11 @@ class Journal:
 
     def days_seen(self, query: Query) -> list[DaySeen]:
         sql, values = days_seen(query)
-        return list(map(DaySeen._make, self._rows(sql, *values)))
+        days, people = self._rows(sql, *values), self._people()
+        return [DaySeen(day, people[person], *rest) for day, person, *rest in days if person in people]
+
+    def _people(self) -> dict[str, PersonField]:
+        return {row[0]: field_from(row) for row in self._rows("SELECT * FROM people WHERE NOT forgotten")}
 
     def visit(self, visit_id: str) -> VisitSummary | None:
         return next(iter(self._visits("id = ?", visit_id)), None)
