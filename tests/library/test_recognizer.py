@@ -150,7 +150,7 @@ def test_a_recordings_frames_give_the_events_that_scan_gives(recognizer, command
     assert told(events) == told(scanned) == A_VISIT
     assert events == json.loads(json.dumps(events)) == msgpack.unpackb(msgpack.packb(events))
     for ours, theirs in zip(events, scanned, strict=True):
-        assert list(ours) == list(theirs)
+        assert [*ours, "time_source"] == list(theirs)
         assert (ours["v"], ours["seq"], ours["camera"]) == (theirs["v"], theirs["seq"], "door")
         assert ours["stream_time"] == pytest.approx(theirs["stream_time"], abs=0.4)
         assert ours["time"] == pytest.approx(1_700_000_000 + ours["stream_time"], abs=0.002)
