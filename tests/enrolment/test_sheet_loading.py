@@ -5,6 +5,8 @@ import pytest
 
 from visaged.cli import enroll_sheet
 from visaged.enrolment.many_people import MANY_PEOPLE
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 
 SHEET = "Name,Id,Groups,End date\nJo Li,1,Sales,\nJo Li,2,,2999-01-01\n"
 
@@ -70,6 +72,13 @@ def test_a_folder_of_many_people_is_not_taken_for_one(enrol, gallery, photos, fa
     shutil.copy(faces[5][0], photos / "5.jpg")
     assert {each.reason for each in enrol("Staff", photos)} == {MANY_PEOPLE}
     assert gallery.people() == []
+
+
+def test_a_name_that_the_locale_lacks_is_escaped(visaged, monkeypatch):
+    with Gallery(visaged.data_dir) as gallery:
+        gallery.add("Zoë", [NewPicture(b"portrait", "d", "a.jpg")])
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert visaged("people").stdout.endswith("Zo\\xeb\n")
 
 
 def test_the_commands_and_whom_they_concerned(visaged, engine, photos, tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """The `visaged` command."""
 
+import io
 import sys
 from typing import Annotated, NoReturn
 
@@ -81,6 +82,8 @@ def _own_options(
 def main() -> None:
     disable_thread_pools()
     silence_pillow()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # or a name that the locale lacks would end the command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         refuse_long_numbers(sys.argv[1:])
         app(command_first(sys.argv[1:]))
