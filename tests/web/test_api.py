@@ -125,7 +125,7 @@ def test_a_person_is_enrolled_renamed_and_forgotten_as_the_command_line_sees_it(
         (person["id"], AWKWARD_NAME)
     ]
     assert console.json("GET", "/api/people", params={"search": "%41 /../ ';-- ödön"})["total"] == 1
-    assert console.json("GET", "/api/people", params={"search": "_"}) == {"people": [], "total": 0}
+    assert console.json("GET", "/api/people?search=_") == {"people": [], "total": 0, "ended": 0}
     first, second = (f"/api/pictures/{each['id']}" for each in console.json("GET", path)["pictures"])
     assert Image.open(io.BytesIO(console.get(first).content)).format == "PNG"
     console.json("DELETE", first)
