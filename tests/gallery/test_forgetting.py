@@ -64,7 +64,7 @@ def test_forget_leaves_no_name_crop_or_feature_in_any_file(visaged, enrol, engin
         with Journal(data_dir) as journal:
             append(journal, {"type": "identified", "time": 1.0, "camera": "a", "person": person.as_field()})
         visaged("rename", "formername", "Presentname")
-        rows = [row for row in gallery.features(feature_space(engine)) if row.person == person.id]
+        rows = [row for row in gallery.features(feature_space(engine)) if row.person.id == person.id]
         blobs = [blob for row in rows for blob in (row.vector, gallery.png(row.picture))]
         gallery.close()  # reading a database's file would drop this process's locks on it
         traces = [b"Formername", b"formername", b"Presentname", b"presentname"]

@@ -188,7 +188,7 @@ def test_2dpca_obeys_this_is_not_them_and_forget(tmp_path, engine, faces):
         Enrolment(gallery, engine, settings).disown(person, portraits)
         [answer] = Checker(gallery, None, settings).check(mistaken, "2dpca")
         assert answer["person"] is None
-        cached = [row.vector for row in prepare(gallery, cascade) if row.person == person.id]
+        cached = [row.vector for row in prepare(gallery, cascade) if row.person.id == person.id]
         assert cached[0]
         gallery.forget(person)
         [answer] = Checker(gallery, None, settings).check(mistaken, "2dpca")
