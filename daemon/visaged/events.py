@@ -1,7 +1,9 @@
 """The records of events, live and in the journal. docs/events.md specifies the wire format."""
 
+import time
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from datetime import date
+from typing import Literal, NamedTuple, NotRequired, TypedDict, cast
 
 WIRE_VERSION = 1
 
@@ -51,10 +53,17 @@ class Event(TypedDict):
     reason: NotRequired[str]
     corrected_at: NotRequired[float]  # when an operator made the correction
     past: NotRequired[bool]  # whether the visit had ended by then
+    merged_into: NotRequired[str]  # the id that takes the place of a `forgotten` one
     snapshot: NotRequired[str]  # a path in the HTTP API
     links: NotRequired[dict[str, str]]  # signed, to its "snapshot", "scene" and "clip"; never journalled
     durable: NotRequired[bool]
     replayed: NotRequired[bool]
+
+
+def forgotten_event(person_id: str, survivor: str | None) -> Event:
+    id_alone = cast(PersonField, {"id": person_id})
+    event: Event = {"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone}
+    return event | {"merged_into": survivor} if survivor else event
 
 
 def people_in(event: Event) -> list[str]:
@@ -66,9 +75,29 @@ def people_in(event: Event) -> list[str]:
 class Person:
     id: str  # random, and never used again
     name: str
+    external_id: str | None = None  # in another system, such as a staff number
+    groups: tuple[str, ...] = ()
+    end_date: date | None = None  # the last local day on which they may be named
+
+    @property
+    def label(self) -> str:
+        """Tells namesakes apart."""
+        return f"{self.name} ({self.external_id})" if self.external_id else self.name
+
+    def has_ended(self) -> bool:
+        return self.end_date is not None and self.end_date < date.today()
 
     def as_field(self) -> PersonField:
-        return {"id": self.id, "name": self.name}
+        field: PersonField = {"id": self.id, "name": self.name}
+        if self.external_id:
+            field["external_id"] = self.external_id
+        if self.groups:
+            field["groups"] = list(self.groups)
+        return field
+
+    def as_record(self) -> dict[str, object]:
+        """As in an event, and with the end date if there is one."""
+        return {**self.as_field(), **({"end_date": self.end_date.isoformat()} if self.end_date else {})}
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from visaged.access.entries import concerns
 from visaged.cli.event_table import print_csv, print_events
 from visaged.cli.events import Camera, Types, event_types
 from visaged.cli.options import Json
@@ -23,7 +24,9 @@ _TABLE_ROWS = 100
 
 def history(
     settings: "Settings",
-    person: Annotated[str | None, Option(help="Only this person's events, by name or id.")] = None,
+    person: Annotated[
+        str | None, Option(help="Only this person's events, by name, external id or id.")
+    ] = None,
     camera: Camera = None,
     types: Types = None,
     since: Annotated[str | None, Option(help="From when: 2h, last night, 14:30, 2025-03-01...")] = None,
@@ -60,6 +63,7 @@ def history(
     form: Form = "json" if json else "csv" if csv else "table"
     with Journal(settings.data_dir) as journal:
         person_id = None if person is None else _person_id(person, settings, journal)
+        concerns(*filter(None, [person_id]))
         query = Query(person_id, camera, event_types(types), since=start, until=end)
         noun, listing = (
             ("visits", _visits) if visits else ("sightings", _days) if daily else ("events", _events)
@@ -115,7 +119,9 @@ def _person_id(name_or_id: str, settings: "Settings", journal: "Journal") -> str
     with Gallery(settings.data_dir) as gallery:
         if enrolled := gallery.find(name_or_id):
             return enrolled.id
-        if name_or_id in [*(each.id for each in gallery.people()), *gallery.forgotten()]:
+        if survivor := gallery.merged().get(name_or_id):
+            return survivor
+        if name_or_id in gallery.forgotten():
             return name_or_id
         # The journal may be a copy that has no gallery beside it.
         named = (each for each in journal.people() if name_or_id in (each.id, each.name))

@@ -50,7 +50,8 @@ def scan(
     from visaged.engine import load_engine
     from visaged.gallery import learning
     from visaged.gallery.fitting import load_gallery_index
-    from visaged.gallery.store import Gallery, LessonOrigin
+    from visaged.gallery.records import LessonOrigin
+    from visaged.gallery.store import Gallery
     from visaged.parallel import abandonable
     from visaged.recordings.evidence_folder import EvidenceFolder
     from visaged.recordings.findings import Finding, Problem
