@@ -18,6 +18,7 @@ BENCHMARKS = {
     "library": [shared],
     "journal": [],
     "console": [],
+    "sheet": [shared],
     "commands": [shared],
 }
 missed = []

@@ -129,9 +129,14 @@ class Daemon:
             client.send(msgpack.packb(request))
             return msgpack.unpackb(client.recv())
 
-    def get(self, path):
+    def get(self, path, **options):
         with httpx.Client(trust_env=False, verify=False, timeout=PATIENCE) as client:
-            return client.get(self.url + path)
+            return client.get(self.url + path, **options)
+
+    def api(self, path):
+        """As `get`, with the console's token."""
+        token = (self.visaged.data_dir / "console.token").read_text().strip()
+        return self.get(path, headers={"Authorization": f"Bearer {token}"})
 
     def samples(self):
         families = text_string_to_metric_families(self.get("/metrics").text)

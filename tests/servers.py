@@ -152,6 +152,7 @@ class Relay:
         self.target = target
         self.port = free_port()
         self.connections = 0
+        self.passed = 0  # bytes, both ways
         self.rewrite = None  # changes each RTP packet of an RTSP session: bytearray -> None
         self._flowing = threading.Event()
         self._sockets = []
@@ -199,6 +200,7 @@ class Relay:
         with suppress(OSError):
             while received := source.recv(1 << 16):
                 self._flowing.wait()
+                self.passed += len(received)
                 pending += received if self._framed else b""
                 sink.sendall(self._whole_messages(pending) if self._framed else received)
         _hang_up(source)

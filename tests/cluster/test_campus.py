@@ -15,7 +15,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from uuid import uuid4
 
-import httpx
 import msgpack
 import nats
 import pytest
@@ -23,7 +22,6 @@ import pytest
 from tests.cluster.machines import PAGE, Campus
 from tests.daemon import Daemon
 from tests.servers import PATIENCE, Mediamtx, Relay, wait_for
-from visaged.access.tokens import Tokens
 from visaged.cluster.protocol import RELEASE, WIRE, Hello, Refusal
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
@@ -60,19 +58,13 @@ def site(tmp_path_factory, models, with_resident, clips):
         yield SimpleNamespace(campus=campus, daemon=daemon, gatehouse=gatehouse, annex=annex, link=link)
 
 
-def api(site, path):
-    token = Tokens(site.daemon.visaged.data_dir).console.read()
-    headers = {"Authorization": f"Bearer {token}"}
-    return httpx.get(site.daemon.url + path, headers=headers, trust_env=False, timeout=PATIENCE)
-
-
 def journalled(site, after=0):
     with Journal(site.daemon.visaged.data_dir) as journal:
         return journal.between(after, 2**62, 100_000)
 
 
 def workers(site):
-    return {each["name"]: each for each in api(site, "/api/status").json()["cluster"]["workers"]}
+    return {each["name"]: each for each in site.daemon.api("/api/status").json()["cluster"]["workers"]}
 
 
 def as_visitor(site, work):
@@ -109,7 +101,10 @@ def test_evidence_checks_and_metrics_work_as_on_one_machine(site):
     visit = daemon.wait("left", name="Subject A")["visit"]
     for kind, start in {"snapshot": b"\xff\xd8", "scene": b"\xff\xd8", "clip": b"ftyp"}.items():
         wait_for(
-            lambda kind=kind, start=start: start in api(site, f"/api/visits/{visit}/{kind}").content[:8], kind
+            lambda kind=kind, start=start: (
+                start in site.daemon.api(f"/api/visits/{visit}/{kind}").content[:8]
+            ),
+            kind,
         )
     wait_for(lambda: daemon.request(op="check", camera="gate").get("faces"), "a face in a frame")
     wait_for(lambda: daemon.metric("frames_analysed_total", camera="gate"))
@@ -232,7 +227,8 @@ def test_once_the_last_worker_has_left_every_visit_is_whole_and_nothing_is_on_a_
             visits.setdefault(event["visit"], []).append(event)
     for events in visits.values():
         kinds = [event["type"] for event in events]
-        assert (kinds[0], kinds[-1]) == ("appeared", "left") and len(set(kinds)) == len(kinds)
+        assert (kinds[0], kinds[-1]) == ("appeared", "left")
+        assert all(count == 1 for kind, count in Counter(kinds).items() if kind != "corrected")
         assert sorted(events, key=lambda event: event["time"]) == events
     folder = site.campus.folder
     assert not [file for file in site.campus.nats_disk.rglob("*") if file.is_file()]

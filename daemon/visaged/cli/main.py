@@ -1,5 +1,6 @@
 """The `visaged` command."""
 
+import io
 import sys
 from typing import Annotated, NoReturn
 
@@ -30,6 +31,7 @@ from visaged.cli.people import (
     remove_picture,
     rename,
 )
+from visaged.cli.records import access_request, edit, merge
 from visaged.cli.run import run
 from visaged.cli.scan import scan
 from visaged.cli.tokens import token_add, token_list, token_revoke
@@ -41,6 +43,7 @@ from visaged.processes.quiet import silence_pillow
 # In the order of `--help`. Each takes the settings as its first argument.
 _DAEMON = (demo, run, worker, discover, doctor, console)
 _GALLERY = (enroll, people, pictures, remove_picture, remove_learned, rename, forget, export, import_)
+_RECORDS = (edit, merge, access_request)
 _OTHERS = (scan, check, events, history, audit, correct, keygen, calibrate)
 
 app = Typer(
@@ -50,10 +53,9 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (*_DAEMON, *_GALLERY, *_OTHERS):
-    app.command(command.__name__.strip("_").replace("_", "-"))(
-        with_settings(command, uses_data=command is not worker)
-    )
+for command in (*_DAEMON, *_GALLERY, *_RECORDS, *_OTHERS):
+    _name = command.__name__.strip("_").replace("_", "-")
+    app.command(_name)(with_settings(command, uses_data=command is not worker))
 _evaluate = Typer(help="Measure accuracy on labelled folders.", no_args_is_help=True)
 for experiment in (stills, sets, visits):
     _evaluate.command()(with_settings(experiment))
@@ -82,6 +84,8 @@ def _own_options(
 def main() -> None:
     disable_thread_pools()
     silence_pillow()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # or a name that the locale lacks would end the command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         refuse_long_numbers(sys.argv[1:])
         app(command_first(sys.argv[1:]))

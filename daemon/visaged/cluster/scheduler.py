@@ -206,9 +206,7 @@ class Scheduler:
     def _report_unwatched(self) -> None:
         for name in sorted(self.cameras.keys() - self.placement.owners.keys() - self._moves.keys()):
             if pin := self._pin_of(name):
-                reason = (
-                    f"its worker, {pin}, {'is out of reach' if pin in self.workers else 'has not joined'}"
-                )
+                reason = f"its worker, {pin}, is not joined"
             else:
                 reason = (
                     "no worker is there for it" if self._is_settled else "its last worker may still have it"

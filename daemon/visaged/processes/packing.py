@@ -74,7 +74,7 @@ def pack_index(index: GalleryIndex) -> PackedIndex:
                 person,
                 entry.strength,
                 entry.photographed,
-                person.id in getattr(index, "ended", ()),
+                person.id in index.ended,
                 _packed(index.index[row]),
                 [_packed(each) for each in index.impostors.get(row, ())],
                 _packed(anchor) if anchor else None,
@@ -104,6 +104,7 @@ def unpack_index(packed: PackedIndex) -> GalleryIndex:
         anchors={n: _signature(row.anchor) for n, row in enumerate(rows) if row.anchor},
         site_tail=head.site_tail,
         cohort=Cohort(_floats(directions, len(rows)), *head.cohort) if head.cohort else None,
+        ended=frozenset(row.person.id for row in rows if row.has_ended),
     )
 
 

@@ -16,7 +16,7 @@ import zmq
 
 from visaged.client.wire import ENDPOINTS_FILE, topic_of
 from visaged.errors import StorageError
-from visaged.events import Event, Person, PersonField
+from visaged.events import Event, Person, forgotten_event
 from visaged.evidence.links import Links
 from visaged.journal.clock import ExpiryClock
 from visaged.journal.repair import repair
@@ -143,12 +143,11 @@ class Publisher:
             self._interrupted.append((camera, visits, self._sequencer.latest))
             self._close_interrupted()
 
-    def forget(self, person_id: str) -> None:
-        """Redacts a person and publishes `forgotten`. A second call does nothing."""
+    def forget(self, person_id: str, survivor: str | None = None) -> None:
+        """Redacts a person, or merges them, and publishes `forgotten`. A second call does nothing."""
         with self._lock:
-            if self._sequencer.forget(person_id):
-                id_alone = cast(PersonField, {"id": person_id})
-                self.emit({"type": "forgotten", "time": time.time(), "camera": None, "person": id_alone})
+            if self._sequencer.forget(person_id, survivor):
+                self.emit(forgotten_event(person_id, survivor))
 
     def repair_journal(self) -> None:
         """Checks every page and repairs any damage, for a caller whose own connection has met some."""
@@ -285,7 +284,7 @@ class Publisher:
             self._sequencer.repair()
             self._names_checked = False
         if not self._names_checked:
-            self.journal.update_names(self._people())
+            self.journal.update_stale(self._people())
             self._names_checked = True
         expired = self.journal.expire(before)
         if every_page := now >= self._next_full_check:

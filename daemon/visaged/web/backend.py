@@ -7,7 +7,7 @@ from visaged.access.recorder import Recorder
 from visaged.access.sessions import Sessions
 from visaged.access.tokens import Tokens
 from visaged.settings.root import Settings
-from visaged.supervisor.forgetting import rename
+from visaged.supervisor.editing import edit, merge
 from visaged.supervisor.metrics import exposition, missing_models
 from visaged.supervisor.setup_editor import SetupEditor
 from visaged.supervisor.supervisor import Supervisor
@@ -36,7 +36,8 @@ class Backend:
 
         self.gallery = supervisor.gallery
         self.workers_have = supervisor.workers_have
-        self.rename = partial(rename, supervisor.settings.data_dir)
+        self.edit = partial(edit, supervisor.settings.data_dir)
+        self.merge = partial(merge, supervisor.settings.data_dir)
         self.forget = supervisor.forgetter.forget
 
         self.journal = supervisor.publisher.journal

@@ -4,6 +4,7 @@ import { api, get, pictureUrl, queryOf } from "../api.js";
 import { backLink, empty, face, field, h, heading, icon } from "../dom.js";
 import { ask, nameInput, toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
+import { recordCard } from "../parts/record.js";
 import { timeline } from "../parts/timeline.js";
 import { enrolFiles } from "../parts/uploads.js";
 import { ago, counted, day, isolated } from "../words.js";
@@ -27,6 +28,7 @@ export async function personPage({ id, signal, reload }) {
         h("button.danger.admin", { onclick: () => forget(person) }, "Forget"))),
     h("div.split",
       h("section.stack",
+        recordCard(person, reload),
         dropZone({
           title: "Add pictures",
           hint: "Other days and other light help most.",
