@@ -1,4 +1,4 @@
-"""Runs a cluster through killed workers, partitions and restarts, and checks that no event is lost or repeated.
+"""Runs a cluster through kills, partitions and restarts, and checks that no event is lost or repeated.
 
 usage: python -m benchmarks.cluster_soak [--minutes 15] [--seed 0] [--models DIR] [--keep DIR]
 
@@ -181,7 +181,8 @@ def verdicts(made: list[dict], journalled: list[Event], faults: Faults) -> Itera
     for event in made:
         fate = _fate(event, visits.get(event["visit"], []))
         if fate == "lost" and event["parent"] in faults.killed:
-            fate = f"lost with a worker that was killed while {'cut off' if faults.killed[event['parent']] else 'joined'}"
+            state = "cut off" if faults.killed[event["parent"]] else "joined"
+            fate = f"lost with a worker that was killed while {state}"
         elif fate == "lost":
             lost.append(event)
         fates[fate] += 1
@@ -219,7 +220,7 @@ def _fate(event: dict, journalled: list[Event]) -> str:
 
     if any(verdict(each) == verdict(event) and "reason" not in each for each in journalled):
         return "journalled"
-    # The supervisor ends the visits of a free camera whose worker is cut off, so what was held comes too late.
+    # The supervisor ends the visits of a free camera whose worker is cut off, before what was held comes.
     if event["camera"] in FREE and any(each.get("reason") == "interrupted" for each in journalled):
         if event["type"] == "left" and journalled[-1].get("outcome") == event["outcome"]:
             return "a `left` that the supervisor had sent in its place"

@@ -1,4 +1,4 @@
-"""On a worker's PYTHONPATH, it notes each event in the file VISAGED_TAP, just before it leaves its process."""
+"""On a worker's PYTHONPATH, it notes each event in the file VISAGED_TAP, just before it is sent."""
 
 import json
 import os

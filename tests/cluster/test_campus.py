@@ -42,6 +42,9 @@ def site(tmp_path_factory, models, with_resident, clips):
         (folder / "sitecustomize.py").write_text(SKEW)
         path = f"{folder}:{os.environ.get('PYTHONPATH', '')}".strip(":")
         gatehouse = stack.enter_context(campus.worker("gatehouse", link.port, env={"PYTHONPATH": path}))
+        # It could not start if it read its data directory.
+        (folder / "annex" / "data").mkdir(parents=True)
+        (folder / "annex" / "data" / "calibration-sface-1-int8.json").write_text("damaged")
         annex = campus.worker("annex")
         stack.callback(annex.stop)
         (gate,) = campus.settings["cameras"]
@@ -232,8 +235,7 @@ def test_once_the_last_worker_has_left_every_visit_is_whole_and_nothing_is_on_a_
         assert sorted(events, key=lambda event: event["time"]) == events
     folder = site.campus.folder
     assert not [file for file in site.campus.nats_disk.rglob("*") if file.is_file()]
-    for name in ("gatehouse", "annex"):
-        assert {file.name for file in (folder / name).iterdir()} == {"etc", "worker.log"}
+    assert {file.name for file in (folder / "gatehouse").iterdir()} == {"etc", "worker.log"}
     for log in (site.campus.nats.log, site.gatehouse.log, site.annex.log):
         assert not re.search(f"Subject A|{PASSWORD}|Traceback", log)
     assert "Traceback" not in site.daemon.log

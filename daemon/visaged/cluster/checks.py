@@ -30,7 +30,7 @@ _REQUIRED = {
 }
 _ALLOWED = _OF_EVERY_VISIT | {"outcome", "previous", "live", "resembles", "face_seen", "frames"}
 _YEAR = 366 * 86400
-_LONGEST_PERSON = 100_000  # characters
+_LONGEST_TEXT = 100_000  # characters
 
 
 def check(message: object) -> None:
@@ -44,6 +44,8 @@ def check(message: object) -> None:
             _check_time(end)
         case OfferedLesson(visit, camera):
             pass
+        case ConnectionChange(failure=str(reason)) if not 0 < len(reason) < _LONGEST_TEXT:
+            raise MessageError("its reason is empty, or too long")
         case ConnectionChange(camera) | FirstCertificate(camera):  # only the camera's worker is heeded
             _require(bool(_ID.fullmatch(camera)), "its camera is no id")
             return
@@ -71,7 +73,7 @@ def _check_event(event: Event) -> None:
     _require(event["type"] != "identified" or bool(event["person"]), "it identifies no one")
     for person in filter(None, [event["person"], event.get("previous"), event.get("resembles")]):
         _require(
-            bool(_ID.fullmatch(person["id"])) and len(str(person)) < _LONGEST_PERSON,
+            bool(_ID.fullmatch(person["id"])) and len(str(person)) < _LONGEST_TEXT,
             "its person is malformed",
         )
 
