@@ -24,7 +24,7 @@ from tempfile import TemporaryDirectory
 import msgpack
 import zmq
 
-from benchmarks.search import PICTURES, Population
+from benchmarks.search import PICTURES, Population, timed
 from benchmarks.targets import Result, report, with_bar
 from tests.cluster.machines import Campus
 from tests.commands import Visaged
@@ -174,19 +174,22 @@ def scale(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
             "nats": campus.nats.process.pid,
             "simulation": simulation.pid,
         }
-        scraper = threading.Timer(options.seconds / 2, daemon.get, ["/metrics"])
-        scraper.start()
         cores = watch(pids, options.seconds)
-        scraper.join()
         sent = int(simulation.stdout.readline())
         wait_for(lambda: len(heard) >= sent, "the last event")
+        scrape = round(timed(daemon.get, "/metrics"), 1)
     with Journal(visaged.data_dir) as journal:
         journalled = sum("visit" in event for event in journal.between(0, 2**62, -1))
     delays = [at - event["time"] for at, event in heard]
     rate, worst = len(heard) / (heard[-1][0] - heard[0][1]["time"]), quantiles(delays, n=20)[-1]
     figures = {"cameras": len(cameras), "workers": len(names), "sent": sent, "journalled": journalled}
     figures |= {"heard": len(heard), "a_second": round(rate), "median": round(median(delays), 3)}
-    figures |= {"p95": round(worst, 3), "max": round(max(delays), 3), "cores": cores}
+    figures |= {
+        "p95": round(worst, 3),
+        "max": round(max(delays), 3),
+        "cores": cores,
+        "a_scrape_afterwards": scrape,
+    }
     yield (
         "events of simulated workers",
         sent == journalled == len(heard) and rate >= 2000 and worst < 1,

@@ -8,12 +8,14 @@ It reads "RATE SECONDS" on standard input, produces that many events a second, a
 """
 
 import asyncio
+import gc
 import json
+import logging
 import os
 import random
 import sys
 import time
-from collections import Counter, defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
@@ -31,10 +33,10 @@ from visaged.processes.messages import (
     Heartbeat,
     PackedIndex,
     Reported,
+    SentStats,
 )
 from visaged.processes.questions import BusyError
 from visaged.settings.cluster import ClusterSettings
-from visaged.stats import PipelineStats
 
 PEOPLE = 10_000
 PORTRAIT = os.urandom(6000)
@@ -72,8 +74,8 @@ class SimulatedWorker:
         await together(self.uplink.keep_lease(nats), self.uplink.keep_joined(nats, self))
 
     async def _beat(self) -> None:
-        stages = defaultdict(float, dict.fromkeys(("decode", "motion", "detect", "embed"), 0.02))
-        stats = PipelineStats(Counter(packets=15, decoded=8, analysed=5), stages, face_sizes=[64.0])
+        stages = dict.fromkeys(("decode", "motion", "detect", "embed"), 0.02)
+        stats = SentStats({"packets": 15, "decoded": 8, "analysed": 5}, stages, {}, [64.0], [], [])
         while True:
             await asyncio.sleep(1)
             progress = CameraProgress(stats, time.time(), [], 0)
@@ -115,4 +117,6 @@ async def main(cluster: dict[str, str], names: list[str], models: dict[str, str]
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # each would say that it waits for the supervisor to start
+    gc.set_threshold(50_000)
     asyncio.run(main(**json.loads(sys.argv[1])))

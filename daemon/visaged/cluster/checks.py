@@ -7,7 +7,7 @@ from typing import cast
 
 from visaged.events import Event
 from visaged.media import Media
-from visaged.processes.messages import ConnectionChange, FirstCertificate, Heartbeat, OfferedLesson, Reported
+from visaged.processes.messages import ConnectionChange, FirstCertificate, OfferedLesson, Reported
 from visaged.processes.wire import MessageError
 from visaged.settings.camera import NAME_PATTERN
 
@@ -52,15 +52,6 @@ def check(message: object) -> None:
         case _:
             raise MessageError("it is of no kind that a worker reports")
     _require(bool(_ID.fullmatch(camera) and _ID.fullmatch(visit)), "its camera or its visit is no id")
-
-
-def check_heartbeat(heartbeat: Heartbeat) -> None:
-    for progress in heartbeat.cameras.values():
-        stats = progress.stats
-        _require(math.isfinite(sum(stats.face_sizes) + sum(stats.times_to_name)), "a figure is not finite")
-        _require(
-            len(stats.counts) + len(stats.rejected) + len(stats.stage_seconds) < 100, "it counts too much"
-        )
 
 
 def _check_event(event: Event) -> None:

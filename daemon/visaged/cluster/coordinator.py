@@ -1,5 +1,6 @@
 """The supervisor's end of a cluster: it admits workers, keeps them supplied, and takes what they send."""
 
+import gc
 import hashlib
 import logging
 import socket
@@ -10,7 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
-from visaged.cluster.checks import check, check_heartbeat
+from visaged.cluster.checks import check
 from visaged.cluster.connection import WarningLog
 from visaged.cluster.gateway import Gateway
 from visaged.cluster.ingest import Host, Ingest
@@ -48,6 +49,7 @@ from visaged.stats import WorkerSummary
 log = logging.getLogger(__name__)
 
 LATE_SECONDS = 5.0  # an event that took longer to come from its worker is marked `replayed`
+_ALLOCATIONS_A_COLLECTION = 50_000
 _MOST_AT_ONCE = 200  # messages, before the supervisor's other work gets a turn
 
 
@@ -71,6 +73,8 @@ class Coordinator:
         self._warnings = WarningLog()
 
     def __enter__(self) -> Self:
+        # Thousands of cameras' heartbeats would otherwise set off a full collection every second or so.
+        gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
         self._gateway.start()
         return self
 
@@ -193,11 +197,7 @@ class Coordinator:
 
     def _take_status(self, session: WorkerSession, status: WorkerStatus) -> None:
         for heartbeat in status.heartbeats:
-            try:
-                check_heartbeat(heartbeat)
-                self._take(heartbeat, session.name)
-            except MessageError as error:
-                self.reject(session.name, error)
+            self._take(heartbeat, session.name)
         if status.is_leaving and not session.has_ended:
             self._scheduler.dismiss(self._scheduler.workers[session.name])
             self._commit()

@@ -12,7 +12,7 @@ from typing import Annotated, Literal, Self
 from msgspec import Meta
 
 from visaged.processes.messages import WORKER_MESSAGES, Assignment, Heartbeat, PackedIndex
-from visaged.processes.wire import Amount, Wire
+from visaged.processes.wire import Amount, Finite, Wire
 
 RELEASE = version("visaged")
 STATUS_SECONDS = 1.0  # between a worker's statuses, and between renewals of its lease
@@ -72,7 +72,7 @@ class WorkerStatus:
     index: str | None
     held: Number  # events that are not confirmed yet
     dropped: Number  # events for which it had no room
-    skew: Annotated[float, Meta(ge=-1e12, le=1e12)]  # seconds by which its clock is ahead
+    skew: Finite  # seconds by which its clock is ahead
     heartbeats: list[Heartbeat]  # of its processes, since the last status
     is_leaving: bool = False  # it has ended its visits, and will send nothing more
 

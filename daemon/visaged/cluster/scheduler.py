@@ -10,7 +10,7 @@ from typing import NamedTuple
 from visaged.cluster.gateway import LeaseSnapshot
 from visaged.cluster.ingest import Host, Ingest
 from visaged.cluster.placement import Placement
-from visaged.cluster.protocol import LEASE_SECONDS, AssignmentUpdate
+from visaged.cluster.protocol import LEASE_SECONDS, STATUS_SECONDS, AssignmentUpdate
 from visaged.cluster.session import JoinedWorker, Presence, WorkerSession
 from visaged.processes.assigned import AssignedCamera
 from visaged.processes.messages import REMOVED, Assignment, ConnectionChange
@@ -99,7 +99,7 @@ class Scheduler:
                 self._report_unwatched()
         elif not self._moves and now - self._balanced > _BALANCE_SECONDS:
             self._balanced = now
-            self._balance()
+            self._balance(now)
             self._abandon_visits(now)
         if self._is_stale or any(self._is_released(move, now) for move in self._moves.values()):
             self._arrange()
@@ -142,11 +142,13 @@ class Scheduler:
             )
         )
 
-    def _balance(self) -> None:
-        if len(cores := self.cores()) > 1:
+    def _balance(self, now: float) -> None:
+        sessions = filter(None, (worker.live_session for worker in self.workers.values()))
+        is_steady = all(now - session.heard < 2 * STATUS_SECONDS for session in sessions)
+        if is_steady and len(cores := self.cores()) > 1:  # or a camera might go to one that has just died
             free = [name for name, camera in self.cameras.items() if not camera.worker]
             in_use = {visit.camera for visit in self._ingest.open_visits.values()}
-            for camera, target in list(self.placement.moves(free, in_use, cores, time.monotonic())):
+            for camera, target in list(self.placement.moves(free, in_use, cores, now)):
                 self._withdraw(camera, target)
 
     def _withdraw(self, camera: str, target: str | None) -> None:

@@ -64,7 +64,9 @@ def _salvage(pages: Pages, draft: Journal) -> tuple[dict[str, int], int, float]:
                     people.append([*row[:3], _if_json(details), survivor])
                 case [str()]:
                     forgotten.append(row)
-                case [str(name), int(seq)] if name in ("written", "expired") or name.startswith("sink:"):
+                case [str(name), int(seq)] if name in ("written", "expired") or name.startswith(
+                    ("sink:", "worker:")
+                ):
                     positions[name] = seq
                 case [int(seq), _, _, _, _, _, bytes()]:
                     event_pages.append((seq, number))

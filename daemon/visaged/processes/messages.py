@@ -11,10 +11,9 @@ from visaged.events import Event
 from visaged.faults import WITHOUT, CameraFault, OptionalModel
 from visaged.media import Media
 from visaged.processes.assigned import AssignedCamera
-from visaged.processes.wire import Amount, Wire
+from visaged.processes.wire import Amount, Finite, Wire
 from visaged.settings.recognition import ModelChoice, RecognitionSettings
 from visaged.settings.root import Settings
-from visaged.stats import PipelineStats
 
 # To a worker: first `ModelSettings`, then a `PackedIndex`, and then any of these.
 
@@ -118,8 +117,20 @@ class ConnectionChange:
 
 
 @dataclass(frozen=True)
+class SentStats:
+    """A `PipelineStats` in plain types, which are read several times faster."""
+
+    counts: Annotated[dict[str, int], Meta(max_length=50)]
+    stage_seconds: Annotated[dict[str, Amount], Meta(max_length=50)]
+    rejected: Annotated[dict[str, int], Meta(max_length=50)]
+    face_sizes: list[Finite]
+    times_to_name: list[Finite]
+    deciding_frames: list[int]
+
+
+@dataclass(frozen=True)
 class CameraProgress:
-    stats: PipelineStats  # since the last heartbeat
+    stats: SentStats  # since the last heartbeat
     newest: Amount | None  # when the last packet that was dealt with was captured, in Unix seconds
     faults: list[CameraFault]
     tightening: Amount  # of its thresholds, by what it has seen of different people

@@ -1,10 +1,9 @@
 """How messages to and from a capture worker are written: msgpack, as [version, kind, fields]."""
 
 import os
-from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Protocol, get_origin
+from typing import Annotated, Any, Protocol
 
 import msgspec
 from msgspec import Meta, Raw, msgpack
@@ -16,7 +15,8 @@ from visaged.processes.questions import Answer, BusyError, Question
 
 VERSION = 1
 
-Amount = Annotated[float, Meta(ge=0, le=1e15)]  # so neither NaN nor infinite
+Finite = Annotated[float, Meta(ge=-1e15, le=1e15)]
+Amount = Annotated[float, Meta(ge=0, le=1e15)]
 _ERRORS = (BusyError, InputError, SourceError, VisagedError)
 
 
@@ -94,12 +94,4 @@ def _plain(value: Any) -> Any:
 
 
 def _restored(kind: Any, value: Any) -> Any:
-    kind = get_origin(kind) or kind
-    if kind is Counter:
-        return Counter(msgspec.convert(value, dict[str, int]))
-    if kind is defaultdict:
-        return defaultdict(float, msgspec.convert(value, _AMOUNTS))
     return Path(os.fsdecode(value)) if kind is Path else kind.model_validate(value)
-
-
-_AMOUNTS = dict[str, Amount]

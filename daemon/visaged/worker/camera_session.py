@@ -21,6 +21,7 @@ from visaged.processes.messages import (
     FirstCertificate,
     OfferedLesson,
     Reported,
+    SentStats,
 )
 from visaged.processes.packing import pack_lesson
 from visaged.recognition.gallery_index import GalleryIndex
@@ -133,7 +134,8 @@ class CameraSession:
 
     def progress(self) -> CameraProgress:
         faults = (self._pipeline or self._mounting).faults
-        return CameraProgress(self._stats.take(), self._newest, faults, self._neighbours.tightening)
+        stats = SentStats(**vars(self._stats.take()))
+        return CameraProgress(stats, self._newest, faults, self._neighbours.tightening)
 
     def close(self, reason: str | None) -> None:
         self._end_visits()
