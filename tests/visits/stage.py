@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
@@ -68,7 +69,7 @@ class Stage:
     def __init__(self, gallery_index, gap=10):
         self.time, self.events, self.embedded = 0.0, [], 0
         self._random = np.random.default_rng(99)
-        self._actors, self.neighbours, self.lessons = {}, Neighbours(), []
+        self._actors, self.neighbours, self.lessons = WeakKeyDictionary(), Neighbours(), []
         self._tracker = Tracker()
         self.visits = VisitTracker(
             OpenVisits("door", Matcher(gallery_index, self.neighbours), VisitRules(gap)),
@@ -111,6 +112,9 @@ class Stage:
             who = event["person"]["name"] if event["person"] else event.get("outcome", "")
             visits.setdefault(event["visit"], []).append(f"{event['type']} {who}".strip())
         return [", ".join(words) for words in visits.values()]
+
+    def faces_held(self):
+        return len(self._actors)
 
     def _view(self, actor):
         actor.x += actor.speed * STEP

@@ -39,6 +39,11 @@ def test_a_visit_ends_after_the_gap_and_the_next_is_another(stage):
     assert stage.play(2, Actor(1)).story() == [S1, S1]
 
 
+def test_no_face_stays_in_memory_once_its_visit_has_ended(stage):
+    assert stage.play(3, Actor(9)).faces_held()
+    assert not stage.play(12).faces_held()
+
+
 @pytest.mark.parametrize(("number", "story"), [(1, S1), (9, STRANGER)])
 def test_a_visit_survives_an_occlusion_a_turned_head_and_a_reflection(stage, number, story):
     stage.play(2, Actor(number)).play(5)

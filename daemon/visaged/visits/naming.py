@@ -30,7 +30,11 @@ class Naming:
         self._states: list[TrackState] = []  # of every track that fed a visit that is still open
 
     def add(self, state: TrackState) -> None:
-        self._states = [*(each for each in self._states if each.visit.state is not State.ENDED), state]
+        self._states.append(state)
+
+    def drop_ended(self) -> None:
+        """Lets go of the tracks of visits that have ended, and so of their faces."""
+        self._states = [each for each in self._states if each.visit.state is not State.ENDED]
 
     def judge(self, state: TrackState, is_last: bool) -> None:
         """Judges a track's window. Only a full one uses up one of its visit's chances at a name."""

@@ -73,7 +73,8 @@ class VisitTracker:
             state.visit.last = state.visit.last._replace(time=time, clock=clock)
 
     def expire(self, time: float) -> Iterator[Report]:
-        return self._visits.expire(time, [state.visit for state in self._states.values()])
+        yield from self._visits.expire(time, [state.visit for state in self._states.values()])
+        self._naming.drop_ended()
 
     def close(self) -> Iterator[Report]:
         for track in list(self._states):
