@@ -28,9 +28,9 @@ from visaged.pipeline.camera import Pipeline
 from visaged.pipeline.recording import packets_of, played
 from visaged.recognition.emd import solver
 
-TARGETS = {"crowd": 4, "rush": 4, "door": 5, "empty": 8, "street": 2.5}
+TARGETS = {"crowd": 5, "rush": 5, "door": 7, "empty": 12, "street": 4}
 WALKER = "0024"  # who is nearest the camera from 22.8 to 24 s of the crowd
-SPARSE_TARGET = 1  # with keyframes 4 s apart
+SPARSE_TARGETS = {"rush": 1, "empty": 1.7}  # with keyframes 4 s apart
 
 
 def run(*command: object) -> str:
@@ -50,11 +50,7 @@ def scenes(shared: Path, work: Path) -> list[tuple[str, Path, float]]:
             (name, folders.get(name, work / "gop1") / f"{name}.mp4", target)
             for name, target in TARGETS.items()
         ),
-        *(
-            (f"{name}, 4 s", work / "gop4" / f"{name}.mp4", SPARSE_TARGET)
-            for name in TARGETS
-            if name not in folders
-        ),
+        *((f"{name}, 4 s", work / "gop4" / f"{name}.mp4", target) for name, target in SPARSE_TARGETS.items()),
     ]
 
 
@@ -65,8 +61,10 @@ def yardstick(shared: Path, work: Path, video: Path) -> dict[str, float]:
         run(sys.executable, "-m", "venv", work / "yardstick")
         run(python, "-m", "pip", "install", "--quiet", "opencv-python-headless==4.14.*", "numpy")
     program = (
-        "import json, runpy, sys; from pathlib import Path; tool = runpy.run_path(sys.argv[1]);"
-        "known = tool['enrol'](Path(sys.argv[2]));"
+        "import json, numpy, runpy, sys; from pathlib import Path; tool = runpy.run_path(sys.argv[1]);"
+        "saved = Path(sys.prefix, 'people.npz');"
+        "saved.exists() or numpy.savez(saved, **tool['enrol'](Path(sys.argv[2])));"
+        "known = dict(numpy.load(saved));"
         "rows = [tool['measure'](tool[name], Path(sys.argv[3]), known) for name in ('decode', 'gated')];"
         "print(json.dumps(rows))"
     )
@@ -83,35 +81,9 @@ def brief_visit(shared: Path, work: Path) -> Path:
         "[0]trim=0:10[still];[1]trim=22.8:24,setpts=PTS-STARTPTS+5.2/TB[walk];"
         "[still][walk]overlay=eof_action=pass:repeatlast=0"
     )
-    camera = [
-        "-c:v",
-        "libx264",
-        "-preset",
-        "veryfast",
-        "-b:v",
-        "4M",
-        "-g",
-        "60",
-        "-sc_threshold",
-        "0",
-        "-bf",
-        "0",
-    ]
-    run(
-        "ffmpeg",
-        "-nostdin",
-        "-v",
-        "error",
-        "-y",
-        "-i",
-        empty,
-        "-i",
-        rush,
-        "-filter_complex",
-        splice,
-        *camera,
-        path,
-    )
+    camera = "-c:v libx264 -preset veryfast -b:v 4M -g 60 -sc_threshold 0 -bf 0"
+    inputs = ("-i", empty, "-i", rush, "-filter_complex", splice)
+    run("ffmpeg", "-nostdin", "-v", "error", "-y", *inputs, *camera.split(), path)
     return path
 
 

@@ -1,6 +1,6 @@
 """The daemon on live RTSP cameras, with mediamtx on the same machine.
 
-usage: python -m benchmarks.live SHARED GOP1 GOP4 [--only many|substream] [--minutes 5] [--cameras 16]
+usage: python -m benchmarks.live SHARED GOP1 GOP4 [--only many|substream] [--minutes 5] [--cameras 32]
 
 GOP1 and GOP4 are folders of the scenes with keyframes 1 s and 4 s apart.
 `many` shows door.mp4 on every camera, at evenly staggered offsets.
@@ -27,7 +27,7 @@ from visaged.client.subscriber import Subscriber
 
 CROWD_ENTERS = 60  # seconds into door.mp4
 SLACK = 3  # seconds by which a name may fall outside the times at which its owner is recognisable
-MEGABYTES_A_WORKER, MEGABYTES_A_CAMERA = 400, 40
+MOST_MEGABYTES = 1400
 
 
 def rotated(clip: Path, share: float, output: Path) -> tuple[float, float]:
@@ -75,6 +75,12 @@ def peak_megabytes(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
 
 
+def shared_megabytes(pids: list[int]) -> int:
+    """What the processes hold now, with each page that they share counted once."""
+    rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
+    return round(sum(map(int, re.findall(r"^Pss:\s*(\d+)", rollups, re.MULTILINE))) * 1024 / 1e6)
+
+
 def many(visaged: Visaged, folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     enrolled = {person["name"] for person in visaged.json("people")}
     with (options.shared / "data" / "scenes" / "crowd.csv").open() as table:
@@ -96,10 +102,12 @@ def many(visaged: Visaged, folder: Path, options: argparse.Namespace) -> Iterato
         ):
             wait_for(lambda: daemon.metric("camera_up") == len(clips))
             began, cpu, heard, ratios = time.time(), daemon.metric("process_cpu_seconds_total"), [], []
+            held = []
             for step in with_bar(range(round(options.minutes * 12)), "Watching"):
                 while event := names.receive(max(0, began + 5 * (step + 1) - time.time())):
                     heard.append((event, time.time() - event["time"]))
                 ratios.append(daemon.metric("analysis_rate_ratio") / len(clips))
+                held.append(shared_megabytes([daemon.process.pid, *daemon.children()]))
             ended = time.time()
             load = {
                 "cores": round((daemon.metric("process_cpu_seconds_total") - cpu) / (ended - began), 2),
@@ -150,13 +158,8 @@ def many(visaged: Visaged, folder: Path, options: argparse.Namespace) -> Iterato
     worst = quantiles(delays, n=20)[-1]
     figures = {"median": round(median(delays), 3), "p95": round(worst, 3), "max": round(max(delays), 3)}
     yield "seconds from the deciding frame to a subscriber", worst <= 1, figures
-    allowed = MEGABYTES_A_WORKER * len(workers) + MEGABYTES_A_CAMERA * len(clips)
-    figures = {
-        "all_processes": round(memory),
-        "workers": [round(each) for each in workers],
-        "allowed": allowed,
-    }
-    yield "peak megabytes", memory <= allowed, figures
+    figures = {"sum_of_peaks": round(memory), "workers": [round(each) for each in workers], "pss": max(held)}
+    yield "peak megabytes", memory <= MOST_MEGABYTES, figures
 
 
 def substream(visaged: Visaged, folder: Path, options: argparse.Namespace) -> Iterator[Result]:
@@ -178,7 +181,7 @@ def substream(visaged: Visaged, folder: Path, options: argparse.Namespace) -> It
         "decoding_cores": round(decoding, 4),
         "ratio": round(cores / decoding, 3),
     }
-    yield "an empty scene with a substream", steady and cores <= decoding / 3, figures
+    yield "an empty scene with a substream", steady and cores <= decoding / 5, figures
 
 
 def results(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
@@ -196,7 +199,7 @@ def main() -> None:
         parser.add_argument(name, type=lambda path: Path(path).absolute())
     parser.add_argument("--only", choices=["many", "substream"])
     parser.add_argument("--minutes", type=float, default=5)
-    parser.add_argument("--cameras", type=int, default=16)
+    parser.add_argument("--cameras", type=int, default=32)
     parser.add_argument("--data-dir", type=Path, help="one in which P1E is enrolled already")
     with TemporaryDirectory() as folder:
         report(results(Path(folder), parser.parse_args()))

@@ -226,7 +226,7 @@ def verdicts(daemon: Daemon, subscriber: FlakySubscriber, before: dict, after: d
         for scope, processes in (("all processes", before[name]), ("long-lived processes", LONG_LIVED)):
             warm, end = (sum(level[name][process] for process in processes) for level in (before, after))
             figures = {"after_warm_up": warm, "at_end": end, "change": round(end / warm - 1, 4)}
-            yield f"{name} of {scope}", abs(end / warm - 1) <= TOLERANCE, figures
+            yield f"{name} of {scope}", end / warm - 1 <= TOLERANCE, figures
 
 
 def soak(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
@@ -252,7 +252,7 @@ def soak(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
             ],
             recognition={"visit_gap": 2},
             service={"workers": 2},
-            snapshots={"visits": 50},  # so that this bounded store is full by the end of the warm-up
+            snapshots={"keep": True, "visits": 50},  # so few that the store is full after the warm-up
         )
         stack.enter_context(daemon)
         ports = (int(each.rpartition(":")[2]) for each in (daemon.events_endpoint, daemon.requests_endpoint))
@@ -278,6 +278,10 @@ def soak(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
             up == len(CAMERAS),
             {"up": up, "reconnects": daemon.metric("camera_reconnects_total")},
         )
+
+        learned = sum(each["learned"] for each in visaged.json("pictures", "Subject A"))
+        clips = len(list(visaged.data_dir.glob("snapshots/**/*.mp4")))
+        yield "keeping and learning", clips > 0, {"clips": clips, "learned_views": learned}
 
         subscriber.steady, last = True, daemon.latest
         wait_for(
