@@ -8,11 +8,13 @@ import ssl
 import time
 from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from itertools import chain, islice
 from typing import cast
 
 import av
 from av.codec.hwaccel import HWAccel, hwdevices_available
 from av.container import InputContainer
+from av.format import Flags
 from pydantic import SecretStr
 
 from visaged.capture.container import DECODER_LIMIT, open_container, twin_of
@@ -32,6 +34,7 @@ from visaged.stats import PipelineStats
 LONGEST_KEYFRAME_WAIT = 60.0
 USUAL_RATE = 25  # frames a second, for a recording that does not say
 _USUAL_KEYFRAME_WAIT = 10.0  # seconds; most cameras send one sooner, and so need no trial decoder
+_MOST_PASSED_OVER = 2000  # packets between where a seek lands and a keyframe
 _AS_SENT = Framing()
 
 FROZEN = "timed out: the camera sends nothing"
@@ -59,9 +62,25 @@ class Stream:
         self._template = template_of(self._video)
         self._tick = float(self._video.time_base or 0)  # seconds
         self._demuxed = cast("Generator[av.Packet[av.VideoStream]]", container.demux(self._video))
+        self._has_sought = False
         self._video.codec_context.options.update(DECODER_LIMIT)
         self._video.codec_context.thread_count = 1
         self._framing = framing._replace(pixel_aspect=float(self._video.sample_aspect_ratio or 0))
+
+    def seek(self, offset: float) -> None:
+        """Makes `packets` begin at a keyframe near that many seconds into a recording."""
+        video, origin = self._video, self._video.start_time or 0
+        target = origin + round(offset / self._tick)
+        try:
+            # MPEG's streams are bisected. Any other that has no index would be read from its start.
+            if not self._container.format.flags & Flags.ts_discont.value:
+                self._container.seek(origin, stream=video)  # only this makes Matroska load its index
+                if not len(video.index_entries) or video.index_entries[-1].timestamp < target:
+                    raise SourceError("it has no index to seek by")
+            self._container.seek(target, stream=video)
+        except (av.FFmpegError, OSError, SourceError) as error:
+            raise _explained(error, self._address) from None
+        self._has_sought = True
 
     def packets(self) -> Iterator[Packet]:
         """Ends where a recording does. A live stream has no end, so it raises instead."""
@@ -91,8 +110,11 @@ class Stream:
         start, began = self._video.start_time, time.time()
         timeline = Timeline(None if start is None else start * self._tick)
         usual_step = 1 / float(self._video.guessed_rate or USUAL_RATE)
-        reached = 0.0
-        for data, stamp in without_strays(self._stamped()):
+        reached, stamped = 0.0, self._stamped()
+        if self._has_sought:
+            keyframes = (each for each in islice(stamped, _MOST_PASSED_OVER) if each[0].is_keyframe)
+            stamped = chain(islice(keyframes, 1), stamped)
+        for data, stamp in without_strays(stamped):
             shown = timeline.advance(stamp, usual_step)
             elapsed = shown if stamp is None else stamp - (start or 0) * self._tick
             reached = max(reached, elapsed + (data.duration or 0) * self._tick)

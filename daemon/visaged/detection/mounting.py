@@ -58,6 +58,13 @@ class Mounting:
         if any(face.flaw is None for face in faces):
             self.has_seen_a_face, self.faceless_movement, self._next_try = True, 0, 0
 
+    def extend(self, later: "Mounting") -> None:
+        """Takes the faults of a later stretch of the same recording."""
+        before = 0 if later.has_seen_a_face else self.faceless_movement
+        self.faceless_movement = before + later.faceless_movement
+        self.has_seen_a_face |= later.has_seen_a_face
+        self._distortions += later._distortions
+
     @property
     def is_distorted(self) -> bool:
         return sum(self._distortions) > len(self._distortions) / 2

@@ -22,11 +22,13 @@ _ENROLMENT_FACES = 40
 
 
 def packets_of(
-    url: str, progress: Progress = no_progress, like: CameraSettings | None = None
+    url: str, progress: Progress = no_progress, like: CameraSettings | None = None, start: float = 0
 ) -> Iterator[Packet]:
-    """A recording may be turned and stretched `like` the camera that made it."""
+    """A recording may be turned and stretched `like` the camera that made it, and `start` seconds in."""
     framing = like.model_dump(include={"aspect", "rotate"}) if like else {}
     with open_url(url) as stream:
+        if start:
+            stream.seek(start)
         for packet in packets_with_progress(stream, url, progress):
             yield replace(packet, framing=packet.framing._replace(**framing)) if like else packet
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from visaged.capture.remux import can_follow
 from visaged.errors import SourceError
 from visaged.pipeline.recording import packets_of
-from visaged.plugins import Progress
 from visaged.recordings.joining import ROUNDING
 from visaged.recordings.segment import Segment
 from visaged.records import Packet
@@ -21,10 +20,9 @@ class Place(NamedTuple):
 
 
 class Playback:
-    def __init__(
-        self, stream: Sequence[Segment], first: int, like: CameraSettings | None, progress: Progress
-    ) -> None:
-        self._stream, self._first, self._like, self._progress = stream, first, like, progress
+    def __init__(self, stream: Sequence[Segment], first: Place, like: CameraSettings | None) -> None:
+        """It begins at a keyframe near `first`."""
+        self._stream, self._first, self._like = stream, first, like
         self._starts: list[float] = []  # the stream time of each segment from the first on
         self._end = 0.0  # the stream time at which the latest picture ends
         self._latest: Packet | None = None  # None where nothing can build on it
@@ -36,9 +34,9 @@ class Playback:
         start = self._end = self._end + (pause if pause >= ROUNDING else 0)
         self._starts.append(start)
         before, self._latest = self._latest, None
-        has_keyframe = False
+        has_keyframe, offset = False, self._first.offset if index == self._first.segment else 0
         try:
-            for own in packets_of(segment.path, self._progress, self._like):
+            for own in packets_of(segment.path, like=self._like, start=offset):
                 if self._latest is None and before and own.data.is_keyframe and not can_follow(before, own):
                     before = None
                 has_keyframe |= own.data.is_keyframe
@@ -60,4 +58,4 @@ class Playback:
 
     def place_of(self, stream_time: float) -> Place:
         at = max(0, bisect_right(self._starts, stream_time + 1e-3) - 1)  # events round their times
-        return Place(self._first + at, max(0.0, round(stream_time - self._starts[at], 3)))
+        return Place(self._first.segment + at, max(0.0, round(stream_time - self._starts[at], 3)))

@@ -8,7 +8,6 @@ from pathlib import Path
 from visaged.engine import Engine
 from visaged.errors import SourceError
 from visaged.events import Event
-from visaged.faults import EXPLANATIONS
 from visaged.media import MediaKind
 from visaged.parallel import on_all_cores, streamed
 from visaged.pipeline.annotating import annotating
@@ -20,7 +19,7 @@ from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recordings.evidence_folder import EvidenceFolder
 from visaged.recordings.findings import Finding, FoundVisit, Problem
 from visaged.recordings.joining import streams_of
-from visaged.recordings.parts import Entered, HandedOver, Lull, Part, Placed, Step, parts_of
+from visaged.recordings.parts import HandedOver, Handover, Part, Passed, Placed, Step, parts_of
 from visaged.recordings.playback import Place, Playback
 from visaged.recordings.segment import Segment, segment_at
 from visaged.records import Packet
@@ -56,7 +55,8 @@ class Scanner:
 
     def scan(self, streams: Iterable[list[Segment]]) -> Iterator[Finding | Problem]:
         """In the order of the streams, so that the result does not depend on which ends first."""
-        parts = (part for stream in streams for part in parts_of(stream))
+        whole = self.annotate is not None
+        parts = (part for stream in streams for part in parts_of(stream, self.progress, whole))
         for part, steps in streamed(lambda part: _PartScan(self, part).steps(), parts):
             for item, is_news in part.taken(steps):
                 if is_news:
@@ -79,7 +79,7 @@ class _PartScan:
         self._camera = camera = scanner.camera_of(name)
         outlines = (camera.zones, camera.masks) if camera else ((), ())
         self._pipeline = Pipeline(name, scanner.engine, scanner.gallery_index, scanner.recognition, *outlines)
-        self._playback = Playback(part.stream, part.first, camera, scanner.progress)
+        self._playback = Playback(part.stream, Place(part.start.place.segment, part.start.sought), camera)
         self._collector = EvidenceCollector(name, self._pipeline, clips=True) if scanner.evidence else None
         self._codec: object = None
         # By open visit:
@@ -87,28 +87,36 @@ class _PartScan:
         self._media: dict[str, dict[MediaKind, bytes]] = defaultdict(dict)
 
     def steps(self) -> Iterator[Step]:
-        yield from self._played()
-        for fault in self._pipeline.faults:
-            yield Placed(Place(0, 0), Problem(f"{self._name}: {EXPLANATIONS[fault]}", is_failure=False))
+        if not self._part.is_superseded:
+            yield from self._played()
+            yield self._pipeline.mounting
 
     def _played(self) -> Iterator[Step]:
-        part, lull = self._part, Lull()
-        for index in range(part.first, len(part.stream)):
-            if part.is_superseded:
-                return
-            yield Entered(index)
+        part, handover = self._part, Handover(self._part)
+        passed, second = None, None
+        for index in range(part.start.place.segment, len(part.stream)):
             try:
                 for packet in self._packets(index):
+                    if part.is_superseded:
+                        return
                     yield from self._placed(self._feed(packet))
-                    if index >= part.stop and lull.has_come(packet, bool(self._pipeline.open_visits)):
+                    place = self._playback.place_of(packet.time)
+                    if second != (second := int(packet.time)):
+                        part.meter.advance(place)
+                    has_come = handover.has_come(packet, place, bool(self._pipeline.open_visits))
+                    if passed != (passed := handover.passed):
+                        yield passed
+                    if has_come:
                         # No one was seen for a whole gap before the lull, so its middle is far from anyone.
-                        middle = lull.since - self._scanner.recognition.visit_gap / 2
+                        middle = handover.since - self._scanner.recognition.visit_gap / 2
                         yield HandedOver(self._playback.place_of(middle))
                         return
             except SourceError as error:
-                yield Placed(Place(index, 0), Problem(str(error)))
+                yield Problem(str(error))
         yield from self._placed(self._pipeline.close())
-        yield Entered(len(part.stream))
+        yield Passed(len(part.starts))
+        if part.number == 0:  # its bar need not wait for the streams before it
+            part.meter.finish()
 
     def _packets(self, index: int) -> Iterator[Packet]:
         packets = self._playback.packets(index)
@@ -120,8 +128,7 @@ class _PartScan:
 
     def _feed(self, packet: Packet) -> list[Report]:
         if self._codec is not None and packet.codec is not self._codec:
-            self._pipeline.scene()  # the old decoder takes all that is held, before a new one starts
-            self._pipeline.skip()
+            self._pipeline.change_codec()
         self._codec = packet.codec
         if self._collector:
             self._collector.hold(packet)
