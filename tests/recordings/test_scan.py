@@ -6,6 +6,7 @@ import shutil
 from datetime import datetime
 from html.parser import HTMLParser
 from itertools import chain, pairwise
+from pathlib import Path
 from urllib.parse import unquote
 
 import av
@@ -16,8 +17,10 @@ import pytest
 from tests.clips import SMALL
 from visaged.cli.scan import scan
 from visaged.demo.sample import FPS, empty_room, film, walk
+from visaged.detection.mounting import Mounting
 from visaged.errors import InputError
 from visaged.events import Person
+from visaged.plugins import no_progress
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recordings import parts
 from visaged.recordings.evidence_folder import EvidenceFolder
@@ -103,6 +106,80 @@ def test_cores_share_a_stream_and_no_visit_is_lost_or_doubled(whole, tmp_path, v
     assert spans(visits) == uncut
     kept = sorted(file for visit in visits for file in visit.files.values())
     assert len(kept) == 4 and kept == sorted((tmp_path / "evidence").iterdir())
+
+
+@pytest.fixture
+def short_parts(monkeypatch):
+    """They begin near 2, 4, 6, 8 and 10 s: in the first visit, between the two, and with the second."""
+    monkeypatch.setattr(parts, "PART_SECONDS", 2)
+
+
+def starts_of(file):
+    return [part.start.place.offset for part in parts.parts_of(*streams_in([file], 1), no_progress)]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_cores_share_one_file(whole, tmp_path, engine, uncut, short_parts, monkeypatch, name):
+    (file,) = cut(whole, tmp_path, [name], [])
+    assert starts_of(file) == pytest.approx([0, 2, 4, 6, 8, 10], abs=1.01)
+    nobody, found = GalleryIndex.fit([], engine.calibration, 0.003), []
+    for cores in (1, 3):
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _, cores=cores: range(cores))
+        folder, bar = tmp_path / str(cores), []
+        scanner = Scanner(
+            engine,
+            nobody,
+            QUICK,
+            evidence=EvidenceFolder(folder),
+            progress=lambda *each, bar=bar: bar.append(each),
+        )
+        visits = [each.visit for each in scanner.scan(streams_in([file], 1)) if each.visit]
+        found.append([event["stream_time"] for visit in visits for event in (visit.appeared, visit.left)])
+        assert sorted(file for visit in visits for file in visit.files.values()) == sorted(folder.iterdir())
+        assert bar == sorted(bar) and bar[-2:] == [(file, 11, 12), (file, 12, 12)]
+    assert found[0] == found[1] == uncut
+
+
+def test_a_part_takes_over_only_if_its_keyframe_comes_at_the_same_time(
+    whole, tmp_path, visits_in, uncut, short_parts, monkeypatch
+):
+    """Two transport streams in one file. The timestamps of the second go back by 3 s."""
+    first, second = map(Path, cut(whole, tmp_path, ["a.ts", "b.ts"], [3]))
+    first.write_bytes(first.read_bytes() + second.read_bytes())
+    assert len(starts_of(str(first))) > 2
+    assert spans(visits_in([str(first)])) == uncut
+
+
+def test_a_file_that_cannot_seek_is_one_part(whole, tmp_path, short_parts):
+    bare, matroska = (Path(*cut(whole, tmp_path, [name], [])) for name in ("a.h264", "a.mkv"))
+    matroska.write_bytes(matroska.read_bytes()[:-1000])  # its index is at its end
+    assert starts_of(str(bare)) == starts_of(str(matroska)) == [0]
+
+
+def test_a_shared_file_that_is_cut_short_says_so_once(whole, tmp_path, engine, short_parts):
+    file = tmp_path / "a.mp4"
+    with av.open(whole) as source, av.open(file, "w", options={"movflags": "faststart"}) as output:
+        stream = output.add_stream_from_template(source.streams.video[0])
+        for packet in filter(lambda each: each.size, source.demux(video=0)):
+            packet.stream = stream
+            output.mux(packet)
+    with av.open(file) as copy:
+        os.truncate(file, [packet.pos for packet in copy.demux(video=0)][9 * FPS])
+    assert starts_of(str(file)) == pytest.approx([0, 2, 4, 6, 8])
+    scanner = Scanner(engine, GalleryIndex.fit([], engine.calibration, 0.003), QUICK)
+    *findings, problem = scanner.scan(streams_in([str(file)], 1))
+    assert problem.message.endswith("it is cut short, at 9.0 of 12.0 s")
+    assert spans([each.visit for each in findings if each.visit]) == pytest.approx([1, 3], abs=0.35)
+
+
+def test_a_stretch_with_no_face_is_no_fault_of_a_camera_that_has_shown_one():
+    shown, faceless, whole = Mounting(), Mounting(), Mounting()
+    shown.has_seen_a_face = True
+    faceless.note_faces([], movement=400)
+    assert faceless.faults == ["no_usable_face"]
+    for part, faults in [(shown, []), (faceless, []), (faceless, ["no_usable_face"]), (shown, [])]:
+        whole.extend(part)
+        assert whole.faults == faults
 
 
 @pytest.mark.parametrize(
