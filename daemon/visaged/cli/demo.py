@@ -48,13 +48,12 @@ def demo(
 @contextmanager
 def _demo_settings(own: "Settings", serve: bool, http: str | None) -> Iterator["Settings"]:
     """Settings for a gallery and a camera that are thrown away. Of the user's, only the models are taken."""
-    from visaged.demo.sample import sample_faces
-    from visaged.demo.scene import prepare_scene
+    from visaged.demo.scene import DemoScene
     from visaged.engine import load_engine
     from visaged.settings.root import Settings
     from visaged.settings.section import validated
 
-    sample_faces()  # if they are missing, say so before any download
+    scene = DemoScene()  # if its faces are missing, say so before any download
     with tempfile.TemporaryDirectory(prefix="visaged-demo-", dir="/tmp") as folder:
         values = own.model_dump(include={"cache_dir", "models", "engine", "provider"}) | {
             # The scene is grey and shows only heads, so these models are not worth their download.
@@ -65,7 +64,8 @@ def _demo_settings(own: "Settings", serve: bool, http: str | None) -> Iterator["
             "http": {"listen": http or "127.0.0.1:0"},
             "recognition": {"visit_gap": 2},
         }
-        with progress_bars() as progress:
+        with progress_bars() as progress, ThreadPoolExecutor(1) as pool:
+            clip = pool.submit(scene.film, Path(folder, "demo.mp4"))
             try:
                 engine = load_engine(validated(Settings, values), progress)
             except ModelError as error:
@@ -76,13 +76,13 @@ def _demo_settings(own: "Settings", serve: bool, http: str | None) -> Iterator["
                 )
                 values["engine"] = "classic"
                 engine = load_engine(validated(Settings, values), progress)
-            scene = prepare_scene(validated(Settings, values), engine, progress)
+            enrolled = scene.enrol(validated(Settings, values), engine, progress)
         remarks.print(
-            f"Enrolled {', '.join(scene.enrolled)} (faces: Olivetti Research Laboratory). Now other "
-            f"pictures of them, and of {scene.visitors - len(scene.enrolled)} strangers, pass a camera."
+            f"Enrolled {', '.join(enrolled)} (faces: Olivetti Research Laboratory). Now other "
+            f"pictures of them, and of {len(scene.visitors) - len(enrolled)} strangers, pass a camera."
         )
         yield validated(
-            Settings, values | {"cameras": [{"id": "door", "url": str(scene.clip), "loop": serve}]}
+            Settings, values | {"cameras": [{"id": "door", "url": str(clip.result()), "loop": serve}]}
         )
 
 

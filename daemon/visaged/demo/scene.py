@@ -2,7 +2,6 @@
 
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 from visaged.demo.sample import empty_room, film, sample_faces, walk
 from visaged.engine import Engine
@@ -16,24 +15,22 @@ _ENROLLED = (True, False, True, True, False)  # for each visitor in turn
 _PHOTOS_ENROLLED = 4  # the clip shows only the others
 
 
-class DemoScene(NamedTuple):
-    clip: Path
-    enrolled: list[str]
-    visitors: int
+class DemoScene:
+    def __init__(self) -> None:
+        subjects = list(sample_faces().items())[: len(_ENROLLED)]
+        self.visitors = {f"Subject {subject[1:]}": photos for subject, photos in subjects}
 
+    def film(self, path: Path) -> Path:
+        visits = (chain(walk(photos[_PHOTOS_ENROLLED:]), empty_room(1)) for photos in self.visitors.values())
+        return film(path, chain(*visits, empty_room(1)))
 
-def prepare_scene(settings: Settings, engine: Engine, progress: Progress) -> DemoScene:
-    visitors = [(f"Subject {subject[1:]}", photos) for subject, photos in sample_faces().items()]
-    visitors = visitors[: len(_ENROLLED)]
-    known = [
-        (name, [FileInput(path.name, path) for path in photos[:_PHOTOS_ENROLLED]])
-        for (name, photos), enrolled in zip(visitors, _ENROLLED, strict=True)
-        if enrolled
-    ]
-    with Gallery(settings.data_dir) as gallery:
-        list(Enrolment(gallery, engine, settings, progress).enrol_each(known))
-        names = [person.name for person in gallery.people()]
-    visits = (chain(empty_room(1), walk(photos[_PHOTOS_ENROLLED:])) for _, photos in visitors)
-    return DemoScene(
-        film(settings.data_dir / "demo.mp4", chain(*visits, empty_room(1))), names, len(visitors)
-    )
+    def enrol(self, settings: Settings, engine: Engine, progress: Progress) -> list[str]:
+        """Returns the names in the gallery."""
+        known = [
+            (name, [FileInput(path.name, path) for path in photos[:_PHOTOS_ENROLLED]])
+            for (name, photos), enrolled in zip(self.visitors.items(), _ENROLLED, strict=True)
+            if enrolled
+        ]
+        with Gallery(settings.data_dir) as gallery:
+            list(Enrolment(gallery, engine, settings, progress).enrol_each(known))
+            return [person.name for person in gallery.people()]
