@@ -13,6 +13,7 @@ BENCHMARKS = {
     "cameras": [shared],
     "live": [shared, WORK / "gop1", WORK / "gop4"],
     "evidence": [shared],
+    "recording": [shared],
     "search": [],
     "check": [shared],
     "library": [shared],
