@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import subprocess
+import sys
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -11,11 +12,12 @@ from pathlib import Path
 import av
 import pytest
 
+from visaged.cli.main import app
 from visaged.cli.options import command_first
 from visaged.cli.times import parse_time
 from visaged.configuration import configure, reconfigure
 from visaged.demo.sample import film, walk
-from visaged.errors import ModelError, SettingsError, StorageError
+from visaged.errors import InputError, ModelError, SettingsError, StorageError
 from visaged.recognition.calibration import Calibration
 from visaged.settings.camera import Regions
 from visaged.supervisor.regions import DrawnRegions
@@ -53,6 +55,12 @@ def test_a_file_that_fails_is_named_with_the_cause(visaged):
     assert visaged("import", "absent.zip", succeeds=False).stderr == (
         "visaged: absent.zip: No such file or directory\n"
     )
+
+
+def test_a_plot_without_matplotlib_is_refused_before_the_work(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(InputError, match=r"--plot needs matplotlib.*\[plot\]"):
+        app(["evaluate", "stills", "absent", "--plot", "a.png"])
 
 
 @pytest.mark.parametrize("experiment", ["stills", "sets", "visits"])

@@ -1,6 +1,7 @@
 """`evaluate`: the two papers' experiments (`stills` and `sets`), and the open-set protocol (`visits`)."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 def _plottable(path: Path | None) -> Path | None:
     if path:
+        if find_spec("matplotlib") is None:
+            raise InputError('--plot needs matplotlib: in the visaged checkout, run pip install ".[plot]"')
         from visaged.evaluation.plots import require_plottable
 
         require_plottable(path)
