@@ -19,6 +19,7 @@ BENCHMARKS = {
     "library": [shared],
     "journal": [],
     "console": [],
+    "sheet": [shared],
     "commands": [shared],
 }
 missed = []

@@ -7,16 +7,14 @@ import subprocess
 import time
 
 import pytest
-from typer.testing import CliRunner
 
 from tests.events.support import ONE, TWO, files_holding
 from visaged.access.audit import AuditLog, AuditQuery, entries_about
 from visaged.access.entries import PERIOD_SECONDS, Attempt, Entry, Subject
 from visaged.access.recorder import Recorder
 from visaged.cli.auditing import run_audited
-from visaged.cli.main import app
-from visaged.cli.options import command_first
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 
 START = time.time() // PERIOD_SECONDS * PERIOD_SECONDS - 86400
 VIEW = Attempt("Reception", "console", "view", "get_picture", "done", 200, "192.0.2.1")
@@ -39,13 +37,7 @@ def names(record):
 
 @pytest.fixture
 def command(visaged):
-    """In this process, to spare the start of one."""
-
-    def run(*arguments, **env):
-        typed = command_first([*map(str, arguments)])
-        return CliRunner().invoke(app, typed, env=visaged.env | {"SUDO_USER": None} | env)
-
-    return run
+    return visaged.in_process
 
 
 def printed(result):
