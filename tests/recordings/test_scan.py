@@ -150,10 +150,11 @@ def test_a_part_takes_over_only_if_its_keyframe_comes_at_the_same_time(
     assert spans(visits_in([str(first)])) == uncut
 
 
-def test_a_file_that_cannot_seek_is_one_part(whole, tmp_path, short_parts):
+def test_a_file_that_cannot_seek_is_not_shared(whole, tmp_path, short_parts):
     bare, matroska = (Path(*cut(whole, tmp_path, [name], [])) for name in ("a.h264", "a.mkv"))
     matroska.write_bytes(matroska.read_bytes()[:-1000])  # its index is at its end
-    assert starts_of(str(bare)) == starts_of(str(matroska)) == [0]
+    assert starts_of(str(bare)) == [0]
+    assert max(starts_of(str(matroska))) < 6  # opening it may index its first seconds
 
 
 def test_a_shared_file_that_is_cut_short_says_so_once(whole, tmp_path, engine, short_parts):
