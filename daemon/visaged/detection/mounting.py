@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from itertools import cycle
+from typing import NamedTuple
 
 from visaged.faults import CameraFault
 from visaged.records import Face
@@ -16,6 +17,14 @@ _EAGER_FOR = 8.0  # until the way up is settled, every search also tries another
 _DOUBT_AFTER = 20.0  # once it is settled
 _LONGEST_PAUSE = 5.0
 _BLIND_AT_FIRST, _BLIND_LATER = 20.0, 600.0  # before and after the camera's first usable face
+
+
+class FaultSigns(NamedTuple):
+    """All from which a `Mounting` tells its faults."""
+
+    faceless_movement: float
+    has_seen_a_face: bool
+    distortions: list[bool]
 
 
 class Mounting:
@@ -57,6 +66,17 @@ class Mounting:
         self.faceless_movement += movement
         if any(face.flaw is None for face in faces):
             self.has_seen_a_face, self.faceless_movement, self._next_try = True, 0, 0
+
+    @property
+    def signs(self) -> FaultSigns:
+        return FaultSigns(self.faceless_movement, self.has_seen_a_face, list(self._distortions))
+
+    def extend(self, later: FaultSigns) -> None:
+        """Takes the faults of a later stretch of the same recording."""
+        before = 0 if later.has_seen_a_face else self.faceless_movement
+        self.faceless_movement = before + later.faceless_movement
+        self.has_seen_a_face |= later.has_seen_a_face
+        self._distortions += later.distortions
 
     @property
     def is_distorted(self) -> bool:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
+from visaged.detection.mounting import FaultSigns
 from visaged.events import Event
 from visaged.media import MediaKind
 from visaged.processes.messages import PackedIndex
 from visaged.processes.wire import Wire
 from visaged.recordings.findings import Problem
-from visaged.recordings.parts import Entered, HandedOver
+from visaged.recordings.parts import HandedOver, Passed, Start
 from visaged.recordings.playback import Place
 from visaged.recordings.segment import Segment, TimeSource
 from visaged.settings.camera import CameraSettings
@@ -19,19 +20,13 @@ from visaged.settings.section import as_typed
 @dataclass(frozen=True)
 class ScanJob:
     stream: list[Segment]
-    first: int  # this and the next as in `Part`
-    stop: int
+    starts: list[Start]  # this and the next as in `Part`
+    number: int
     models: dict[str, str]  # as in `Engine`
     recognition: RecognitionSettings
     camera: CameraSettings | None  # with no address or password
     index: PackedIndex | None  # in place of the supervisor's
     evidence: bool
-
-
-@dataclass(frozen=True)
-class PlacedProblem:
-    place: Place
-    problem: Problem
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class JobDone:
     pass
 
 
-SCAN_WIRE = Wire(ScanJob, Entered, HandedOver, PlacedProblem, PlacedFinding, JobDone)
+SCAN_WIRE = Wire(ScanJob, Passed, HandedOver, Problem, FaultSigns, PlacedFinding, JobDone)
 
 
 def quoted(path: str) -> str:

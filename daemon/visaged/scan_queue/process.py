@@ -10,19 +10,19 @@ from visaged.engine import Engine
 from visaged.errors import ModelError, VisagedError
 from visaged.events import Event
 from visaged.media import MediaKind
+from visaged.plugins import no_progress
 from visaged.processes.child import Parent, run_child
 from visaged.processes.messages import WORKER_WIRE
 from visaged.processes.packing import pack_lesson, unpack_index
 from visaged.processes.wire import MessageError
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recordings.findings import Finding, FoundVisit, Problem
-from visaged.recordings.parts import Part, Placed
+from visaged.recordings.parts import Placed, parts_at
 from visaged.recordings.scanner import Scanner
 from visaged.scan_queue.messages import (
     SCAN_WIRE,
     JobDone,
     PlacedFinding,
-    PlacedProblem,
     ScanJob,
     quoted,
     unquoted,
@@ -53,10 +53,10 @@ def _steps(job: object, engine: Engine, index: GalleryIndex) -> Iterator[object]
         job.camera.id if job.camera else None,
         evidence if job.evidence else None,
     )
-    for step in scanner.steps(Part(stream, job.first, job.stop)):
+    for step in scanner.steps(parts_at(stream, job.starts, no_progress)[job.number]):
         match step:
-            case Placed(place, Problem(message, is_failure)):
-                yield PlacedProblem(place, Problem(message.encode(errors="replace").decode(), is_failure))
+            case Problem(message, is_failure):
+                yield Problem(message.encode(errors="replace").decode(), is_failure)
             case Placed(place, Finding(event, time_source, visit, lesson, camera_id)):
                 appeared = _quoted(visit.appeared) if visit else None
                 media = evidence.by_visit.pop(event["visit"], {})

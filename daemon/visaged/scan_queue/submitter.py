@@ -21,20 +21,22 @@ from visaged.cluster.connection import REQUEST_SECONDS, Connector, together
 from visaged.cluster.lease import holders
 from visaged.cluster.parts import UNWANTED, Assembler
 from visaged.cluster.protocol import STATUS_SECONDS, from_worker
+from visaged.detection.mounting import FaultSigns
 from visaged.errors import SettingsError, VisagedError
 from visaged.events import Event
+from visaged.plugins import no_progress
 from visaged.processes.packing import pack_index, unpack_lesson
 from visaged.processes.wire import MessageError
 from visaged.recordings.findings import Finding, FoundVisit, Problem
-from visaged.recordings.parts import Entered, HandedOver, Part, Placed, Step, parts_of
-from visaged.recordings.playback import Place
+from visaged.recordings.parts import HandedOver, Part, Passed, Placed, Step, parts_of
 from visaged.recordings.scanner import Scanner, discard_evidence
 from visaged.recordings.segment import Segment
-from visaged.scan_queue.messages import SCAN_WIRE, JobDone, PlacedFinding, PlacedProblem, ScanJob, quoted
+from visaged.scan_queue.messages import SCAN_WIRE, JobDone, PlacedFinding, ScanJob, quoted
 from visaged.settings.camera import LOCAL, CameraSettings
 from visaged.settings.cluster import ClusterSettings
 
-MOST_FILES = 1000  # of one stream, since each job lists them all; a longer stream is cut there
+# A longer stream is cut, since each job lists all its files and parts.
+MOST_FILES, MOST_SECONDS = 1000, 86400
 _JOBS_AHEAD = 256
 _LARGEST_STEP = 256_000_000  # bytes
 _FIRST_WAIT, _LATER_WAIT = 10.0, 300.0  # seconds without any worker, before the scan fails
@@ -48,7 +50,7 @@ class _QueuedPart:
     paths: dict[str, str]  # as they were given, by their quoted form
     attempts: dict[str, list[Step]] = field(default_factory=lambda: defaultdict(list))
     # How far any attempt has come, and at last the steps of the first to finish.
-    updates: SimpleQueue[Entered | list[Step] | Exception] = field(default_factory=SimpleQueue)
+    updates: SimpleQueue[Passed | list[Step] | Exception] = field(default_factory=SimpleQueue)
 
 
 class ClusterScan:
@@ -78,8 +80,7 @@ class ClusterScan:
             self._withdraw(number)
 
     def steps(self, streams: Iterable[list[Segment]]) -> Iterator[tuple[Part, Iterator[Step]]]:
-        cuts = (each[n : n + MOST_FILES] for each in streams for n in range(0, len(each), MOST_FILES))
-        parts = [part for cut in cuts for part in parts_of(cut)]
+        parts = [part for stream in streams for cut in _cuts(stream) for part in parts_of(cut, no_progress)]
         waiting, queued = enumerate(parts), deque[_QueuedPart]()
         for done in range(len(parts)):
             self._scanner.progress("Scanning on the workers", done, len(parts))
@@ -109,7 +110,7 @@ class ClusterScan:
             camera = CameraSettings.model_validate(framing | {"url": "recording"})
         wanted = scanner.engine.models, scanner.recognition, camera, self._index, scanner.evidence is not None
         job = _QueuedPart(
-            number, part, SCAN_WIRE.dumps(ScanJob(stream, part.first, part.stop, *wanted)), paths
+            number, part, SCAN_WIRE.dumps(ScanJob(stream, part.starts, part.number, *wanted)), paths
         )
         with self._lock:
             if self._failure:
@@ -125,7 +126,7 @@ class ClusterScan:
                 for steps in job.attempts.values():
                     for step in steps:
                         if isinstance(step, Placed):
-                            discard_evidence(step.item)
+                            discard_evidence(step.finding)
 
     def _run(self) -> None:
         try:
@@ -177,19 +178,17 @@ class ClusterScan:
     def _take(self, job: _QueuedPart, attempt: str, message: object) -> None:
         steps = job.attempts[attempt]
         match message:
-            case Entered():
+            case Passed():
                 job.updates.put(message)
-            case HandedOver():
+            case HandedOver() | Problem() | FaultSigns():
                 steps.append(message)
-            case PlacedProblem(place, problem):
-                steps.append(Placed(place, problem))
             case PlacedFinding():
                 steps.append(Placed(message.place, self._finding(message, job.paths)))
             case JobDone():
                 self._withdraw(job.number, job.attempts.pop(attempt))
             case VisagedError():
-                problem = Problem(f"{job.part.stream[job.part.first].path}: {message}")
-                self._withdraw(job.number, [Placed(Place(job.part.first, 0), problem)])
+                path = job.part.stream[job.part.start.place.segment].path
+                self._withdraw(job.number, [Problem(f"{path}: {message}")])
 
     def _finding(self, found: PlacedFinding, paths: dict[str, str]) -> Finding:
         def as_given(event: Event) -> Event:
@@ -202,3 +201,12 @@ class ClusterScan:
                 visit = replace(visit, files=self._scanner.evidence.save(visit, found.media))
         lesson = unpack_lesson(found.lesson) if found.lesson else None
         return Finding(event, found.time_source, visit, lesson, found.camera_id)
+
+
+def _cuts(stream: list[Segment]) -> Iterator[list[Segment]]:
+    first = 0
+    for index, segment in enumerate(stream):
+        if index - first >= MOST_FILES or segment.start - stream[first].start >= MOST_SECONDS:
+            yield stream[first:index]
+            first = index
+    yield stream[first:]
