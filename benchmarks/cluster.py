@@ -1,6 +1,6 @@
 """What a cluster costs, on one machine with real NATS over TLS, set up as docs/cluster.md says.
 
-usage: python -m benchmarks.cluster [overhead] [scale] [gallery] [--seconds 60] [--models DIR]
+usage: python -m benchmarks.cluster [overhead] [scale] [gallery] [--seconds 60] [--video FILE] [--models DIR]
 
 `overhead` runs a lone daemon and a cluster of one worker side by side, on the same RTSP cameras.
 `scale` gives the supervisor simulated workers: see benchmarks/simulated_workers.py.
@@ -24,6 +24,7 @@ from tempfile import TemporaryDirectory
 import msgpack
 import zmq
 
+from benchmarks.live import rotated
 from benchmarks.search import PICTURES, Population, timed
 from benchmarks.targets import Result, report, with_bar
 from tests.cluster.machines import Campus
@@ -38,8 +39,6 @@ from visaged.gallery.records import NewPicture
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
-
-OVERHEAD_CAMERAS = 4
 
 
 def tapped(file: Path) -> dict[str, str]:
@@ -96,11 +95,10 @@ def watch(pids: dict[str, int], seconds: int) -> dict[str, float]:
 
 def overhead(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     resident, *_ = sample_faces().values()
-    # Loops of different lengths, so that the cameras do not all see someone at once.
-    clips = {
-        f"cam{n}": film(folder / f"cam{n}.mp4", chain(walk(resident[4:], 2), empty_room(3 + n / 3)))
-        for n in range(OVERHEAD_CAMERAS)
-    }
+    clips = {f"cam{n}": folder / f"cam{n}.mp4" for n in range(options.streams)}
+    video = options.video or film(folder / "walk.mp4", chain(walk(resident[4:], 2), empty_room(3)))
+    for number, clip in enumerate(clips.values()):
+        rotated(video, number / len(clips), clip)  # so that the cameras do not all see someone at once
     campus, tap = Campus(folder, options.models), folder / "tap"
     with ExitStack() as stack:
         server = stack.enter_context(Mediamtx(folder, clips))
@@ -132,7 +130,10 @@ def overhead(folder: Path, options: argparse.Namespace) -> Iterator[Result]:
     }
     from_frame = {
         kind: round(
-            1000 * median(at - event["time"] for at, event in events if event["type"] == "identified")
+            1000
+            * median(
+                at - event["time"] for at, event in events if event["type"] in ("identified", "stranger")
+            )
         )
         for kind, events in heard.items()
     }
@@ -255,6 +256,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("measures", nargs="*", metavar="overhead|scale|gallery")
     parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument(
+        "--video", type=Path, help="for overhead: what the cameras show; by default, a drawn walk"
+    )
+    parser.add_argument("--streams", type=int, default=2, help="for overhead: how many cameras")
     parser.add_argument("--cameras", type=int, default=5000, help="for scale")
     parser.add_argument("--workers", type=int, default=50, help="for scale")
     parser.add_argument("--rate", type=int, default=2050, help="for scale: events a second")

@@ -133,7 +133,7 @@ def test_a_lesson_arrives_whole_or_is_refused():
 def test_a_large_gallery_in_a_cluster_changes_by_a_difference(
     gallery, settings, engine, monkeypatch, url, rows
 ):
-    monkeypatch.setattr(context, "LARGE_GALLERY", 40)
+    monkeypatch.setattr("visaged.recognition.gallery_index.LARGE_GALLERY", 40)
     monkeypatch.setattr(context, "load_engine", lambda *_: engine)
     settings = settings.model_copy(update={"cluster": ClusterSettings(url=url)})
 

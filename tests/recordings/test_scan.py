@@ -179,7 +179,7 @@ def test_a_stretch_with_no_face_is_no_fault_of_a_camera_that_has_shown_one():
     faceless.note_faces([], movement=400)
     assert faceless.faults == ["no_usable_face"]
     for part, faults in [(shown, []), (faceless, []), (faceless, ["no_usable_face"]), (shown, [])]:
-        whole.extend(part)
+        whole.extend(part.signs)
         assert whole.faults == faults
 
 

@@ -20,7 +20,7 @@ from visaged.processes.messages import WORKER_WIRE
 
 _MODULE = "visaged.scan_queue.process"
 _ATTEMPTS = 3  # of a job whose process dies
-_WAIT_SECONDS = 5.0  # for a job; a process is let go after so long without one
+_WAIT_SECONDS = 30.0  # for a job; a process is let go after so long without one
 
 
 class _ScanProcess:

@@ -83,7 +83,7 @@ class Coordinator:
 
     @property
     def is_connected(self) -> bool:
-        return self._gateway.leases is not None
+        return self._gateway.is_connected
 
     def assign(self, whole: Assignment, local_cores: int) -> None:
         self._scheduler.assign(whole, local_cores)
@@ -100,6 +100,7 @@ class Coordinator:
             self._broadcast(self._forgotten)
 
     def tick(self) -> None:
+        self._gateway.wants_leases = self._scheduler.is_anyone_missing()
         self._scheduler.tick(self._gateway.leases)
         self._commit()
 

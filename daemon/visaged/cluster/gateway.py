@@ -67,7 +67,9 @@ class LeaseSnapshot(NamedTuple):
 class Gateway:
     def __init__(self, settings: ClusterSettings, identity: str, listener: GatewayListener) -> None:
         """`identity` stays the same across restarts, so that a supervisor need not outwait its own lease."""
-        self.leases: LeaseSnapshot | None = None  # None while there is no connection
+        self.is_connected = False
+        self.wants_leases = True  # set by its owner
+        self.leases: LeaseSnapshot | None = None  # the latest of this connection
         self._connector = Connector(settings, LOCAL, "supervisor")
         self._lease, self._listener = Lease(LOCAL, identity), listener
         self._sessions: dict[str, WorkerSession] = {}  # by the worker's name
@@ -101,11 +103,13 @@ class Gateway:
         try:
             while await self._lease.renew(bucket):
                 connected = connected or await self._listen(nats)
-                self.leases = LeaseSnapshot(connected, time.monotonic(), await holders(jetstream))
+                self.is_connected = True
+                if self.wants_leases:
+                    self.leases = LeaseSnapshot(connected, time.monotonic(), await holders(jetstream))
                 await asyncio.sleep(STATUS_SECONDS)
             raise SettingsError("another supervisor is using it")
         finally:
-            self.leases = None
+            self.is_connected, self.leases = False, None
             for session in self._sessions.values():
                 session.end()
             await cancel(*self._senders)

@@ -88,6 +88,12 @@ class Scheduler:
         local = {LOCAL: self._local_cores} if self._local_cores else {}
         return {session.name: session.hello.cores for session in sessions} | local
 
+    def is_anyone_missing(self) -> bool:
+        """Whether a worker that is not known to be gone has missed a status."""
+        since = time.monotonic() - 2 * STATUS_SECONDS
+        present = (worker for worker in self.workers.values() if worker.presence != "gone")
+        return any(not worker.live_session or worker.live_session.heard < since for worker in present)
+
     def tick(self, leases: LeaseSnapshot | None) -> None:
         now = time.monotonic()
         for worker in self.workers.values():
@@ -143,9 +149,8 @@ class Scheduler:
         )
 
     def _balance(self, now: float) -> None:
-        sessions = filter(None, (worker.live_session for worker in self.workers.values()))
-        is_steady = all(now - session.heard < 2 * STATUS_SECONDS for session in sessions)
-        if is_steady and len(cores := self.cores()) > 1:  # or a camera might go to one that has just died
+        # Or a camera might go to a worker that has just died.
+        if not self.is_anyone_missing() and len(cores := self.cores()) > 1:
             free = [name for name, camera in self.cameras.items() if not camera.worker]
             in_use = {visit.camera for visit in self._ingest.open_visits.values()}
             for camera, target in list(self.placement.moves(free, in_use, cores, now)):

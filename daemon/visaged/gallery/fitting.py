@@ -13,7 +13,7 @@ from visaged.gallery.records import FeatureRow
 from visaged.gallery.store import Gallery
 from visaged.parallel import on_all_cores
 from visaged.plugins import Detector, Progress, no_progress
-from visaged.recognition.gallery_index import Enrolled, GalleryIndex, Projection
+from visaged.recognition.gallery_index import Enrolled, GalleryIndex, SteadyProjection
 from visaged.records import Floats, Pixels, crop_of
 from visaged.settings.root import Settings
 
@@ -25,12 +25,12 @@ def load_gallery_index(
     engine: Engine,
     settings: Settings,
     progress: Progress = no_progress,
-    projection: Projection | None = None,
+    steady: SteadyProjection | None = None,
 ) -> GalleryIndex:
     version = gallery.version()  # read first: a change made meanwhile must make the index count as stale
     enrolled = load_enrolled(gallery, engine, progress, learned=True)
     rate = settings.recognition.false_name_rate
-    index = GalleryIndex.fit(enrolled, engine.calibration, rate, version, projection)
+    index = GalleryIndex.fit(enrolled, engine.calibration, rate, version, steady)
     return replace(index, ended=frozenset(person.id for person in index.people if person.has_ended()))
 
 

@@ -8,13 +8,11 @@ from visaged.engine import Engine, load_engine
 from visaged.gallery.fitting import load_gallery_index
 from visaged.gallery.store import Gallery
 from visaged.plugins import Progress
-from visaged.recognition.gallery_index import GalleryIndex, Projection
+from visaged.recognition.gallery_index import GalleryIndex, SteadyProjection
 from visaged.settings.root import Settings
 from visaged.stills.checker import Checker
 
 T = TypeVar("T")
-LARGE_GALLERY = 500  # people
-_FEW_CHANGES = 0.05  # the share of them who may come or go before a cluster's projection is fitted again
 
 
 class _Derived(Generic[T]):
@@ -50,8 +48,10 @@ class JobContext:
         self.gallery = Gallery(settings.data_dir)
         self._last_learned = 0
         self._engine = _Derived(lambda: load_engine(self.settings, progress), checkpoint)
-        self._gallery_index = _Derived(self._fit, checkpoint)
-        self._projection: tuple[Projection, set[str]] | None = None  # and the people to whom it was fitted
+        steady = SteadyProjection() if settings.cluster.url else None
+        self._gallery_index = _Derived(
+            lambda: load_gallery_index(self.gallery, self.engine, self.settings, progress, steady), checkpoint
+        )
         self._checker = _Derived(self._new_checker, checkpoint)
 
     @property
@@ -72,19 +72,6 @@ class JobContext:
     @property
     def _state(self) -> object:
         return self.gallery.version(), self.settings.recognition.false_name_rate
-
-    def _fit(self) -> GalleryIndex:
-        """A new projection changes every signature, all of which a cluster would then have to send again."""
-        kept = None
-        if self.settings.cluster.url and self._projection:
-            projection, before = self._projection
-            changed = before ^ {person.id for person in self.gallery.people()}
-            kept = projection if len(changed) <= _FEW_CHANGES * len(before) else None
-        index = load_gallery_index(self.gallery, self.engine, self.settings, self.progress, kept)
-        if not kept:
-            is_worth_keeping = len(index.people) >= LARGE_GALLERY and index.projection.axes is not None
-            self._projection = (index.projection, set(index.entries)) if is_worth_keeping else None
-        return index
 
     def _new_checker(self) -> Checker:
         checker = Checker(self.gallery, self.engine, self.settings, self.progress)

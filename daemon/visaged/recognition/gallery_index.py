@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,8 @@ from visaged.records import Floats
 
 _FRAMES_A_CLUSTER = 2  # a centre that averages frames is much less noisy than any one of them
 _FEW_PHOTOS = 3
+LARGE_GALLERY = 500  # people
+_FEW_CHANGES = 0.05  # as a share of them
 _SAME_IMPOSTOR = 0.5  # the cosine of two disowned views that are taken for one face
 
 
@@ -70,6 +73,31 @@ class Projection:
         return emd(self.signature(a), self.signature(b))
 
 
+class SteadyProjection:
+    """Keeps a large gallery's projection from one fit to the next, while few people come or go.
+
+    A new projection changes every signature, all of which a cluster would then have to send again.
+    """
+
+    def __init__(self) -> None:
+        self._projection = Projection(None, 0)
+        self._people: set[str] = set()  # to whom it was fitted
+        self._signatures: dict[bytes, Signature] = {}  # by the digest of their views
+
+    def fit(
+        self, people: set[str], views: Sequence[Floats], calibration: Calibration | None
+    ) -> tuple[Projection, list[Signature]]:
+        has_changed = len(people ^ self._people) > _FEW_CHANGES * len(self._people)
+        if has_changed or len(people) < LARGE_GALLERY or self._projection.axes is None:
+            self._projection, self._people, self._signatures = Projection.fit(views, calibration), people, {}
+        keys = [sha256(each.tobytes()).digest() for each in views]
+        self._signatures = {
+            key: self._signatures.get(key) or self._projection.signature(each)
+            for key, each in zip(keys, views, strict=True)
+        }
+        return self._projection, [self._signatures[key] for key in keys]
+
+
 @dataclass(frozen=True, eq=False)
 class GalleryIndex:
     """Projection, signatures and thresholds, which change together as one version."""
@@ -95,11 +123,15 @@ class GalleryIndex:
         calibration: Calibration | None,
         false_name_rate: float,
         version: int = 0,
-        projection: Projection | None = None,
+        steady: SteadyProjection | None = None,
     ) -> Self:
         enrolled = [each for each in enrolled if len(each.features)]
         views = [each.views for each in enrolled]
-        projection = projection or Projection.fit(views, calibration)
+        if steady:
+            projection, signatures = steady.fit({each.person.id for each in enrolled}, views, calibration)
+        else:
+            projection = Projection.fit(views, calibration)
+            signatures = [projection.signature(each) for each in views]
         entries, impostors, anchors = {}, {}, {}
         for row, (each, own) in enumerate(zip(enrolled, views, strict=True)):
             entries[each.person.id] = Entry(row, strength(own), len(own) <= _FEW_PHOTOS)
@@ -115,7 +147,7 @@ class GalleryIndex:
             calibration,
             false_name_rate,
             projection,
-            SignatureIndex([projection.signature(each) for each in views]),
+            SignatureIndex(signatures),
             entries,
             impostors,
             anchors,
