@@ -99,7 +99,7 @@ def test_the_second_machine_names_a_resident_by_the_supervisors_clock(site):
     assert "numpy" not in Path(f"/proc/{site.daemon.process.pid}/maps").read_text()
 
 
-def test_evidence_checks_and_metrics_work_as_on_one_machine(site):
+def test_evidence_checks_learning_and_metrics_work_as_on_one_machine(site):
     daemon = site.daemon
     visit = daemon.wait("left", name="Subject A")["visit"]
     for kind, start in {"snapshot": b"\xff\xd8", "scene": b"\xff\xd8", "clip": b"ftyp"}.items():
@@ -111,6 +111,8 @@ def test_evidence_checks_and_metrics_work_as_on_one_machine(site):
         )
     wait_for(lambda: daemon.request(op="check", camera="gate").get("faces"), "a face in a frame")
     wait_for(lambda: daemon.metric("frames_analysed_total", camera="gate"))
+    with Gallery(daemon.visaged.data_dir) as gallery:
+        assert wait_for(gallery.learned, "a lesson")[0].camera == "gate"
     assert daemon.metric("worker_camera", worker="gatehouse", camera="gate") == 1
     assert workers(site)["gatehouse"]["cameras"] == ["gate"] and workers(site)["gatehouse"]["load"] > 0
     exported = set(re.findall(r"# TYPE (visaged_(?:cluster|worker)_\w+)", daemon.get("/metrics").text))

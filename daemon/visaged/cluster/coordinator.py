@@ -9,6 +9,7 @@ from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any, Self
 
 from visaged.cluster.checks import check
@@ -90,6 +91,7 @@ class Coordinator:
 
     def adopt(self, index: FittedIndex) -> None:
         old, self._index = self._index, index
+        self._whole_index = cache(lambda: WIRE.dumps(index.packed))  # one copy, however many workers join
         if old and old.packed.digest != index.packed.digest:
             self._broadcast(IndexDifference.between(old.packed, index.packed))
 
@@ -191,7 +193,7 @@ class Coordinator:
         log.info("worker %s has joined", worker.name)
         session.send(self._forgotten)
         if session.hello.index != self._index.packed.digest:
-            session.send(self._index.packed)
+            session.post(self._whole_index())
         self._scheduler.admit(worker, session)
         self._commit()
         return Welcome(worker.taken, time.time())
