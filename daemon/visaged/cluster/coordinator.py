@@ -274,7 +274,7 @@ class Coordinator:
 def _why_unfit(hello: Hello, index: FittedIndex) -> str | None:
     if hello.release != RELEASE:
         return f"it is visaged {hello.release[:40]!r}, and the supervisor is {RELEASE!r}: install the same"
-    for kind in sorted({*index.models, *hello.models}):
+    for kind in index.models | hello.models:
         if (found := hello.models.get(kind, "none")) != (wanted := index.models.get(kind, "none")):
             return (
                 f"it has other models: for {kind[:20]!r} it has {found[:80]!r}, and the supervisor has "
