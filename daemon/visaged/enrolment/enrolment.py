@@ -11,7 +11,7 @@ from visaged.engine import Engine
 from visaged.enrolment.candidates import Candidate, Reading, read_input
 from visaged.enrolment.inputs import EnrolmentInput, Portrait, VisitInput
 from visaged.enrolment.likeness import Likeness
-from visaged.enrolment.results import DisownResult, EnrolmentResult, NumberedFace
+from visaged.enrolment.results import DisownResult, EnrolmentResult, Force, NumberedFace
 from visaged.enrolment.validation import FLAWS, NEVER_ENROLLED, Decision, Validator, accepted_faces
 from visaged.errors import InputError
 from visaged.events import Person
@@ -40,7 +40,7 @@ class Enrolment:
         self._likeness = Likeness(load_enrolled(gallery, engine, progress), engine.calibration)
 
     def enrol(
-        self, who: Who, inputs: Sequence[EnrolmentInput], face: int | None = None, force: bool = False
+        self, who: Who, inputs: Sequence[EnrolmentInput], face: int | None = None, force: Force = False
     ) -> list[EnrolmentResult]:
         """One result an input, in order. `face` counts from 1, in each input that shows several."""
         self._find(who)  # refuses a bad name before any work is done
@@ -48,7 +48,7 @@ class Enrolment:
         return results
 
     def enrol_each(
-        self, batches: Sequence[Batch], face: int | None = None, force: bool = False
+        self, batches: Sequence[Batch], face: int | None = None, force: Force = False
     ) -> Iterator[list[EnrolmentResult]]:
         """Each person's results, as soon as their pictures are safely on the disk."""
         # With `face`, a file that was enrolled before may be meant for another of its faces.
@@ -149,10 +149,11 @@ class Enrolment:
 
 
 def _result(reading: Reading, decision: Decision, person: Person | None, added: list[int]) -> EnrolmentResult:
-    status, reason, chosen = decision
+    status, reason, chosen, hold = decision
     if status == "enrolled" and not added:
         status, reason = "unchanged", "enrolled already"
     numbered = list(enumerate(reading.candidates, 1)) if len(reading.candidates) > 1 else []
     face = next((number for number, each in numbered if each is chosen), None)
     faces = [NumberedFace(number, each.box.rounded(), each.flaw, each.pngs[0]) for number, each in numbered]
-    return EnrolmentResult(reading.given.label, status, reason, person, added, face, faces)
+    portrait = chosen.pngs[0] if chosen else None
+    return EnrolmentResult(reading.given.label, status, reason, person, added, face, faces, hold, portrait)

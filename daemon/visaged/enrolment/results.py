@@ -1,10 +1,13 @@
 """What became of each input."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from visaged.events import Person
-from visaged.records import Flaw
+
+if TYPE_CHECKING:  # the supervisor imports this module, and never numpy
+    from visaged.records import Flaw
 
 Status = Literal[
     "enrolled",
@@ -14,13 +17,19 @@ Status = Literal[
     "held",  # it looks like a mistake: enrol it again with `force`
     "failed",
 ]
+Hold = Literal[
+    "flaw",  # the view is poor
+    "someone_else",  # the face is enrolled under another name
+    "misfit",  # it is unlike the person's other pictures
+]
+Force = bool | Collection[Hold]  # the holds to pass over; True for all
 
 
 @dataclass(frozen=True)
 class NumberedFace:
     face: int  # counted from 1, left to right
     box: list[int]  # x, y, width and height, in pixels of the upright picture
-    flaw: Flaw | None
+    flaw: "Flaw | None"
     png: bytes
 
 
@@ -39,6 +48,8 @@ class EnrolmentResult:
     pictures: list[int]  # the ids of those added
     face: int | None  # which of several was taken
     faces: list[NumberedFace]  # empty unless there are several
+    hold: Hold | None = None  # why it was held
+    portrait: bytes | None = None  # of the face that was taken or refused, as PNG
 
     @property
     def is_refusal(self) -> bool:
@@ -46,7 +57,7 @@ class EnrolmentResult:
 
     def as_record(self) -> dict[str, object]:
         """Plain values for JSON, without the portraits."""
-        return vars(self) | {
+        return {key: value for key, value in vars(self).items() if key != "portrait"} | {
             "person": self.person and self.person.as_field(),
             "faces": [{"face": each.face, "box": each.box, "flaw": each.flaw} for each in self.faces],
         }

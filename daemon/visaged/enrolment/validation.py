@@ -8,7 +8,7 @@ import numpy as np
 
 from visaged.enrolment.candidates import Candidate, Reading
 from visaged.enrolment.likeness import Likeness
-from visaged.enrolment.results import Status
+from visaged.enrolment.results import Force, Hold, Status
 from visaged.events import Person
 from visaged.recognition.vectors import direction, mean_distance
 from visaged.records import Flaw, Floats
@@ -34,13 +34,14 @@ class Decision(NamedTuple):
     status: Status
     reason: str | None
     chosen: Candidate | None = None  # the face that it is about, enrolled or not
+    hold: Hold | None = None
 
 
 @dataclass(frozen=True)
 class Validator:
     person: Person | None  # None if they are new
     likeness: Likeness
-    force: bool
+    force: Force
 
     def decide(self, readings: Sequence[Reading], face: int | None) -> dict[Reading, Decision]:
         """`face` applies to the inputs that show several faces, or to all if none does."""
@@ -73,31 +74,38 @@ class Validator:
         chosen, how = (group[0], "as asked") if asked else _choose(group, reference, self.likeness)
         if chosen is None:
             return Decision("ambiguous", f"it shows {len(group)} faces")
-        if chosen.flaw in NEVER_ENROLLED:
-            return Decision("failed", FLAWS[chosen.flaw], chosen)
-        objection = self._objection(chosen) or self._misfit(chosen, reference)
-        return Decision("held", objection, chosen) if objection else Decision("enrolled", how, chosen)
+        return self._objection(chosen) or self._misfit(chosen, reference) or Decision("enrolled", how, chosen)
 
-    def _objection(self, candidate: Candidate) -> str | None:
-        if self.force and candidate.flaw not in NEVER_ENROLLED:
-            return None
-        if candidate.flaw:
-            return FLAWS[candidate.flaw]
-        other = self.likeness.someone_else(candidate.features, self.person)
-        return f"the face matches {other.name}, who is enrolled already" if other else None
+    def _objection(self, candidate: Candidate) -> Decision | None:
+        if candidate.flaw in NEVER_ENROLLED:
+            return Decision("failed", FLAWS[candidate.flaw], candidate)
+        if candidate.flaw and self._applies("flaw"):
+            return Decision("held", FLAWS[candidate.flaw], candidate, "flaw")
+        if self._applies("someone_else") and (
+            other := self.likeness.someone_else(candidate.features, self.person)
+        ):
+            reason = f"the face matches {other.name}, who is enrolled already"
+            return Decision("held", reason, candidate, "someone_else")
+        return None
 
-    def _misfit(self, candidate: Candidate, reference: Floats | None) -> str | None:
-        if self.force:
+    def _misfit(self, candidate: Candidate, reference: Floats | None) -> Decision | None:
+        if not self._applies("misfit"):
             return None
         if reference is None:
-            return "the pictures seem to be of different people, and nothing says which is meant"
-        fits = self.likeness.may_be(candidate.features, reference)
-        return None if fits else "the face does not fit their other pictures"
+            reason = "the pictures seem to be of different people, and nothing says which is meant"
+        elif self.likeness.may_be(candidate.features, reference):
+            return None
+        else:
+            reason = "the face does not fit their other pictures"
+        return Decision("held", reason, candidate, "misfit")
+
+    def _applies(self, hold: Hold) -> bool:
+        return not self.force if isinstance(self.force, bool) else hold not in self.force
 
 
 def accepted_faces(decisions: dict[Reading, Decision]) -> dict[Reading, Candidate]:
     return {
-        each: chosen for each, (status, _, chosen) in decisions.items() if chosen and status == "enrolled"
+        each: chosen for each, (status, _, chosen, _) in decisions.items() if chosen and status == "enrolled"
     }
 
 

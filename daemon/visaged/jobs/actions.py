@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from visaged.enrolment.results import EnrolmentResult, Force
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.gallery.store import LessonOrigin
@@ -14,7 +15,6 @@ from visaged.processes.messages import FittedIndex, OfferedLesson
 
 if TYPE_CHECKING:
     from visaged.enrolment.enrolment import Enrolment
-    from visaged.enrolment.results import EnrolmentResult
     from visaged.jobs.context import JobContext
 
 Record = dict[str, Any]
@@ -52,7 +52,7 @@ def enrol_files(
     who: str | Person,
     files: Sequence[tuple[str, bytes]],
     face: int | None,
-    force: bool,
+    force: Force,
     context: "JobContext",
 ) -> list[Record]:
     from visaged.enrolment.inputs import FileInput
@@ -62,7 +62,7 @@ def enrol_files(
 
 
 def enrol_visit(
-    who: str | Person, jpegs: Sequence[bytes], force: bool, context: "JobContext"
+    who: str | Person, jpegs: Sequence[bytes], force: Force, context: "JobContext"
 ) -> list[Record]:
     from visaged.enrolment.inputs import VisitInput
 
@@ -91,7 +91,7 @@ def check(
     scale = min(1, _PREVIEW_SIDE / max(width, height))
     size = max(1, round(width * scale)), max(1, round(height * scale))
     _, jpeg = cv2.imencode(".jpg", cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
-    return record | {"preview": _data_url("image/jpeg", jpeg.tobytes())}
+    return record | {"preview": data_url("image/jpeg", jpeg.tobytes())}
 
 
 def checked_faces(image: bytes, method: str | None, person: str | None, context: "JobContext") -> Any:
@@ -133,11 +133,12 @@ def _enrolment(context: "JobContext") -> "Enrolment":
     return Enrolment(context.gallery, context.engine, context.settings, context.progress)
 
 
-def _record(result: "EnrolmentResult") -> Record:
-    """The faces to choose from are sent as data URLs, so that the daemon stores none of them."""
-    faces = [asdict(each) | {"picture": _data_url("image/png", each.png)} for each in result.faces]
-    return result.as_record() | {"faces": faces}
+def _record(result: EnrolmentResult) -> Record:
+    """The faces are sent as data URLs, so that the daemon stores none of them."""
+    faces = [asdict(each) | {"picture": data_url("image/png", each.png)} for each in result.faces]
+    picture = data_url("image/png", result.portrait) if result.portrait else None
+    return result.as_record() | {"faces": faces, "picture": picture}
 
 
-def _data_url(kind: str, content: bytes) -> str:
+def data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"

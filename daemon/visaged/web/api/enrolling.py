@@ -9,8 +9,10 @@ from typing import Annotated, Literal, Self
 from fastapi import APIRouter, File, Request, Response, UploadFile
 from pydantic import BaseModel, Field, model_validator
 
+from visaged.enrolment.results import Hold
 from visaged.errors import NotFoundError
 from visaged.events import Person
+from visaged.gallery.names import name_key, tidy_name
 from visaged.jobs import actions
 from visaged.supervisor.forgetting import search_faces
 from visaged.web.api.common import Box, Daemon, PersonName, StrictRequest, run_job, while_connected
@@ -21,12 +23,14 @@ router = APIRouter()
 _MOST_MATCHES = 50
 
 Force = Annotated[bool, Field(description="Enrol what would be held back as a likely mistake.")]
+Waived = Annotated[tuple[Hold, ...], Field(description="Or pass over just these holds, and heed any other.")]
 
 
 class Upload(StrictRequest):
     files: list[UploadFile] = Field(min_length=1, description="Photos or clips, all of one person.")
     face: int | None = Field(None, ge=1, description="Which of several to take, from the left.")
     force: Force = False
+    waive: Waived = ()
 
 
 class NamedUpload(Upload):
@@ -37,6 +41,7 @@ class VisitEnrolment(StrictRequest):
     name: str | None = Field(None, description="A name, new or not.")
     person: str | None = Field(None, description="Or the id of someone who is enrolled.")
     force: Force = False
+    waive: Waived = ()
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
@@ -62,11 +67,13 @@ class FaceOption(BaseModel):
 
 
 class FileReceipt(BaseModel):
-    """Send an `ambiguous` file again with `face`, and a `held` one with `force`."""
+    """Send an `ambiguous` file again with `face`, and a `held` one with its `hold` in `waive`."""
 
     file: str
     status: Literal["enrolled", "unchanged", "ignored", "ambiguous", "held", "failed"]
     reason: str | None
+    hold: Hold | None = Field(description="Why it was held. Another may follow once this one is waived.")
+    picture: str | None = Field(description="The face that was taken or refused, as a data URL.")
     pictures: list[int] = Field(description="The ids of those that were added.")
     face: int | None = Field(description="Which of several was taken.")
     faces: list[FaceOption] = Field(description="Empty unless there are several.")
@@ -76,6 +83,10 @@ class EnrolResponse(BaseModel):
     person: PersonName | None
     receipts: list[FileReceipt]
     error: str | None = Field(description="Why nothing was taken, if nothing was. The status is then 422.")
+
+
+class Namesake(PersonName):
+    cover: int = Field(description="The id of their first picture.")
 
 
 def _summary(records: list[actions.Record], response: Response) -> EnrolResponse:
@@ -89,8 +100,19 @@ async def _enrol_files(
     daemon: Daemon, who: str | Person, upload: Upload, response: Response
 ) -> EnrolResponse:
     files = [(file.filename or "upload", await file.read()) for file in upload.files]
-    job = partial(actions.enrol_files, who, files, upload.face, upload.force)
+    job = partial(actions.enrol_files, who, files, upload.face, upload.force or upload.waive)
     return _summary(await run_job(daemon, job), response)
+
+
+@router.get("/namesakes", tags=["people"])
+def find_namesakes(daemon: Daemon, name: str) -> list[Namesake]:
+    """Those who have that very name, and so would gain whatever is enrolled under it."""
+    key = name_key(tidy_name(name))
+    return [
+        Namesake(**each.person.as_field(), cover=each.cover)
+        for each in daemon.gallery.listings(name)
+        if name_key(each.person.name) == key
+    ]
 
 
 @router.post("/people", tags=["people"])
@@ -113,7 +135,7 @@ async def add_pictures(
 async def enrol_visit(daemon: Daemon, visit: str, body: VisitEnrolment, response: Response) -> EnrolResponse:
     """Adds the visit's best faces to a person and names it, which undoes any "this is not them"."""
     who = body.name or "" if body.person is None else await person_of(daemon, body.person)
-    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force)
+    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force or body.waive)
     # Not cancelled if the client goes: once enrolled, the visit must be named, or `forget` misses it.
     receipts = _summary(await run_job(daemon, job), response)
     if receipts.person and not receipts.error:
