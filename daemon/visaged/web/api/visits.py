@@ -9,6 +9,7 @@ from visaged import events
 from visaged.events import Outcome
 from visaged.evidence.folder import EvidenceKind
 from visaged.evidence.store import Absence, Portraits
+from visaged.journal.outages import Outage, Outages, find_outages
 from visaged.web.api.common import LARGEST_NUMBER, Daemon, Limit, Moment, PersonName, StrictRequest
 from visaged.web.api.evidence import held_portraits
 
@@ -26,11 +27,12 @@ class JournalFilter(StrictRequest):
     after: int | None = Field(None, ge=0, le=LARGEST_NUMBER, description="The `next` of the page before.")
 
     def query(self) -> events.Query:
-        return events.Query(**self.model_dump(exclude={"limit", "after"}))
+        return events.Query(**self.model_dump(exclude={"limit", "after", "outages"}))
 
 
 class VisitFilter(JournalFilter):
     outcome: Outcome | None = None
+    outages: bool = Field(False, description="Also list the outages in the time that the page covers.")
 
 
 class VisitResponse(BaseModel):
@@ -57,9 +59,18 @@ class CorrectionRequest(StrictRequest):
     person: str | None = Field(description="The id of whom it shows, or null to withdraw its name.")
 
 
+class OutageResponse(BaseModel):
+    camera: str | None = Field(description="Null if the daemon was stopped, for some or all of that time.")
+    since: Moment
+    until: Moment | None = Field(description="Null while it lasts.")
+    reason: str | None
+
+
 class VisitPage(BaseModel):
     visits: list[VisitResponse]
     next: Next
+    outages: list[OutageResponse] = Field(description="If asked for. The last to end comes first.")
+    more_outages: bool = Field(description="Whether there were too many, and earlier ones are left out.")
 
 
 def described_visit(daemon: Daemon, visit: events.VisitSummary) -> VisitResponse:
@@ -87,10 +98,29 @@ def list_visits(daemon: Daemon, filters: Annotated[VisitFilter, Query()]) -> Vis
     """Newest first. `since` and `until` apply to a visit's start."""
     found = daemon.journal.visits(filters.query(), filters.limit + 1, filters.after)
     page = found[: filters.limit]
+    last = page[-1] if len(found) > len(page) else None
+    outages = _outages(daemon, filters, last) if filters.outages else Outages([], complete=True)
     return VisitPage(
         visits=[described_visit(daemon, visit) for visit in page],
-        next=page[-1]["seq"] if len(found) > len(page) else None,
+        next=last["seq"] if last else None,
+        outages=[OutageResponse(**each._asdict()) for each in outages.found],
+        more_outages=not outages.complete,
     )
+
+
+def _outages(daemon: Daemon, filters: VisitFilter, last: events.VisitSummary | None) -> Outages:
+    """A page covers the time from its `last` visit, if more follow, to the last one of the page before."""
+    newer = next(daemon.journal.fetch([filters.after or 0]), None)
+    since, until = last["started"] if last else filters.since, newer["time"] if newer else filters.until
+    cameras = daemon.camera_health()
+    period = events.Query(camera=filters.camera, since=since, until=until)
+    outages = find_outages(daemon.journal, [each.id for each in cameras], period)
+    listed = {each.camera for each in outages.found if each.until is None}
+    for each in cameras:  # one may have been down for longer than the journal keeps its `camera_down`
+        wanted = filters.camera in (None, each.id) and (until is None or each.since < until)
+        if wanted and each.up is False and each.id not in listed:
+            outages.found.insert(0, Outage(each.id, each.since, None, each.reason))
+    return outages
 
 
 @router.get("/{visit}")
