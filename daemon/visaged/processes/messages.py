@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from visaged.events import Event
+from visaged.events import Event, Outcome
 from visaged.faults import CameraFault, OptionalModel
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
@@ -39,6 +39,14 @@ class FrameRequest:
 
 
 @dataclass(frozen=True)
+class ViewRequest:
+    """Asks for a camera's `View`."""
+
+    camera: str
+    max_width: int | None
+
+
+@dataclass(frozen=True)
 class Stop:
     """Asks the worker to end its open visits and exit."""
 
@@ -60,6 +68,22 @@ class OfferedLesson:
     camera: str
     version: int  # of the gallery by which the visit was first judged
     pickled: bytes  # a `Lesson`
+
+
+@dataclass(frozen=True)
+class ViewMark:
+    box: list[float]  # x, y, width and height, in shares of the picture's width and height
+    name: str | None
+    outcome: Outcome
+    flaw: str | None
+
+
+@dataclass(frozen=True)
+class View:
+    """A frame with nothing drawn on it, and who is where in that very frame."""
+
+    jpeg: bytes
+    marks: list[ViewMark]
 
 
 @dataclass(frozen=True)

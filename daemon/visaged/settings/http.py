@@ -2,12 +2,14 @@
 
 import socket
 from ipaddress import ip_address
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, model_validator
 
 from visaged.settings.listener import Listener, host_and_port
 from visaged.settings.section import Location, Section
+
+Reach = Literal["loopback", "network", "proxy"]
 
 
 def is_loopback(host: str) -> bool:
@@ -48,6 +50,12 @@ class HttpSettings(Section):
         host, port = host_and_port(self.listen)
         host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
         return f"{'https' if self.cert_file else 'http'}://{host}:{bound_port or port}"
+
+    @property
+    def reach(self) -> Reach:
+        if self.proxy and not is_loopback(HttpUrl(self.proxy).host or ""):
+            return "proxy"
+        return "network" if self.cert_file and not is_loopback(host_and_port(self.listen)[0]) else "loopback"
 
     @model_validator(mode="after")
     def _private_or_encrypted(self) -> Self:

@@ -28,6 +28,8 @@ from visaged.processes.messages import (
     OfferedLesson,
     Reported,
     Stop,
+    View,
+    ViewRequest,
 )
 from visaged.processes.supervised import SupervisedProcess
 from visaged.publishing.publisher import Publisher
@@ -154,9 +156,9 @@ class Supervisor:
                 return self.regions.applied_to(camera)
         raise InputError(f"there is no camera {name!r}")
 
-    def set_regions(self, camera: str, regions: Regions | None) -> None:
+    def set_regions(self, camera: str, regions: Regions | None, version: str | None = None) -> None:
         """None restores the zones and masks from the settings file."""
-        self.regions.replace(self.camera(camera).id, regions)
+        self.regions.replace(self.camera(camera).id, regions, version)
         self._tasks.put(self._assign)
 
     def set_keeping(self, keep: bool) -> None:
@@ -170,10 +172,16 @@ class Supervisor:
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
+        return self._worker_of(camera).ask(FrameRequest(camera, annotated, max_width, quality))
+
+    def view(self, camera: str, max_width: int | None) -> Future[View]:
+        return self._worker_of(camera).ask(ViewRequest(camera, max_width))
+
+    def _worker_of(self, camera: str) -> SupervisedProcess:
         process = self.workers.worker_of.get(self.camera(camera).id)
         if process is None or not process.working:
             raise BusyError(f"camera {camera} is starting")
-        return process.ask(FrameRequest(camera, annotated, max_width, quality))
+        return process
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
         """Who is in the request's `image`, or in its `camera`'s frame. `method` and `person` are optional."""

@@ -22,6 +22,8 @@ class Backend:
         self.camera = supervisor.camera
         self.camera_health = supervisor.health.cameras
         self.frame = supervisor.frame
+        self.view = supervisor.view
+        self.regions_version = supervisor.regions.version
         self.has_drawn_regions = supervisor.regions.is_drawn
         self.set_regions = supervisor.set_regions
 

@@ -10,21 +10,16 @@ from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
-import cv2
-
-from visaged.capture.pixels import whole
 from visaged.capture.reader import Arrival, Failure
 from visaged.engine import Engine, load_engine
-from visaged.errors import InputError
 from visaged.faults import WITHOUT, OptionalModel
-from visaged.pipeline.camera import Scene
-from visaged.pipeline.drawing import annotated
 from visaged.processes.child import HEARTBEAT_SECONDS, Parent, Question, run_child
-from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Heartbeat, Stop
+from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Heartbeat, Stop, ViewRequest
 from visaged.recognition.emd import solver
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.worker.camera_session import CameraSession
 from visaged.worker.pacing import SHED_LAG, Pacer
+from visaged.worker.rendering import render
 
 _IDLE_SLEEP = 0.2  # seconds; waking for each packet of a still scene would cost more than the packet
 
@@ -76,9 +71,9 @@ class Worker:
                     session.adopt(message)
             case Assignment():
                 self._assign(message)
-            case Question(number, FrameRequest() as request):
+            case Question(number, FrameRequest() | ViewRequest() as request):
                 scene = session.scene() if (session := self._sessions.get(request.camera)) else None
-                self._renderer.submit(self._parent.answer, number, partial(_render, scene, request))
+                self._renderer.submit(self._parent.answer, number, partial(render, scene, request))
 
     def _assign(self, assignment: Assignment) -> None:
         cameras, recognition = {each.id: each for each in assignment.cameras}, assignment.settings.recognition
@@ -104,14 +99,6 @@ class Worker:
         progress = {name: session.progress() for name, session in self._sessions.items()}
         self._parent.send(Heartbeat(progress, self._pacer.pace, self._worst_lag))
         self._worst_lag = 0
-
-
-def _render(scene: Scene | None, request: FrameRequest) -> bytes:
-    if scene is None:
-        raise InputError(f"camera {request.camera} has no picture at the moment")
-    width = request.max_width
-    pixels = annotated(scene, width) if request.annotated else whole(scene.picture, width)
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, request.quality])[1].tobytes()
 
 
 def main(parent: Parent) -> None:

@@ -1,19 +1,29 @@
 """Cameras: their health, their frames, and their zones and masks."""
 
 import asyncio
-from typing import Annotated
+from concurrent.futures import Future
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from visaged.errors import InputError
+from visaged.events import Outcome
 from visaged.faults import EXPLANATIONS, CameraFault
+from visaged.jobs.actions import data_url
 from visaged.processes.child import BusyError
 from visaged.settings.camera import Regions
 from visaged.supervisor.health import CameraHealth
+from visaged.supervisor.regions import StaleRegionsError
 from visaged.web.api.common import Daemon, Jpeg, Moment
 
 router = APIRouter(prefix="/cameras", tags=["cameras"])
+
+T = TypeVar("T")
+Width = Annotated[int | None, Query(ge=64, le=8192, description="The largest width, in pixels.")]
+Version = Annotated[
+    str | None, Query(description="The `regions_version` that was edited. If it is no longer that: 409.")
+]
 
 
 class RegionsBody(Regions):
@@ -49,9 +59,24 @@ class Camera(BaseModel):
     min_face: int
     regions: RegionsBody
     drawn: bool = Field(description="Whether the regions were set here, overriding the settings file.")
+    regions_version: str = Field(description="Changes whenever other regions are set here.")
+
+
+class MarkResponse(BaseModel):
+    box: list[float] = Field(description="x, y, width and height, in shares of the picture's sides.")
+    name: str | None
+    outcome: Outcome
+    flaw: str | None = Field(description="Why this view of the face is not used.")
+
+
+class ViewResponse(BaseModel):
+    picture: str = Field(description="A JPEG with nothing drawn on it, as a data URL.")
+    marks: list[MarkResponse] = Field(description="Everyone who is in that very picture.")
 
 
 def _described(daemon: Daemon, health: CameraHealth) -> Camera:
+    # First, so that a save meanwhile cannot give old regions its own version.
+    version = daemon.regions_version(health.id)
     settings, sizes = daemon.camera(health.id), health.face_sizes
     buckets = zip((*sizes.bounds, None), sizes.counts, strict=True)
     return Camera.model_validate(
@@ -62,6 +87,7 @@ def _described(daemon: Daemon, health: CameraHealth) -> Camera:
             "min_face": daemon.settings().recognition.min_face,
             "regions": RegionsBody(zones=settings.zones, masks=settings.masks),
             "drawn": daemon.has_drawn_regions(health.id),
+            "regions_version": version,
         }
     )
 
@@ -79,8 +105,12 @@ CameraId = Annotated[str, Depends(_known)]
 async def frame_of(
     daemon: Daemon, camera: str, annotated: bool = False, width: int | None = None, quality: int = 80
 ) -> bytes:
+    return await _rendered(daemon.frame(camera, annotated, width, quality))
+
+
+async def _rendered(answer: Future[T]) -> T:
     try:
-        return await asyncio.wrap_future(daemon.frame(camera, annotated, width, quality))
+        return await asyncio.wrap_future(answer)
     except InputError as error:
         raise BusyError(str(error)) from None
 
@@ -103,21 +133,35 @@ async def get_camera_picture(
     daemon: Daemon,
     camera_id: CameraId,
     annotated: Annotated[bool, Query(description="With boxes and names.")] = False,
-    width: Annotated[int | None, Query(ge=64, le=8192, description="The largest width, in pixels.")] = None,
+    width: Width = None,
 ) -> Jpeg:
     """What the camera sees now. It is decoded and drawn for this request alone."""
     return Jpeg(await frame_of(daemon, camera_id, annotated, width))
 
 
+@router.get("/{camera}/view")
+async def get_camera_view(daemon: Daemon, camera_id: CameraId, width: Width = None) -> ViewResponse:
+    """What the camera sees now and who is where, for a client that draws boxes and names itself."""
+    view = await _rendered(daemon.view(camera_id, width))
+    marks = [MarkResponse(**vars(mark)) for mark in view.marks]
+    return ViewResponse(picture=data_url("image/jpeg", view.jpeg), marks=marks)
+
+
 @router.put("/{camera}/regions")
-def set_regions(daemon: Daemon, camera_id: CameraId, regions: RegionsBody) -> Camera:
+def set_regions(daemon: Daemon, camera_id: CameraId, regions: RegionsBody, version: Version = None) -> Camera:
     """Replaces the zones and masks. They are saved, and override the settings file."""
-    daemon.set_regions(camera_id, Regions(zones=regions.zones, masks=regions.masks))
-    return get_camera(daemon, camera_id)
+    return _replace_regions(daemon, camera_id, Regions(zones=regions.zones, masks=regions.masks), version)
 
 
 @router.delete("/{camera}/regions")
-def reset_regions(daemon: Daemon, camera_id: CameraId) -> Camera:
+def reset_regions(daemon: Daemon, camera_id: CameraId, version: Version = None) -> Camera:
     """Goes back to the zones and masks of the settings."""
-    daemon.set_regions(camera_id, None)
-    return get_camera(daemon, camera_id)
+    return _replace_regions(daemon, camera_id, None, version)
+
+
+def _replace_regions(daemon: Daemon, camera: str, regions: Regions | None, version: str | None) -> Camera:
+    try:
+        daemon.set_regions(camera, regions, version)
+    except StaleRegionsError as error:
+        raise HTTPException(409, str(error)) from None
+    return get_camera(daemon, camera)

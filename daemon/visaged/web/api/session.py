@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from visaged.faults import OptionalModel
+from visaged.settings.http import Reach
 from visaged.web.access import SESSION_SECONDS
 from visaged.web.api.common import Daemon
 from visaged.web.guard import cookie_name
@@ -22,6 +23,10 @@ class Status(BaseModel):
     faults: list[str] = Field(description="Why the daemon is unhealthy, as in /healthz.")
     missing_models: dict[OptionalModel, str] = Field(description="What it cannot see without each, and why.")
     gallery_current: bool = Field(description="False while the cameras have yet to take the latest change.")
+    gallery_version: int = Field(description="Changes when anyone is enrolled, renamed or forgotten.")
+    keep_days: float = Field(description="For which the journal keeps a visit.")
+    address: str = Field(description="Of the console.")
+    reach: Reach = Field(description="From where a browser can open it.")
     max_upload_mb: int
 
 
@@ -36,6 +41,10 @@ def get_status(daemon: Daemon) -> Status:
         faults=daemon.faults(),
         missing_models=daemon.missing_models(),
         gallery_current=daemon.workers_have(daemon.gallery.version()),
+        gallery_version=daemon.gallery.version(),
+        keep_days=settings.events.keep_days,
+        address=daemon.links.address,
+        reach=settings.http.reach,
         max_upload_mb=settings.http.max_upload_mb,
     )
 
