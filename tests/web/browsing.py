@@ -43,6 +43,35 @@ def watched_page(browser, own_address, **options):
                 said.type == "error" and "Failed to load" not in said.text and faults.append(said.text)
             ),
         )
-        page.on("request", lambda asked: asked.url.startswith(own_address) or faults.append(asked.url))
+        page.on(
+            "request", lambda asked: asked.url.startswith(own_address) or faults.append(asked.url)
+        )
         yield page
     assert not faults, faults
+
+
+def offer_no_matches(page):
+    """Which other visits look like a face depends on the clip's lap, and their dialog would cover the page."""
+    page.route("**/matches", lambda route: route.fulfill(json=[]))
+
+
+def go(page, section):
+    page.get_by_role("navigation", name="Pages").get_by_role("link", name=section).click()
+    expect(page.get_by_role("heading", name=section, exact=True)).to_be_visible()
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).click()
+
+
+def confirm(page, label):
+    """In the topmost dialog."""
+    page.get_by_role("dialog").last.get_by_role("button", name=label, exact=True).click()
+
+
+def until(page, condition):
+    for _ in range(600):
+        if found := condition():
+            return found
+        page.wait_for_timeout(100)
+    raise AssertionError("gave up waiting")

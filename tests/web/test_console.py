@@ -5,45 +5,41 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.browsing import PHONE, watched_page
+from tests.web.browsing import PHONE, confirm, go, offer_no_matches, press, until, watched_page
+from tests.web.firefox import firefox
 from tests.web.support import AWKWARD_NAME
 
 # The brightest pixel's level. The room is dark, and a face is not.
 BRIGHTEST = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
     .reduce((most, level, place) => place % 4 == 1 ? Math.max(most, level) : most, 0)"""
+# Holds once the name's box is on something brighter than the room, in the frame that is shown with it.
+NAMED_MARK = """name => {
+    const label = [...document.querySelectorAll(".mark span")].find((each) => each.textContent == name);
+    if (!label) return null;
+    const canvas = document.querySelector("canvas");
+    const [box, view] = [label.parentNode, canvas].map((each) => each.getBoundingClientRect());
+    const scale = canvas.width / view.width;
+    const pixels = (...area) => canvas.getContext("2d").getImageData(...area).data;
+    const inside = pixels(...[box.x - view.x, box.y - view.y, box.width, box.height].map((at) => at * scale));
+    const level = inside.reduce((sum, each, n) => sum + (n % 4 == 1) * each, 0) / (inside.length / 4);
+    const colour = pixels(0, 0, canvas.width, canvas.height)
+        .reduce((most, each, n, all) => n % 4 ? most : Math.max(most, Math.abs(each - all[n + 1])), 0);
+    return level > 90 && { fontSize: parseFloat(getComputedStyle(label).fontSize), colour };
+}"""
 
 
 @pytest.fixture
 def page(browser, console):
     with watched_page(browser, console.daemon.url) as page:
+        offer_no_matches(page)
         page.goto(console.link)
         expect(page.get_by_role("heading", name="Cameras")).to_be_visible()
         yield page
 
 
-def go(page, section):
-    page.get_by_role("navigation", name="Pages").get_by_role("link", name=section).click()
-    expect(page.get_by_role("heading", name=section, exact=True)).to_be_visible()
-
-
-def press(page, label):
-    page.get_by_role("button", name=label, exact=True).click()
-
-
-def confirm(page, label):
-    page.get_by_role("dialog").get_by_role("button", name=label, exact=True).click()
-
-
-def until(page, condition):
-    for _ in range(600):
-        if condition():
-            return
-        page.wait_for_timeout(100)
-    raise AssertionError("gave up waiting")
-
-
 def test_a_stranger_is_enrolled_from_a_visit_then_named_then_forgotten(browser, console):
     with watched_page(browser, console.daemon.url) as page:
+        offer_no_matches(page)
         page.goto(console.daemon.url)
         expect(page.get_by_text("visaged console")).to_be_visible()
         page.goto(console.link[:-1])
@@ -64,9 +60,10 @@ def test_a_stranger_is_enrolled_from_a_visit_then_named_then_forgotten(browser, 
 
         named = page.locator(f'[data-visit="{console.visit("known", name=AWKWARD_NAME)["visit"]}"]')
         expect(named.get_by_role("heading")).to_have_text(AWKWARD_NAME)
-        expect(named.locator("img")).to_have_js_property("naturalWidth", 160)
+        expect(named.locator("img.face")).to_have_js_property("naturalWidth", 160)
         page.get_by_label("Person").fill("ödön")
-        expect(stranger).to_have_count(0)
+        expect(page).to_have_url(re.compile("person="))
+        expect(stranger.get_by_role("heading")).to_have_text(AWKWARD_NAME)
         named.get_by_role("link").press("Enter")
         expect(page.get_by_role("heading", level=1)).to_have_text(AWKWARD_NAME)
 
@@ -89,6 +86,8 @@ def test_a_person_is_added_from_a_group_photo_then_tended_and_checked(page, cons
     page.get_by_role("dialog").get_by_label("Name").fill("Middle")
     confirm(page, "Enrol")
     confirm(page, "Face 2")
+    expect(page.locator(".receipts .badge")).to_have_text("Enrolled")
+    confirm(page, "Done")
     expect(page.get_by_role("heading", level=1)).to_have_text("Middle")
 
     dropped = page.evaluate_handle(
@@ -149,10 +148,54 @@ def test_zones_and_masks_are_drawn_by_keyboard_and_by_pointer(page, console):
         "masks": [[[0.3, 0.34], [0.475, 0.335], [0.65, 0.65], [0.35, 0.65]]],
     }
     page.reload()
-    expect(page.locator("polygon")).to_have_count(2)
+    expect(page.locator(".in-force")).to_have_count(2)
     page.get_by_role("button", name="settings file").click()
+    confirm(page, "Delete them")
     expect(page.locator("polygon")).to_have_count(0)
     assert not console.json("GET", "/api/cameras/door")["drawn"]
+
+
+def test_the_browser_draws_a_name_in_any_script_on_the_face_at_a_size_that_a_phone_can_read(
+    page, console, faces
+):
+    name = "山田 김민준 अनिल สมชาย Nguyễn"
+    page.set_viewport_size(PHONE)
+    console.enrol(name, faces[0][:4])
+    mark = until(page, lambda: page.evaluate(NAMED_MARK, name))
+    assert mark["fontSize"] >= 12
+    assert mark["colour"] < 20  # the scene is grey, so nothing was drawn into the picture
+
+
+def test_the_main_paths_work_in_firefox(console, faces):
+    with firefox() as tab:
+        tab.driver.get(console.link)
+        tab.find("h1", "Cameras")
+        tab.click("nav a", "People")
+        tab.find("input[type=file]").send_keys(str(faces[0][0]))
+        tab.find("dialog input").send_keys("Ödön 山田\n")
+        tab.find("h1", "Ödön 山田")
+
+        tab.click("nav a", "Cameras")
+        tab.click(".tile")
+        tab.find(".stage .mark", "Ödön 山田")
+        tab.click("button", "Add mask")
+        tab.drag(tab.find("[aria-label='Corner 1']"), -40, -20)
+        tab.click("button", "Save")
+        tab.find("#toasts", "Saved")
+        (mask,) = console.json("GET", "/api/cameras/door")["regions"]["masks"]
+        console.json("DELETE", "/api/cameras/door/regions")
+        assert max(mask[0]) < 0.35 and mask[2] == [0.65, 0.65]
+
+        tab.click("nav a", "Visits")
+        tab.find("h1", "Visits")
+        tab.find(".visit h3", "Ödön 山田")
+        tab.find("input[type=search]").send_keys("Nobody")
+        tab.find("h2", "No one has that name")
+
+        tab.click("nav a", "Check")
+        tab.find("h1", "Check")
+        tab.find("input[type=file]").send_keys(str(faces[0][1]))
+        tab.find(".answer h2", "Ödön 山田")
 
 
 def test_no_page_is_wider_than_a_phone(page, console, faces):

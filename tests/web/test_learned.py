@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.web.browsing import watched_page
+from tests.web.browsing import offer_no_matches, watched_page
 from visaged.gallery.photos import as_png, read_photo
 from visaged.gallery.store import Gallery, LessonOrigin, NewPicture
 
@@ -57,6 +57,7 @@ def test_not_them_warns_of_their_own_face_and_offers_to_undo_it(browser, console
         return any(each["impostor"] for each in console.json("GET", path)["pictures"])
 
     with watched_page(browser, console.daemon.url) as page:
+        offer_no_matches(page)
         page.goto(console.link)
         page.get_by_role("navigation", name="Pages").get_by_role("link", name="Visits").click()
         visit = console.visit("known", name="Visitor")["visit"]

@@ -66,7 +66,7 @@ def test_the_console_marks_them_and_offers_to_enrol_neither(console, browser):
         ):
             card = page.locator(f'[data-visit="{visit}"]')
             expect(card.get_by_role("heading")).to_contain_text(title)
-            expect(card.get_by_role("button")).to_have_count(buttons)
+            expect(card.get_by_role("button", name="person")).to_have_count(buttons)
         expect(page.locator('[data-visit="photo"]')).to_contain_text(f"Resembles {AWKWARD_NAME}")
 
 

@@ -7,17 +7,20 @@ export function queryOf(values) {
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
-/** The response, if it is a success. Otherwise an Error, with the daemon's whole answer as `answer`. */
+/** The response, if it is a success. Otherwise an Error, with the `status` and the whole `answer`, if one came. */
 export async function request(method, path, { query = {}, json, body, signal } = {}) {
   const sent = json ? { body: JSON.stringify(json), headers: { "Content-Type": "application/json" } } : { body };
   const response = await fetch(`/api/${path}${queryOf(query)}`, { method, signal, ...sent }).catch((error) => {
     throw signal?.aborted ? error : new Error("The daemon cannot be reached.");
   });
   if (response.ok) return response;
-  if (response.status === 401) location.reload();
+  if (response.status === 401) {
+    live.dispatchEvent(new Event("signedout"));
+    location.reload();
+  }
   // A proxy's own error page is not JSON.
   const answer = await response.json().catch(() => ({ error: `The server answered ${response.status}.` }));
-  throw Object.assign(new Error(answer.error), { answer });
+  throw Object.assign(new Error(answer.error), { answer, status: response.status });
 }
 
 export async function api(method, path, options) {
@@ -27,20 +30,52 @@ export async function api(method, path, options) {
 
 export const get = (path, query, signal) => api("GET", path, { query, signal });
 
-/** Dispatches `event` for each of the daemon's events, and `connected` and `lost` for the stream. */
-export const live = new EventTarget();
+/**
+ * Dispatches `event` for each of the daemon's events, `changed` when the gallery has, `connected` and `lost` as the
+ * daemon comes and goes, and `signedout`.
+ */
+export const live = Object.assign(new EventTarget(), { isLost: false });
 
+const POLL_INTERVAL = 2000;
+const POLL_PATIENCE = 8000;
 let source;
+let isPolling = false;
+
+function setLost(isLost) {
+  live.isLost = isLost;
+  live.dispatchEvent(new Event(isLost ? "lost" : "connected"));
+}
+
+/** A rename or an enrolment is no event, and a cut cable ends no stream, so those are found by asking. */
+async function poll() {
+  isPolling = true;
+  let versions = [];
+  for (;;) {
+    if (!document.hidden) {
+      try {
+        const { gallery_version } = await get("status", {}, AbortSignal.timeout(POLL_PATIENCE));
+        // A change is announced twice, since the journal takes a new name a moment after the gallery.
+        if (versions[0] !== gallery_version) live.dispatchEvent(new Event("changed"));
+        versions = [versions.at(-1) ?? gallery_version, gallery_version];
+        if (live.isLost && source.readyState === EventSource.OPEN) setLost(false);
+      } catch (error) {
+        if (error.status !== 429 && !live.isLost) setLost(true);
+      }
+    }
+    await pause(POLL_INTERVAL);
+  }
+}
 
 /** A hidden tab hangs up, since a browser has only six connections for all its tabs. */
 export function followEvents() {
   source?.close();
   if (document.hidden) return;
   source = new EventSource("/api/events/live");
-  source.onopen = () => live.dispatchEvent(new Event("connected"));
+  if (!isPolling) poll();
+  source.onopen = () => setLost(false);
   source.onmessage = ({ data }) => live.dispatchEvent(new CustomEvent("event", { detail: JSON.parse(data) }));
   source.onerror = () => {
-    live.dispatchEvent(new Event("lost"));
+    setLost(true);
     // The browser retries by itself unless it was refused. A request reveals whether the session has expired.
     if (source.readyState === EventSource.CLOSED) {
       setTimeout(() => get("status").then(followEvents, followEvents), 1000);
@@ -50,8 +85,8 @@ export function followEvents() {
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Runs `refresh` after events, and `every` so many milliseconds if given: one at a time, while the tab is visible. */
-export function keepFresh(refresh, signal, every) {
+/** Runs `refresh` after events and changes, and `every` so many milliseconds: one at a time, while the tab is visible. */
+export function keepFresh(refresh, signal, every = 60_000) {
   let stale = false;
   let running = false;
   async function run() {
@@ -65,9 +100,6 @@ export function keepFresh(refresh, signal, every) {
     }
     running = false;
   }
-  for (const type of ["event", "connected"]) live.addEventListener(type, run, { signal });
-  if (every) {
-    const timer = setInterval(run, every);
-    signal.addEventListener("abort", () => clearInterval(timer));
-  }
+  for (const type of ["event", "changed", "connected"]) live.addEventListener(type, run, { signal });
+  const timer = setInterval(() => (signal.aborted ? clearInterval(timer) : run()), every);
 }

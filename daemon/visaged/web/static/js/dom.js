@@ -32,6 +32,16 @@ export function arrange(element, children) {
   });
 }
 
+/** Like `fill`, but a child that looks the same as its successor stays, with the focus and its loaded pictures. */
+export function renew(element, ...children) {
+  const spare = new Set(element.children);
+  arrange(element, children.flat(Infinity).filter(Boolean).map((child) => {
+    const same = [...spare].find((each) => each.isEqualNode(child));
+    return spare.delete(same) ? same : child;
+  }));
+  return element;
+}
+
 export function setStyle(element, style) {
   for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
 }
@@ -52,4 +62,4 @@ export const empty = (symbol, title, text, ...next) =>
   h("div.card.empty", icon(symbol), h("h2", title), h("p", text), next);
 
 export const face = (src, size = "") =>
-  src ? h(`img.face.${size}`, { src, alt: "", loading: "lazy" }) : h(`div.face.${size}`, icon("person"));
+  src ? h(`img.face.${size}`, { loading: "lazy", src, alt: "" }) : h(`div.face.${size}`, icon("person"));

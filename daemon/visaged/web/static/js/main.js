@@ -9,6 +9,8 @@ import { peoplePage } from "./pages/people.js";
 import { personPage } from "./pages/person.js";
 import { visitsPage } from "./pages/visits.js";
 import { action } from "./parts/dialogs.js";
+import { mayLeave } from "./parts/leaving.js";
+import { explainPhone } from "./parts/phone.js";
 import { sentence } from "./words.js";
 
 // For each section, its page and the page of one of its items.
@@ -63,6 +65,7 @@ function showConnection(text, tone) {
 
 if (location.hash.startsWith("#token=")) history.replaceState(null, "", "/");
 setTheme(localStorage.theme ?? "");
+document.getElementById("phone-help").onclick = action(explainPhone);
 document.getElementById("theme").onclick = switchTheme;
 document.getElementById("sign-out").onclick = action(async () => {
   await api("DELETE", "session");
@@ -71,6 +74,6 @@ document.getElementById("sign-out").onclick = action(async () => {
 live.addEventListener("connected", () => showConnection("Live", "good"));
 live.addEventListener("lost", () => showConnection("Offline", "bad"));
 document.addEventListener("visibilitychange", followEvents);
-addEventListener("hashchange", navigate);
+addEventListener("hashchange", (event) => mayLeave(event) && navigate());
 followEvents();
 show();

@@ -3,33 +3,42 @@
 export const number = (value) => value.toLocaleString(undefined, { maximumFractionDigits: 1 });
 export const percent = (share) => `${100 * share}%`;
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const sentence = (text) => (/^\w+:\/\//.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 /** Keeps a right-to-left name from reordering the words around it. */
 export const isolated = (name) => `\u2068${name}\u2069`;
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const RELATIVE = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 
 export const clock = (seconds) => CLOCK.format(1000 * seconds);
 
-export function day(seconds) {
+/** By the calendar, whose days may have 23 or 25 hours. */
+function daysAgo(seconds) {
   const midnight = (time) => new Date(time).setHours(0, 0, 0, 0);
-  const days = Math.round((midnight(Date.now()) - midnight(1000 * seconds)) / 86400e3);
-  return ["Today", "Yesterday"][days] ?? DATE.format(1000 * seconds);
+  return Math.round((midnight(Date.now()) - midnight(1000 * seconds)) / 86400e3);
 }
+
+export const day = (seconds) => ["Today", "Yesterday"][daysAgo(seconds)] ?? DATE.format(1000 * seconds);
 
 export const moment = (seconds) => (day(seconds) === "Today" ? "" : `${DATE.format(1000 * seconds)}, `) + clock(seconds);
 
 export function ago(seconds) {
-  const passed = Date.now() / 1000 - seconds;
-  const [unit, length] = UNITS.find(([, each]) => passed >= each) ?? [];
-  return unit ? RELATIVE.format(-Math.floor(passed / length), unit) : "just now";
+  const minutes = Math.floor((Date.now() / 1000 - seconds) / 60);
+  if (minutes < 60) return minutes < 1 ? "just now" : RELATIVE.format(-minutes, "minute");
+  const days = daysAgo(seconds);
+  return days ? RELATIVE.format(-days, "day") : RELATIVE.format(-Math.floor(minutes / 60), "hour");
 }
 
-export const duration = (seconds) =>
-  seconds < 90 ? `${Math.max(1, Math.round(seconds))} s` : `${Math.round(seconds / 60)} min`;
+/** Of someone with no visit in the journal. If they were `added` long ago, their visits may have expired. */
+export const notSeen = (added, keepDays) =>
+  Date.now() / 1000 - added < 86400 * keepDays ? "Not seen yet" : `Not seen in ${counted(keepDays, "day")}`;
+
+export function duration(seconds) {
+  if (seconds < 90) return `${Math.max(1, Math.round(seconds))} s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
+  return seconds < 48 * 3600 ? `${number(seconds / 3600)} h` : `${number(seconds / 86400)} days`;
+}
 
 /** Each flaw's name, and what to do about it. */
 export const FLAWS = {

@@ -1,6 +1,6 @@
 // One camera: its picture, its zones and masks, its health, and why faces are rejected.
 
-import { get, keepFresh, queryOf } from "../api.js";
+import { get, keepFresh, live, queryOf } from "../api.js";
 import { backLink, fill, h, heading } from "../dom.js";
 import { regionEditor } from "../parts/regions.js";
 import { cameraState, liveView } from "../parts/view.js";
@@ -12,12 +12,13 @@ export async function cameraPage({ id, signal }) {
 
   async function refresh() {
     const camera = await get(`cameras/${id}`, {}, signal);
-    fill(state, cameraState(camera), `since ${moment(camera.since)}`);
+    fill(state, cameraState(camera), !live.isLost && `since ${moment(camera.since)}`);
     fill(details, health(camera), rejections(camera), sizes(camera));
     return camera;
   }
 
-  const { overlay, panel } = regionEditor(await refresh());
+  const { overlay, panel } = regionEditor(await refresh(), signal);
+  live.addEventListener("lost", () => fill(state, cameraState({}), "while the daemon cannot be reached"), { signal });
   keepFresh(refresh, signal, 2000);
   return [
     h("div",

@@ -1,6 +1,6 @@
 // Every camera at once, beside the latest visits.
 
-import { get, keepFresh } from "../api.js";
+import { get, keepFresh, live } from "../api.js";
 import { arrange, empty, fill, h, heading } from "../dom.js";
 import { timeline } from "../parts/timeline.js";
 import { cameraState, liveView } from "../parts/view.js";
@@ -22,7 +22,7 @@ export async function camerasPage({ signal }) {
     }
     const visits = Object.values(camera.visits).reduce((sum, count) => sum + count, 0);
     const remark = camera.reason ? sentence(camera.reason) : counted(visits, "visit");
-    fill(tiles.get(camera.id).lastChild, h("h2", camera.id), cameraState(camera), h("span.muted.clipped", remark));
+    fill(tiles.get(camera.id).lastChild, h("h2", camera.id), cameraState(camera), h(`span.muted.${camera.reason ? "reason" : "clipped"}`, remark));
     return tiles.get(camera.id);
   }
 
@@ -37,7 +37,12 @@ export async function camerasPage({ signal }) {
     arrange(wall, cameras.length ? cameras.map(tile) : [nothing]);
   }
 
-  const whenEmpty = () => empty("clock", "No visits yet", "Walk up to a camera, and you will appear here.");
+  live.addEventListener("lost", () => {
+    summary.textContent = "The daemon cannot be reached, so the cameras may not be watched.";
+    for (const state of wall.querySelectorAll(".state")) state.replaceWith(cameraState({}));
+  }, { signal });
+
+  const whenEmpty = () => empty("clock", "No recent visits", "Walk up to a camera, and you will appear here.");
   const [latest] = await Promise.all([
     timeline({ wanted: () => ({ limit: 5 }), whenEmpty, signal, days: false }),
     refresh(),

@@ -1,7 +1,7 @@
 // Who is in one photo.
 
-import { api } from "../api.js";
-import { empty, fill, h, heading, select } from "../dom.js";
+import { api, live } from "../api.js";
+import { empty, fill, h, heading, renew, select } from "../dom.js";
 import { dropZone } from "../parts/drop.js";
 import { FLAWS, isolated, percent, sentence } from "../words.js";
 
@@ -21,17 +21,23 @@ export async function checkPage({ signal }) {
   let latest = 0;
 
   async function check() {
+    fill(result, h("progress", { "aria-label": "Checking" }));
+    await showAnswer();
+    result.querySelector("h2")?.scrollIntoView({ block: "nearest" });
+  }
+
+  async function showAnswer() {
     const asked = ++latest;
     const body = new FormData();
     body.append("image", photo);
     body.append("preview", true);
     if (method.value) body.append("method", method.value);
-    fill(result, h("progress", { "aria-label": "Checking" }));
     const shown = await api("POST", "check", { body, signal }).then(answer, (error) =>
       empty("warning", `${photo.name} cannot be checked`, `${sentence(error.message)}.`));
-    if (asked === latest) fill(result, shown);
+    if (asked === latest) renew(result, shown);
   }
 
+  live.addEventListener("changed", () => photo && showAnswer(), { signal }); // a name may have changed, or gone
   method.ariaLabel = "Method";
   method.onchange = () => photo && check();
   return [
@@ -71,7 +77,7 @@ function answer({ width, height, faces, preview }) {
         face.method !== "2dpca" && face["2dpca"].candidate && ` 2D-PCA matches ${isolated(face["2dpca"].candidate.name)}.`),
       face.live === false && h("p.note.notice", "It looks like a print or a screen, not a live face."));
   };
-  return h("div.split",
+  return h("div.split.answer",
     h("div.card.padded",
       h("figure.checked", { style: { "--aspect": width / height } },
         h("img", { src: preview, alt: "The checked photo" }),

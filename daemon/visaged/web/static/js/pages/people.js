@@ -1,17 +1,19 @@
 // Everyone who is enrolled.
 
-import { get, pictureUrl, queryOf } from "../api.js";
-import { empty, face, fill, h, heading } from "../dom.js";
+import { get, keepFresh, pictureUrl, queryOf } from "../api.js";
+import { empty, face, h, heading, renew } from "../dom.js";
 import { toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
 import { enrolNewcomer } from "../parts/uploads.js";
-import { ago, counted, number, sentence } from "../words.js";
+import { ago, counted, notSeen, number, sentence } from "../words.js";
 
 const PAGE = 60;
 
 export async function peoplePage({ query, signal }) {
   const summary = h("span");
   const results = h("div.stack");
+  const list = h("ul.faces");
+  const { keep_days } = await get("status", {}, signal);
   const input = h("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", value: query.search });
 
   async function refresh(offset) {
@@ -21,8 +23,8 @@ export async function peoplePage({ query, signal }) {
     summary.textContent = `${counted(total, "person", "people")} ${search ? "found" : "enrolled"}`;
     input.hidden = !total && !search && document.activeElement !== input;
     const link = (to, label) => h("a.button", { href: `#/people${queryOf({ search, offset: to })}` }, label);
-    fill(results,
-      total ? h("ul.faces", people.map(portrait)) : nobody(search),
+    renew(results,
+      total ? renew(list, people.map((each) => portrait(each, keep_days))) : nobody(search),
       (total > PAGE || offset > 0) && h("nav.row.spread", { "aria-label": "More people" },
         h("span.muted", `${number(offset + 1)} to ${number(offset + people.length)} of ${number(total)}`),
         h("div.row",
@@ -32,9 +34,11 @@ export async function peoplePage({ query, signal }) {
 
   input.oninput = () => {
     history.replaceState(null, "", `#/people${queryOf({ search: input.value })}`);
+    query.offset = 0;
     refresh(0).catch((error) => signal.aborted || toast(sentence(error.message), "bad"));
   };
   await refresh(Number(query.offset ?? 0));
+  keepFresh(() => refresh(Number(query.offset ?? 0)), signal);
   return [
     heading("People", summary, input),
     dropZone({
@@ -47,11 +51,11 @@ export async function peoplePage({ query, signal }) {
   ];
 }
 
-function portrait({ id, name, cover, last_seen }) {
+function portrait({ id, name, cover, last_seen, added }, keepDays) {
   return h("li", h("a.card.portrait", { href: `#/people/${id}`, title: name },
     face(pictureUrl(cover), "large"),
     h("h2.clipped", { dir: "auto" }, name),
-    h("p.muted.clipped", last_seen ? `Seen ${ago(last_seen.time)}` : "Not seen yet")));
+    h("p.muted.clipped", last_seen ? `Seen ${ago(last_seen.time)}` : notSeen(added, keepDays))));
 }
 
 function nobody(search) {

@@ -4,25 +4,27 @@ import { api, get, pictureUrl, queryOf } from "../api.js";
 import { backLink, empty, face, field, h, heading, icon } from "../dom.js";
 import { ask, nameInput, toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
+import { followPerson } from "../parts/following.js";
 import { timeline } from "../parts/timeline.js";
 import { enrolFiles } from "../parts/uploads.js";
-import { ago, counted, day, isolated } from "../words.js";
+import { ago, counted, day, isolated, notSeen } from "../words.js";
 
 export async function personPage({ id, signal, reload }) {
-  const whenEmpty = () => empty("clock", "Not seen yet", "Their visits will appear here.");
-  const [person, visits] = await Promise.all([
-    get(`people/${id}`, {}, signal),
-    timeline({ wanted: () => ({ person: id, limit: 5 }), whenEmpty, signal, days: false }),
-  ]);
+  const [person, { keep_days }] = await Promise.all([get(`people/${id}`, {}, signal), get("status", {}, signal)]);
+  const whenEmpty = () => empty("clock", notSeen(person.pictures[0].added, keep_days), "Their visits will appear here.");
+  const visits = await timeline({ wanted: () => ({ person: id, limit: 5 }), whenEmpty, signal, days: false });
   const own = person.pictures.filter(({ impostor, learned }) => !impostor && !learned);
   const learned = person.pictures.filter((each) => each.learned);
   const others = person.pictures.filter(({ impostor }) => impostor);
-  const seen = person.last_seen && ` · seen ${ago(person.last_seen.time)} on ${person.last_seen.camera}`;
+  const seen = h("span");
+  const onSeen = ({ last_seen }) => (seen.textContent = last_seen && ` · seen ${ago(last_seen.time)} on ${last_seen.camera}`);
+  onSeen(person);
+  followPerson(person, { signal, reload, onSeen });
   const gallery = (pictures, removable) => h("ul.faces", pictures.map((each) => portrait(each, removable, learned, reload)));
   return [
     h("div",
       backLink("#/people", "People"),
-      heading(person.name, counted(own.length, "picture") + (seen ?? ""),
+      heading(person.name, [counted(own.length, "picture"), seen],
         h("button", { onclick: () => rename(person, reload) }, "Rename"),
         h("button.danger", { onclick: () => forget(person) }, "Forget"))),
     h("div.split",

@@ -4,33 +4,34 @@ import { get, queryOf } from "../api.js";
 import { empty, field, fill, h, heading, select } from "../dom.js";
 import { toast } from "../parts/dialogs.js";
 import { keepingControls } from "../parts/evidence.js";
-import { suggest } from "../parts/picker.js";
+import { momentFilter, period, personFilter } from "../parts/filters.js";
 import { timeline } from "../parts/timeline.js";
-import { sentence } from "../words.js";
+import { counted, sentence } from "../words.js";
 
 const PAGE = 48;
 const OUTCOMES = [["", "Everyone"], ["known", "Named"], ["stranger", "Strangers"], ["unclear", "Unclear"]];
 
-/** Local midnight at the start of a date such as "2025-03-01", or of a later one. */
-function midnight(date, daysLater = 0) {
-  const time = new Date(`${date}T00:00`);
-  return time.setDate(time.getDate() + daysLater) / 1000 || null;
-}
-
 export async function visitsPage({ query, signal }) {
+  const status = await get("status", {}, signal);
   const pager = h("nav.row.spread", { "aria-label": "Older and newer visits" });
+  const results = h("div.stack");
   const link = (after, label) => h("a.button", { href: `#/visits${queryOf({ ...query, after })}` }, label);
 
   function wanted() {
-    const { person, camera, outcome, after, from, to } = query;
-    return { person, camera, outcome, after, since: midnight(from), until: midnight(to, 1), limit: PAGE };
+    const { person, camera, outcome, after } = query;
+    return { person, camera, outcome, after, ...period(query), limit: PAGE, outages: true };
   }
 
-  const whenEmpty = () => Object.values(query).some(Boolean)
-    ? empty("search", "No visit matches", "Try fewer filters.", h("a.button", { href: "#/visits" }, "Show all visits"))
-    : empty("clock", "No visits yet",
-      "When someone comes near a camera, the visit appears here at once, and you can enrol their face from it.",
-      h("a.button", { href: "#/cameras" }, "See the cameras"));
+  function whenEmpty() {
+    const kept = `Visits are kept for ${counted(status.keep_days, "day")}.`;
+    const { since, until } = period(query);
+    const advice = since && until && since >= until ? "“To” is earlier than “From”." : `Try fewer filters. ${kept}`;
+    return Object.values(query).some(Boolean)
+      ? empty("search", "No visit matches", advice, h("a.button", { href: "#/visits" }, "Show all visits"))
+      : empty("clock", "No visits",
+        `When someone comes near a camera, the visit appears here at once, and you can enrol their face from it. ${kept}`,
+        h("a.button", { href: "#/cameras" }, "See the cameras"));
+  }
 
   let next;
   function onPage(page) {
@@ -46,11 +47,11 @@ export async function visitsPage({ query, signal }) {
     visits.refresh().catch((error) => toast(sentence(error.message), "bad"));
   }
 
-  const [visits, keeping, status, person] = await Promise.all([
+  const showResults = (doubt) => fill(results, doubt ?? [visits.element, pager]);
+  const [visits, keeping, person] = await Promise.all([
     timeline({ wanted, whenEmpty, onPage, signal }),
     keepingControls(signal, () => visits.refresh()),
-    get("status", {}, signal),
-    query.person && get(`people/${encodeURIComponent(query.person)}`, {}, signal),
+    personFilter(query, narrow, showResults, signal),
   ]);
   const cameras = [...new Set([...status.cameras, query.camera].filter(Boolean))];
   const filter = (label, control) => {
@@ -64,25 +65,9 @@ export async function visitsPage({ query, signal }) {
     h("search.filters",
       filter("Show", select("outcome", OUTCOMES)),
       filter("Camera", select("camera", [["", "All cameras"], ...cameras.map((id) => [id, id])])),
-      filter("From", h("input", { type: "date", name: "from" })),
-      filter("To", h("input", { type: "date", name: "to" })),
-      personFilter(person, (id) => id !== (query.person ?? "") && narrow({ person: id }))),
-    visits.element,
-    pager,
+      momentFilter("From", "from", query, narrow),
+      momentFilter("To", "to", query, narrow),
+      person),
+    showResults(),
   ];
-}
-
-/** Takes effect once what is typed can mean only one person. */
-function personFilter(person, choose) {
-  const input = h("input", { type: "search", list: "names", placeholder: "Anyone", value: person?.name });
-  const names = h("datalist", { id: "names" });
-  const search = suggest(input, (people) => {
-    fill(names, people.map(({ name }) => h("option", { value: name })));
-    const exact = people.find(({ name }) => name.toLowerCase() === input.value.trim().toLowerCase());
-    const id = input.value.trim() ? (exact ?? (people.length === 1 ? people[0] : {})).id : "";
-    input.ariaInvalid = String(id === undefined);
-    if (id !== undefined) choose(id);
-  });
-  input.addEventListener("focus", search, { once: true });
-  return field("Person", [input, names]);
 }

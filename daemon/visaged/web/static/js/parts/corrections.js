@@ -18,12 +18,11 @@ export function correctVisit(visit) {
   const dialog = ask({
     title: "Who was this?",
     body: [
-      face(visit.snapshot),
-      h("p.muted", "This changes the one visit, and tells subscribers. It enrols nothing."),
+      h("div.receipt", face(visit.snapshot), h("p.muted", "This changes the one visit, and tells subscribers. It enrols nothing.")),
       field("Name", input),
       matches,
-      visit.person && h("div", h("button.danger", { type: "button", onclick: action(() => choose(null)) }, "Withdraw the name")),
     ],
+    also: visit.person && h("button.danger", { type: "button", onclick: action(() => choose(null)) }, "Withdraw the name"),
   });
   search();
 }

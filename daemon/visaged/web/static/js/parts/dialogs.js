@@ -1,10 +1,11 @@
 // Dialogs and notifications.
 
-import { h } from "../dom.js";
+import { live } from "../api.js";
+import { face, h } from "../dom.js";
 import { sentence } from "../words.js";
 
-export function toast(text, tone = "") {
-  const message = h(`p.${tone}`, text);
+export function toast(text, tone = "", faces = []) {
+  const message = h(`p.${tone}`, faces.filter(Boolean).slice(0, 4).map((src) => face(src, "small")), text);
   document.getElementById("toasts").append(message);
   setTimeout(() => message.remove(), tone ? 9000 : 4000);
 }
@@ -27,8 +28,18 @@ export const action = (work) => async (event) => {
   }
 };
 
-/** Shows a dialog. Submitting it runs `submit`, and closes it unless that fails or returns false. */
-export function ask({ title, body, verb, danger = false, submit }) {
+/** The second half of a double click would land on whatever the first has put under the pointer. */
+export function ignoreSecondClicks(element) {
+  element.addEventListener("click", (event) => {
+    if (event.detail < 2 || !event.target.closest("button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, { capture: true });
+  return element;
+}
+
+/** Shows a dialog. Submitting it runs `submit`, and closes it unless that fails or returns false. `also` is one more button. */
+export function ask({ title, body, verb, danger = false, submit, also, dismiss = submit ? "Cancel" : "Close" }) {
   const onsubmit = action(async () => (await submit()) === false || dialog.close());
   const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
     h("form.stack", { onsubmit },
@@ -36,12 +47,23 @@ export function ask({ title, body, verb, danger = false, submit }) {
       body,
       h("p.note.bad", { role: "alert" }),
       h("div.row.end",
-        h("button", { type: "button", onclick: () => dialog.close() }, submit ? "Cancel" : "Close"),
+        also,
+        h("button.dismiss", { type: "button", onclick: () => dialog.close() }, dismiss),
         submit && h(danger ? "button.primary.danger" : "button.primary", verb))));
-  document.body.append(dialog);
+  document.body.append(ignoreSecondClicks(dialog));
   dialog.showModal();
   return dialog;
 }
+
+// A dialog closes once a picture in it is erased, so that no face stays on the screen after a `forget`.
+live.addEventListener("changed", () => {
+  for (const media of document.querySelectorAll('dialog :is(img, video)[src^="/api/"]')) {
+    fetch(media.src).then((response) => {
+      if (response.status === 404) media.closest("dialog")?.close();
+      return response.body.cancel();
+    }).catch(() => {});
+  }
+});
 
 export const nameInput = (attributes) =>
   h("input", { required: true, maxlength: 200, autocomplete: "off", dir: "auto", ...attributes });

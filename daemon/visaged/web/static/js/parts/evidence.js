@@ -24,15 +24,21 @@ export function sceneButton(visit) {
 }
 
 function showEvidence({ scene, clip, camera, started, time }) {
+  const note = h("p.note.notice");
   const dialog = ask({
     title: `${camera} · ${moment(started)}`,
-    body: [clip && player(clip), scene && h("img.evidence", { src: `${scene}?${time}`, alt: "The scene, with the person outlined" })],
+    body: [
+      h("div.evidences",
+        clip && player(clip, note),
+        scene && h("img.evidence", { src: `${scene}?${time}`, alt: "The scene, with the person outlined" })),
+      note,
+    ],
+    also: clip && h("a.button", { href: clip, download: "" }, "Download the clip"),
   });
   dialog.classList.add("wide");
 }
 
-function player(clip) {
-  const note = h("p.note.notice");
+function player(clip, note) {
   function cannotPlay() {
     video.remove();
     note.textContent = "This browser cannot play the camera's codec. Download the clip, and open it in a video player.";
@@ -43,17 +49,18 @@ function player(clip) {
     onloadedmetadata: () => video.videoWidth || cannotPlay(),
   });
   video.muted = true; // or it would not start by itself
-  return [video, note, h("div", h("a.button", { href: clip, download: "" }, "Download the clip"))];
+  return video;
 }
 
 /** The switch, and the question that is shown until someone has answered it. */
 export async function keepingControls(signal, onChange) {
   let keeping = await get("keeping", {}, signal);
-  const question = h("div");
+  const question = h("div.admin");
   const toggle = h("input", { type: "checkbox", role: "switch" });
 
   function show() {
     toggle.checked = keeping.keep;
+    question.hidden = keeping.decided;
     fill(question, !keeping.decided && h("section.card.stack.question",
       h("h2", "Keep pictures and clips of visits?"),
       h("p", "They are now held in memory only, with no clips, and a restart erases them. ", terms(keeping)),
@@ -76,7 +83,7 @@ export async function keepingControls(signal, onChange) {
 
   toggle.onchange = action(() => choose(toggle.checked));
   show();
-  return { question, toggle: h("label.switch", toggle, "Keep pictures and clips") };
+  return { question, toggle: h("label.switch.admin", toggle, "Keep pictures and clips") };
 }
 
 const terms = ({ hours, visits, max_mb }) =>

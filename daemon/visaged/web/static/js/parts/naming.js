@@ -5,25 +5,26 @@ import { face, field, h } from "../dom.js";
 import { isolated, sentence } from "../words.js";
 import { offerMatches } from "./corrections.js";
 import { ask, toast } from "./dialogs.js";
+import { whoIsCalled } from "./namesakes.js";
 import { personPicker } from "./picker.js";
 
 export const CONSENT = "Enrol only people who agree to it, or where the law otherwise allows.";
 
-/** `who` is `{ name }` or `{ person }`. A likely mistake is held back until the user confirms it. */
+/** `who` is `{ name }` or `{ person }`. Each likely mistake is held back until the user waives that one. */
 export async function enrolVisit(visit, who) {
   try {
     const { person, receipts } = await api("POST", `visits/${visit.visit}/enrol`, { json: who });
     const name = isolated(person.name);
-    toast(receipts[0].status === "enrolled" ? `Enrolled as ${name}.` : `${name} has this face already.`);
+    toast(receipts[0].status === "enrolled" ? `Enrolled as ${name}.` : `${name} has this face already.`, "", [receipts[0].picture]);
     offerMatches(person); // not awaited: the search takes a while, and the dialog that asked may close
   } catch (error) {
     const receipt = error.answer?.receipts?.[0];
     if (receipt?.status !== "held") throw error;
     ask({
       title: "This may be a mistake",
-      body: [face(visit.snapshot), h("p", `${sentence(receipt.reason)}.`)],
+      body: [face(receipt.picture), h("p", `${sentence(receipt.reason)}.`)],
       verb: "Enrol anyway",
-      submit: () => enrolVisit(visit, { ...who, force: true }),
+      submit: () => enrolVisit(visit, { ...who, waive: [...(who.waive ?? []), receipt.hold] }),
     });
   }
 }
@@ -46,12 +47,17 @@ export function nameVisitor(visit, isNew) {
     await enrolVisit(visit, { person: person.id });
     dialog.close();
   }
+  async function enrolByName() {
+    const who = await whoIsCalled(input);
+    if (!who) return false;
+    await enrolVisit(visit, who.id ? { person: who.id } : who);
+  }
   const { input, matches, search } = personPicker((name) => `Add to ${name}`, choose, isNew);
   const dialog = ask({
     title: isNew ? "Enrol this person" : "Who is this?",
     body: [face(visit.snapshot), field("Name", input), matches, isNew && h("p.muted", CONSENT)],
     verb: "Enrol",
-    submit: isNew && (() => enrolVisit(visit, { name: input.value })),
+    submit: isNew && enrolByName,
   });
   if (!isNew) search();
 }

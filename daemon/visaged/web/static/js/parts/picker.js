@@ -16,14 +16,20 @@ export function suggest(input, found) {
   return search;
 }
 
+/** `label` words the button, given what the person is called. */
+export function personButton(person, label, choose) {
+  const called = isolated(person.name) + (person.external_id ? ` (${isolated(person.external_id)})` : "");
+  return h("li",
+    h("button.quiet", { type: "button", onclick: action(() => choose(person)) },
+      face(pictureUrl(person.cover), "small"),
+      h("span.clipped", label(called))));
+}
+
 /** Each match is a button, worded by `label`. With `mayBeNew`, what is typed need match no one. */
 export function personPicker(label, choose, mayBeNew = false) {
   const input = nameInput({ required: mayBeNew });
   const matches = h("ul.matches");
-  const match = (person) => h("li",
-    h("button.quiet", { type: "button", onclick: action(() => choose(person)) },
-      face(pictureUrl(person.cover), "small"),
-      h("span.clipped", label(isolated(person.name)))));
+  const match = (person) => personButton(person, label, choose);
   const search = suggest(input, (people) =>
     fill(matches, people.map(match), !mayBeNew && !people.length && h("li.muted", "No one was found.")));
   return { input, matches, search };

@@ -1,129 +1,107 @@
-// Drawing zones and masks over a camera's picture, by pointer or by keyboard.
+// A camera's zones and masks: those in force, the user's draft of them, and saving it.
 
-import { api } from "../api.js";
-import { fill, h, icon, setStyle } from "../dom.js";
-import { percent } from "../words.js";
-import { action, toast } from "./dialogs.js";
+import { api, get, keepFresh } from "../api.js";
+import { fill, h, icon } from "../dom.js";
+import { action, ask, ignoreSecondClicks, toast } from "./dialogs.js";
+import { guardUnsaved } from "./leaving.js";
+import { editableShape, nudged, shapeInForce } from "./shapes.js";
 
 const KINDS = { zones: "Zone", masks: "Mask" };
 const FIRST_SHAPE = { zones: 0.3, masks: 0.15 }; // half its side
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const PURPOSE = "If there are zones, only they are searched for faces. Masks are never searched: use one for a poster, a screen or the street.";
 const GESTURES =
   "Drag a corner or the whole shape; drag an edge's dot for a new corner, and double-click a corner to remove it. " +
   "By keyboard, arrows move (further with Shift), + adds a corner and Delete removes one.";
+const UNSAVED = "Only the filled shapes are in force. Your changes apply once you save them.";
+const MERGED = "The zones and masks were changed elsewhere meanwhile. Those changes are now shown with yours: check them, then save.";
 
-const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
-const midpoint = (corners, n) => corners[n].map((at, axis) => (at + corners[(n + 1) % corners.length][axis]) / 2);
-const placed = ([x, y]) => ({ left: percent(x), top: percent(y) });
-
-/** Moves corners together, as far as the picture's edges let them all go. */
-function move(corners, step) {
-  for (const axis of [0, 1]) {
-    const values = corners.map((corner) => corner[axis]);
-    const allowed = clamp(step[axis], -Math.min(...values), 1 - Math.max(...values));
-    for (const corner of corners) corner[axis] = clamp(Number((corner[axis] + allowed).toFixed(4)), 0, 1);
-  }
-}
+const shapesOf = ({ regions }) =>
+  Object.keys(KINDS).flatMap((kind) => structuredClone(regions[kind]).map((corners) => ({ kind, corners })));
+const isAmong = (shape, shapes) =>
+  shapes.some(({ kind, corners }) => kind === shape.kind && String(corners) === String(shape.corners));
 
 /** Returns the `overlay` that goes over the picture, and the `panel` of its buttons. */
-export function regionEditor(camera) {
+export function regionEditor(camera, signal) {
   const overlay = h("div.shapes");
-  const panel = h("section.card.padded.stack.tight");
-  let saved, shapes, chosen;
+  const panel = ignoreSecondClicks(h("section.card.padded.stack.tight.regions"));
+  const path = `cameras/${camera.id}`;
+  let saved, shapes, chosen, wasMerged;
+  let isDragging = false;
 
-  const regions = () =>
-    Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, ofKind(kind).map((shape) => shape.corners)]));
   const ofKind = (kind) => shapes.filter((shape) => shape.kind === kind);
   const nameOf = (shape) => `${KINDS[shape.kind]} ${ofKind(shape.kind).indexOf(shape) + 1}`;
+  const regions = () =>
+    Object.fromEntries(Object.keys(KINDS).map((kind) => [kind, ofKind(kind).map((shape) => shape.corners)]));
+  const isChanged = () => JSON.stringify(regions()) !== JSON.stringify(saved.regions);
 
   function load(stored) {
-    saved = stored;
-    const copy = structuredClone(stored.regions);
-    shapes = Object.keys(KINDS).flatMap((kind) => copy[kind].map((corners) => ({ kind, corners })));
+    [saved, shapes, wasMerged] = [stored, shapesOf(stored), false];
     choose(null);
+  }
+
+  /** Takes in what was saved elsewhere, and keeps what the user has added, moved or removed here. */
+  async function catchUp() {
+    const known = saved;
+    const latest = await get(path, {}, signal);
+    const state = (each) => JSON.stringify([each.regions_version, each.regions]);
+    if (known !== saved || isDragging || state(latest) === state(saved)) return;
+    if (!isChanged()) return load(latest);
+    const [before, theirs] = [shapesOf(saved), shapesOf(latest)];
+    shapes = [
+      ...theirs.filter((shape) => isAmong(shape, shapes) || !isAmong(shape, before)),
+      ...shapes.filter((shape) => !isAmong(shape, before) && !isAmong(shape, theirs)),
+    ];
+    [saved, wasMerged] = [latest, true];
+    choose(shapes.includes(chosen) ? chosen : null);
+  }
+
+  async function store(method, json, version, message) {
+    try {
+      load(await api(method, `${path}/regions`, { json, query: { version } }));
+      toast(message);
+    } catch (error) {
+      if (error.status === 409) await catchUp();
+      throw error;
+    }
   }
 
   /** Draws everything afresh, and returns the focus to the control that had it, or to `focus`. */
   function choose(shape, focus = document.activeElement.ariaLabel) {
     chosen = shape;
-    fill(overlay, shapes.map(drawn));
+    const inForce = shapesOf(saved);
+    fill(overlay, inForce.map(shapeInForce), shapes.map((each) => editableShape(each, {
+      isChosen: each === chosen,
+      isSaved: () => isAmong(each, inForce),
+      choose: (next) => choose(each, next),
+      drag,
+    })));
     fill(panel, controls());
     const all = [...overlay.querySelectorAll("button"), ...panel.querySelectorAll("button")];
     all.find((button) => focus && button.ariaLabel === focus)?.focus({ preventScroll: true });
   }
 
-  function add(kind) {
-    const [low, high] = [0.5 - FIRST_SHAPE[kind], 0.5 + FIRST_SHAPE[kind]];
-    shapes.push({ kind, corners: [[low, low], [high, low], [high, high], [low, high]] });
-    choose(shapes.at(-1), "Corner 1");
-  }
-
-  function addCorner(shape, after) {
-    shape.corners.splice(after + 1, 0, midpoint(shape.corners, after));
-    choose(shape, `Corner ${after + 2}`);
-    return shape.corners[after + 1];
-  }
-
-  function removeCorner(shape, n) {
-    if (shape.corners.length <= 3) return toast("A shape needs three corners.");
-    shape.corners.splice(n, 1);
-    choose(shape, `Corner ${Math.max(1, n)}`);
-  }
-
-  function drag(start, shape, corners) {
+  function drag(start, follow) {
     const ended = new AbortController();
-    const origins = structuredClone(corners);
-    const follow = (event) => {
-      corners.forEach((corner, n) => corner.splice(0, 2, ...origins[n]));
-      const { clientWidth, clientHeight } = overlay;
-      move(corners, [(event.pageX - start.pageX) / clientWidth, (event.pageY - start.pageY) / clientHeight]);
-      shape.redraw();
-    };
+    const onMove = ({ pageX, pageY }) =>
+      follow([(pageX - start.pageX) / overlay.clientWidth, (pageY - start.pageY) / overlay.clientHeight]);
     const end = () => {
       ended.abort();
+      isDragging = false;
       fill(panel, controls());
     };
-    addEventListener("pointermove", follow, { signal: ended.signal });
+    isDragging = true;
+    addEventListener("pointermove", onMove, { signal: ended.signal });
     for (const type of ["pointerup", "pointercancel"]) addEventListener(type, end, { signal: ended.signal });
   }
 
-  function nudge(event, shape, corners) {
-    if (!(event.key in ARROWS)) return;
-    event.preventDefault();
-    move(corners, ARROWS[event.key].map((way) => way * (event.shiftKey ? 0.05 : 0.01)));
-    choose(shape);
-  }
-
-  function drawn(shape) {
-    const { corners } = shape;
-    const polygon = h("polygon", {
-      onpointerdown: (event) => (shape === chosen ? drag(event, shape, corners) : choose(shape)),
-    });
-    const editable = shape === chosen ? corners : [];
-    const handles = editable.map((corner, n) => h("button.corner", {
-      "aria-label": `Corner ${n + 1}`,
-      onpointerdown: (event) => drag(event, shape, [corner]),
-      ondblclick: () => removeCorner(shape, n),
-      onkeydown(event) {
-        if (event.key === "+") addCorner(shape, n);
-        else if (["Delete", "Backspace"].includes(event.key)) removeCorner(shape, n);
-        else nudge(event, shape, [corner]);
-      },
-    }));
-    const dots = editable.map((_, n) => h("button.corner.between", {
-      tabindex: -1,
-      "aria-hidden": "true",
-      onpointerdown: (event) => drag(event, shape, [addCorner(shape, n)]),
-    }));
-    shape.redraw = () => {
-      polygon.setAttribute("points", corners.join(" "));
-      handles.forEach((handle, n) => setStyle(handle, placed(corners[n])));
-      dots.forEach((dot, n) => setStyle(dot, placed(midpoint(corners, n))));
+  function adder([kind, name]) {
+    const label = `Add ${name.toLowerCase()}`;
+    const [low, high] = [0.5 - FIRST_SHAPE[kind], 0.5 + FIRST_SHAPE[kind]];
+    const add = () => {
+      shapes.push({ kind, corners: [[low, low], [high, low], [high, high], [low, high]] });
+      choose(shapes.at(-1), "Corner 1");
     };
-    shape.redraw();
-    const canvas = h("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, polygon);
-    return h(`div.${shape.kind}.${shape === chosen ? "chosen" : ""}`, canvas, dots, handles);
+    return h("button", { "aria-label": label, onclick: add }, icon("plus"), label);
   }
 
   function chip(shape) {
@@ -137,36 +115,43 @@ export function regionEditor(camera) {
         "aria-label": name,
         "aria-pressed": String(shape === chosen),
         onclick: () => choose(shape === chosen ? null : shape),
-        onkeydown: (event) => nudge(event, shape, shape.corners),
+        onkeydown: (event) => nudged(event, shape.corners) && choose(shape),
       }, name),
       h("button.small.quiet", { "aria-label": `Remove ${name}`, onclick: remove }, icon("cross")));
   }
 
-  function controls() {
-    const store = (method, json, message) => action(async () => {
-      load(await api(method, `cameras/${camera.id}/regions`, { json }));
-      toast(message);
+  function reset() {
+    const version = saved.regions_version;
+    ask({
+      title: "Use the settings file's zones and masks?",
+      body: h("p", "All those that were drawn here are deleted."),
+      verb: "Delete them",
+      danger: true,
+      submit: () => store("DELETE", null, version, "The zones and masks from the settings file are restored."),
     });
-    const adder = ([kind, name]) => {
-      const label = `Add ${name.toLowerCase()}`;
-      return h("button", { "aria-label": label, onclick: () => add(kind) }, icon("plus"), label);
-    };
-    const isChanged = JSON.stringify(regions()) !== JSON.stringify(saved.regions);
+  }
+
+  /** Discard and Save come before all that comes and goes, so that nothing ever takes their place. */
+  function controls() {
+    const disabled = !isChanged();
+    const save = action(() => store("PUT", regions(), saved.regions_version, "Saved. They apply now."));
     return [
-      h("div.row.spread", h("h2", "Zones and masks"), h("div.row", Object.entries(KINDS).map(adder))),
+      h("div.row", h("h2", "Zones and masks"), !disabled && h("span.badge.notice", "Not saved")),
+      h("div.row.spread.admin",
+        h("div.row", Object.entries(KINDS).map(adder)),
+        h("div.row",
+          h("button", { disabled, onclick: () => load(saved) }, "Discard"),
+          h("button.primary", { disabled, onclick: save }, "Save"))),
+      !disabled && h("p.note.notice", wasMerged ? MERGED : UNSAVED),
       h("p.muted", chosen ? GESTURES : PURPOSE),
-      (shapes.length > 0 || isChanged || saved.drawn) && h("div.row.spread",
+      (shapes.length > 0 || saved.drawn) && h("div.row.spread.admin",
         h("div.row", shapes.map(chip)),
-        h("div.row", isChanged
-          ? [
-            h("button", { onclick: () => load(saved) }, "Discard"),
-            h("button.primary", { onclick: store("PUT", regions(), "Saved. They apply now.") }, "Save"),
-          ]
-          : saved.drawn &&
-            h("button.quiet", { onclick: store("DELETE", null, "The zones and masks from the settings file are restored.") }, "Use the settings file's"))),
+        saved.drawn && h("button.quiet.small", { onclick: reset }, "Use the settings file's")),
     ];
   }
 
   load(camera);
+  keepFresh(catchUp, signal, 3000);
+  guardUnsaved(() => isChanged() && "the zones and masks", signal);
   return { overlay, panel };
 }

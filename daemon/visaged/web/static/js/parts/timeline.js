@@ -7,6 +7,7 @@ import { correctVisit } from "./corrections.js";
 import { action, ask } from "./dialogs.js";
 import { sceneButton, whyAbsent } from "./evidence.js";
 import { disownVisit, enrolVisit, nameVisitor } from "./naming.js";
+import { moreOutages, outageNotes } from "./outages.js";
 
 /** `wanted` gives the query of /api/visits, `whenEmpty` what to show for none; `onPage` gets each answer. */
 export async function timeline({ wanted, whenEmpty, signal, days = true, onPage }) {
@@ -20,17 +21,33 @@ export async function timeline({ wanted, whenEmpty, signal, days = true, onPage 
     if (asked !== latest) return;
     const nodes = new Map();
     const keep = (key, build) => nodes.has(key) || nodes.set(key, shown.get(key) ?? build());
-    for (const visit of page.visits) {
-      if (days) keep(day(visit.started), () => h("h2", day(visit.started)));
-      keep(JSON.stringify(visit), () => card(visit, days));
+    const today = new Date().toDateString(); // times are worded anew after midnight
+    const keepDay = (time) => days && keep(day(time), () => h("h2", day(time)));
+    let outages = page.outages;
+    function keepOutagesSince(time) {
+      const ended = outages.filter(({ until }) => (until ?? Infinity) > time);
+      outages = outages.slice(ended.length);
+      if (ended.length) keep(today + JSON.stringify(ended), () => outageNotes(ended));
     }
+    for (const visit of page.visits) {
+      keepOutagesSince(visit.started);
+      keepDay(visit.started);
+      keep(today + JSON.stringify(visit), () => card(visit, days));
+    }
+    keepOutagesSince(-Infinity);
+    if (page.more_outages) keep("more outages", moreOutages);
     const focused = element.querySelector(".visit:focus-within");
-    arrange(element, nodes.size ? [...nodes.values()] : [whenEmpty()]);
+    arrange(element, page.visits.length ? [...nodes.values()] : [...nodes.values(), nothing()]);
     if (focused && !focused.isConnected) {
       element.querySelector(`[data-visit="${focused.dataset.visit}"] :is(a, button)`)?.focus({ preventScroll: true });
     }
     shown = nodes;
     onPage?.(page);
+  }
+
+  function nothing() {
+    const fresh = whenEmpty();
+    return fresh.isEqualNode(element.lastChild) ? element.lastChild : fresh;
   }
 
   await refresh();
@@ -39,16 +56,16 @@ export async function timeline({ wanted, whenEmpty, signal, days = true, onPage 
 }
 
 function card(visit, underItsDay) {
-  const length = visit.open ? h("span.badge.good", "Here now") : h("span.muted", duration(visit.time - visit.started));
+  const length = visit.open ? h("span.badge.good.here", "Here now") : h("span.muted", duration(visit.time - visit.started));
   return h(`article.card.visit.${visit.face_seen ? "" : "faceless"}`, { "data-visit": visit.visit },
     face(visit.snapshot && `${visit.snapshot}?${visit.time}`), // the best face changes as the visit goes on
     h("div.about",
       h("header", title(visit), length),
-      h("p.muted.clipped", `${(underItsDay ? clock : moment)(visit.started)} · ${visit.camera}`),
+      h("p.muted.when", `${(underItsDay ? clock : moment)(visit.started)} · ${visit.camera}`),
       visit.spoof && h("p.muted.clipped", resemblance(visit.resembles)),
       whyAbsent(visit)),
     sceneButton(visit),
-    visit.live !== false && h("div.row.actions",
+    visit.live !== false && h("div.row.actions.admin",
       visit.snapshot && visit.face_seen && enrolActions(visit),
       (visit.person || !visit.open) && button(visit.person ? "Change" : "Name it", () => correctVisit(visit))));
 }
