@@ -12,8 +12,10 @@ environment = os.environ | {"VISAGED_MODELS": str(shared / "models")}
 BENCHMARKS = {
     "cameras": [shared],
     "live": [shared, WORK / "gop1", WORK / "gop4"],
+    "evidence": [shared],
     "search": [],
     "check": [shared],
+    "library": [shared],
     "journal": [],
     "console": [],
     "commands": [shared],

@@ -43,9 +43,7 @@ def watched_page(browser, own_address, **options):
                 said.type == "error" and "Failed to load" not in said.text and faults.append(said.text)
             ),
         )
-        page.on(
-            "request", lambda asked: asked.url.startswith(own_address) or faults.append(asked.url)
-        )
+        page.on("request", lambda asked: asked.url.startswith(own_address) or faults.append(asked.url))
         yield page
     assert not faults, faults
 

@@ -44,7 +44,9 @@ class Tab:
         self.find(selector, text).click()
 
     def drag(self, element, right, down):
-        webdriver.ActionChains(self.driver, duration=0).drag_and_drop_by_offset(element, right, down).perform()
+        webdriver.ActionChains(self.driver, duration=0).drag_and_drop_by_offset(
+            element, right, down
+        ).perform()
 
 
 @contextmanager

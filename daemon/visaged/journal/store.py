@@ -15,7 +15,7 @@ from visaged.errors import InputError, NotFoundError, StorageError
 from visaged.events import PERSON_KEYS, Event, LastSeen, Outcome, Person, Query, VisitSummary, people_in
 from visaged.journal.highwater import HighWater
 from visaged.journal.schema import MIGRATIONS
-from visaged.journal.search import EVERYTHING, event_page, visit_page
+from visaged.journal.search import EVERYTHING, DaySeen, days_seen, event_page, visit_page, visits_by_start
 from visaged.storage import (
     BUSY_SECONDS,
     DamagedError,
@@ -240,6 +240,22 @@ class Journal:
         condition, values = visit_page(query, limit, after)
         return self._visits(f"visits.{condition}", *values)
 
+    def visit_matches(self, query: Query, limit: int = -1) -> list[int]:
+        """The `seq` of each visit that fits, last begun first."""
+        sql, values = visits_by_start(query, limit)
+        return [seq for (seq,) in self._rows(sql, *values)]
+
+    def fetch_visits(self, seqs: Sequence[int]) -> Iterator[VisitSummary]:
+        for start in range(0, len(seqs), _BATCH):
+            batch = seqs[start : start + _BATCH]
+            found = self._visits("visits.seq IN (SELECT value FROM json_each(?))", json.dumps(batch))
+            by_seq = {visit["seq"]: visit for visit in found}
+            yield from (by_seq[seq] for seq in batch if seq in by_seq)
+
+    def days_seen(self, query: Query) -> list[DaySeen]:
+        sql, values = days_seen(query)
+        return list(map(DaySeen._make, self._rows(sql, *values)))
+
     def visit(self, visit_id: str) -> VisitSummary | None:
         return next(iter(self._visits("id = ?", visit_id)), None)
 
@@ -258,6 +274,21 @@ class Journal:
             "SELECT body FROM visits JOIN events ON events.seq = latest WHERE id = ?", visit_id
         )
         return found[0] if found else None
+
+    def events_of(self, visit_id: str) -> list[Event]:
+        """In order. No index has the visit, so the bodies between its first and its last are searched."""
+        found = self._events(
+            """SELECT body FROM visits CROSS JOIN events ON events.seq BETWEEN visits.seq AND latest
+               WHERE id = ? AND instr(body, CAST(id AS BLOB)) ORDER BY events.seq""",
+            visit_id,
+        )
+        return [event for event in found if event.get("visit") == visit_id]
+
+    def visits_lasting(self, camera: str, began: tuple[float, float], time: float, seq: int) -> list[str]:
+        """The ids of a camera's visits that began in a span, and lasted until a time or beyond a `seq`."""
+        sql = """SELECT id FROM visits INDEXED BY visits_by_started
+                 WHERE camera = ? AND started BETWEEN ? AND ? AND (open OR time >= ? OR latest > ?)"""
+        return [visit_id for (visit_id,) in self._rows(sql, camera, *began, time, seq)]
 
     def open_visits(self) -> list[Event]:
         """The latest event of each open visit."""

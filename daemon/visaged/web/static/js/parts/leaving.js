@@ -19,7 +19,7 @@ function release() {
 
 /** For a `hashchange`, which cannot be cancelled: the address is put back until the user has answered. */
 export function mayLeave({ oldURL }) {
-  if (!unsaved()) return true;
+  if (!unsaved() || location.hash.startsWith("#token=")) return true; // a token must not stay in the history
   history.pushState(null, "", oldURL);
   ask({
     title: "Leave without saving?",

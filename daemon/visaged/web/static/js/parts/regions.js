@@ -23,7 +23,7 @@ const isAmong = (shape, shapes) =>
 /** Returns the `overlay` that goes over the picture, and the `panel` of its buttons. */
 export function regionEditor(camera, signal) {
   const overlay = h("div.shapes");
-  const panel = ignoreSecondClicks(h("section.card.padded.stack.tight.regions"));
+  const panel = ignoreSecondClicks(h("section.card.padded.stack.tight.regions.admin"));
   const path = `cameras/${camera.id}`;
   let saved, shapes, chosen, wasMerged;
   let isDragging = false;
@@ -137,14 +137,14 @@ export function regionEditor(camera, signal) {
     const save = action(() => store("PUT", regions(), saved.regions_version, "Saved. They apply now."));
     return [
       h("div.row", h("h2", "Zones and masks"), !disabled && h("span.badge.notice", "Not saved")),
-      h("div.row.spread.admin",
+      h("div.row.spread",
         h("div.row", Object.entries(KINDS).map(adder)),
         h("div.row",
           h("button", { disabled, onclick: () => load(saved) }, "Discard"),
           h("button.primary", { disabled, onclick: save }, "Save"))),
       !disabled && h("p.note.notice", wasMerged ? MERGED : UNSAVED),
       h("p.muted", chosen ? GESTURES : PURPOSE),
-      (shapes.length > 0 || saved.drawn) && h("div.row.spread.admin",
+      (shapes.length > 0 || saved.drawn) && h("div.row.spread",
         h("div.row", shapes.map(chip)),
         saved.drawn && h("button.quiet.small", { onclick: reset }, "Use the settings file's")),
     ];
