@@ -22,7 +22,7 @@ from benchmarks.search import Population
 from benchmarks.targets import Result, report, with_bar
 from tests.commands import Visaged
 from tests.daemon import Daemon
-from tests.web.browsing import chromium, watched_page
+from tests.web.browsing import launched_browser, watched_page
 from tests.web.support import Console
 from visaged.demo.sample import empty_room, film, sample_faces
 from visaged.detection.photo_faces import faces_in
@@ -124,7 +124,7 @@ def measured(browser: Browser, models: Path, people: int, events: int) -> dict[s
 
 
 def results(arguments: argparse.Namespace) -> Iterator[Result]:
-    with chromium() as browser:
+    with launched_browser() as browser:
         small = measured(browser, arguments.models, 100, 1000)
         large = measured(browser, arguments.models, arguments.people, arguments.events)
     for name, figures in large.items():

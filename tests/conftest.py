@@ -26,6 +26,7 @@ hypothesis_settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="fail where a test lacks its server")
+    parser.addoption("--firefox", action="store_true", help="drive firefox-esr; needs playwright 1.62")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -34,6 +35,11 @@ def pytest_runtest_makereport(item):
     if report.skipped and item.config.getoption("forbid_skips"):
         report.outcome, report.longrepr = "failed", f"not allowed to skip: {report.longrepr}"
     return report
+
+
+def pytest_sessionstart(session):
+    if session.config.getoption("firefox"):
+        os.environ["TEST_IN_FIREFOX"] = "1"  # some browsers are launched in a process of their own
 
 
 def pytest_configure(config):

@@ -10,7 +10,7 @@ from tests.access.site import SECRET, VISIT, running_site
 from tests.access.walking import requests_for
 from tests.events.support import files_holding
 from tests.servers import wait_for
-from tests.web.browsing import chromium, watched_page
+from tests.web.browsing import launched_browser, watched_page
 from tests.web.support import AWKWARD_NAME
 from visaged.evidence.links import Links
 from visaged.web.permissions import FOR_VIEWERS
@@ -43,7 +43,7 @@ def site(tmp_path_factory, models, engine, faces):
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as browser:
+    with launched_browser() as browser:
         yield browser
 
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.daemon import Daemon
 from tests.servers import Mediamtx, wait_for
-from tests.web.browsing import chromium, watched_page
+from tests.web.browsing import launched_browser, watched_page
 from tests.web.support import Console
 from visaged.demo.sample import empty_room, film, walk
 
@@ -19,7 +19,7 @@ SIZE = (384, 216)
 
 def test_evidence_is_asked_for_kept_linked_corrected_and_forgotten(visaged, tmp_path, faces):
     clip = film(tmp_path / "door.mp4", chain(walk(faces[0][4:], 1.4, SIZE), empty_room(1.6, SIZE)))
-    with Mediamtx(tmp_path, {"door": clip}) as camera, chromium() as browser:
+    with Mediamtx(tmp_path, {"door": clip}) as camera, launched_browser() as browser:
         daemon = Daemon(
             visaged,
             cameras=[{"id": "door", "url": camera.url("door")}],

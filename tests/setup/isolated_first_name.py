@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests.events.receivers import Receiver
 from tests.servers import PATIENCE, Mediamtx, wait_for
 from tests.setup.simulator import USER, onvif_camera
-from tests.web.browsing import chromium, watched_page
+from tests.web.browsing import launched_browser, watched_page
 
 CONSOLE = "http://127.0.0.1:9570"
 PASSWORD = "s3cret-pw"
@@ -93,7 +93,7 @@ def test_from_nothing_to_a_first_name_and_again_after_a_restart(visaged, tmp_pat
         Mediamtx(tmp_path, streams, logins={USER: PASSWORD}) as rtsp,
         onvif_camera(name="Front door", password=PASSWORD, rtsp_port=rtsp.port, **sizes) as camera,
         Receiver() as phone,
-        chromium() as browser,
+        launched_browser() as browser,
         watched_page(browser, (CONSOLE, "data:")) as page,
     ):
         phone.status = lambda _: 200

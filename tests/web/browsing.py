@@ -1,5 +1,6 @@
-"""The Chromium on PATH, driven by Playwright."""
+"""The Chromium on PATH, or with `--firefox` the Firefox ESR, driven by Playwright."""
 
+import os
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -7,22 +8,27 @@ from playwright.sync_api import expect, sync_playwright
 from tests.servers import PATIENCE, program
 
 DESKTOP, PHONE = {"width": 1360, "height": 850}, {"width": 375, "height": 760}
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
+CHROMIUM_ARGUMENTS = [
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
+    *("--disable-gpu", "--no-first-run", "--no-proxy-server"),
 ]
+# With no DNS and no proxy, it can reach only the addresses that a test gives it.
+FIREFOX_PREFERENCES = {"network.dns.disabled": True, "network.trr.mode": 5, "network.proxy.type": 0}
 
 expect.set_options(timeout=1000 * PATIENCE)
 
 
 @contextmanager
-def chromium():
-    executable = program("chromium")
+def launched_browser():
+    is_firefox = "TEST_IN_FIREFOX" in os.environ
+    executable = program("firefox-esr" if is_firefox else "chromium")
     with sync_playwright() as playwright:
-        arguments = [*OFFLINE, "--disable-gpu", "--no-first-run", "--no-proxy-server"]
-        browser = playwright.chromium.launch(executable_path=executable, args=arguments)
+        if is_firefox:
+            browser = playwright.firefox.launch(
+                executable_path=executable, channel="moz-firefox", firefox_user_prefs=FIREFOX_PREFERENCES
+            )
+        else:
+            browser = playwright.chromium.launch(executable_path=executable, args=CHROMIUM_ARGUMENTS)
         try:
             yield browser
         finally:
@@ -49,7 +55,7 @@ def watched_page(browser, own_address, **options):
 
 
 def offer_no_matches(page):
-    """Which other visits look like a face depends on the clip's lap, and their dialog would cover the page."""
+    """Which other visits look alike depends on the clip's lap, and their dialog would cover the page."""
     page.route("**/matches", lambda route: route.fulfill(json=[]))
 
 

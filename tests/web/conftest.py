@@ -7,7 +7,7 @@ import pytest
 from tests.commands import Visaged
 from tests.daemon import Daemon
 from tests.servers import Mediamtx
-from tests.web.browsing import chromium
+from tests.web.browsing import launched_browser
 from tests.web.support import Console
 from visaged.demo.sample import empty_room, film, walk
 
@@ -51,5 +51,5 @@ def console(running):
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as browser:
+    with launched_browser() as browser:
         yield browser

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.web.browsing import PHONE, confirm, go, offer_no_matches, press, until, watched_page
-from tests.web.firefox import firefox
 from tests.web.support import AWKWARD_NAME
 
 # The brightest pixel's level. The room is dark, and a face is not.
@@ -164,38 +163,6 @@ def test_the_browser_draws_a_name_in_any_script_on_the_face_at_a_size_that_a_pho
     mark = until(page, lambda: page.evaluate(NAMED_MARK, name))
     assert mark["fontSize"] >= 12
     assert mark["colour"] < 20  # the scene is grey, so nothing was drawn into the picture
-
-
-def test_the_main_paths_work_in_firefox(console, faces):
-    with firefox() as tab:
-        tab.driver.get(console.link)
-        tab.find("h1", "Cameras")
-        tab.click("nav a", "People")
-        tab.find("input[type=file]").send_keys(str(faces[0][0]))
-        tab.find("dialog input").send_keys("Ödön 山田\n")
-        tab.find("h1", "Ödön 山田")
-
-        tab.click("nav a", "Cameras")
-        tab.click(".tile")
-        tab.find(".stage .mark", "Ödön 山田")
-        tab.click("button", "Add mask")
-        tab.drag(tab.find("[aria-label='Corner 1']"), -40, -20)
-        tab.click("button", "Save")
-        tab.find("#toasts", "Saved")
-        (mask,) = console.json("GET", "/api/cameras/door")["regions"]["masks"]
-        console.json("DELETE", "/api/cameras/door/regions")
-        assert max(mask[0]) < 0.35 and mask[2] == [0.65, 0.65]
-
-        tab.click("nav a", "Visits")
-        tab.find("h1", "Visits")
-        tab.find(".visit h3", "Ödön 山田")
-        tab.find("input[type=search]").send_keys("Nobody")
-        tab.find("h2", "No one has that name")
-
-        tab.click("nav a", "Check")
-        tab.find("h1", "Check")
-        tab.find("input[type=file]").send_keys(str(faces[0][1]))
-        tab.find(".answer h2", "Ödön 山田")
 
 
 def test_no_page_is_wider_than_a_phone(page, console, faces):

@@ -17,7 +17,7 @@ export async function explainPhone() {
         network: ["A phone on the same network reaches it at ", h("strong", address), "."],
         proxy: ["A phone reaches it through your proxy, at ", h("strong", address), "."],
       }[reach]),
-      h("ol.steps", steps,
+      h("ol.instructions", steps,
         h("li", "On the daemon's machine, print the link that signs in, and open it on the phone. Treat it as a password.",
           code("visaged console")),
         reach !== "proxy" && h("li",
