@@ -42,7 +42,7 @@ def watched_page(browser, own_address, **options):
     with browser.new_context(**{"viewport": DESKTOP, "locale": "en-GB"} | options) as context:
         context.set_default_timeout(1000 * PATIENCE)
         page = context.new_page()
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on(
             "console",
             lambda said: (
