@@ -176,11 +176,13 @@ def test_no_page_is_wider_than_a_phone(page, console, faces):
         "people": "People",
         f"people/{person['id']}": person["name"],
         "check": "Check",
+        "setup": "Setup",
+        "access": "Access",
     }
     for path, title in titles.items():
         page.goto(f"{console.daemon.url}/#/{path}")
         expect(page.get_by_role("heading", level=1)).to_have_text(title)
-        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
     page.get_by_label("Switch between light and dark").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", re.compile(r"rgb\(\d\d, \d\d, \d\d\)"))

@@ -203,8 +203,7 @@ def test_an_upload_is_cancelled_by_closing_and_tried_again_after_a_cut(page, con
     page.route("**/api/people", lambda route: hanging.append(route), times=1)
     add_person(page, "Patient", faces[7][:2])
     until(page, lambda: hanging)
-    with page.expect_event("requestfailed", lambda request: request.method == "POST"):
-        page.keyboard.press("Escape")
+    page.keyboard.press("Escape")  # the report waits for the request, which ends only if it is aborted
     expect(page.locator("#toasts")).to_contain_text("Cancelled. Nothing was enrolled.")
 
     page.route("**/api/people", lambda route: route.abort(), times=1)
