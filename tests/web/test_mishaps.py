@@ -395,12 +395,14 @@ def test_it_says_how_a_phone_reaches_it(page, console, http, advice):
 def test_with_the_daemon_cut_off_or_stopped_no_camera_s_state_is_claimed(page, console):
     """It comes last, since it stops the daemon."""
     state = page.locator("main .state")
-    visit(page, "cameras/yard")
-    expect(state).to_have_text("Down")
-    page.route("**/api/**", lambda route: route.abort())  # the event stream stays open, as behind a cut cable
-    expect(state).to_have_text("Unknown")
-    page.unroute_all()
-    expect(state).to_have_text("Down")
+    for path, title in (("cameras/yard", "yard"), ("setup", "Setup")):
+        visit(page, path)
+        expect(page.get_by_role("heading", level=1)).to_have_text(title)
+        expect(state).to_have_text("Down")
+        page.route("**/api/**", lambda route: route.abort())  # the event stream stays open, as if cut off
+        expect(state).to_have_text("Unknown")
+        page.unroute_all()
+        expect(state).to_have_text("Down")
     go(page, "Cameras")
     expect(state).to_have_text("Down")
     console.daemon.stop()

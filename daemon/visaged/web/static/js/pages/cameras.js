@@ -1,9 +1,9 @@
 // Every camera at once, beside the latest visits.
 
-import { get, keepFresh, live } from "../api.js";
+import { get, keepFresh } from "../api.js";
 import { arrange, empty, fill, h, heading } from "../dom.js";
 import { timeline } from "../parts/timeline.js";
-import { cameraState, liveView } from "../parts/view.js";
+import { cameraState, doubtStatesWhenLost, liveView } from "../parts/view.js";
 import { counted, sentence } from "../words.js";
 
 export async function camerasPage({ signal }) {
@@ -37,10 +37,9 @@ export async function camerasPage({ signal }) {
     arrange(wall, cameras.length ? cameras.map(tile) : [nothing]);
   }
 
-  live.addEventListener("lost", () => {
+  doubtStatesWhenLost(wall, signal, () => {
     summary.textContent = "The daemon cannot be reached, so the cameras may not be watched.";
-    for (const state of wall.querySelectorAll(".state")) state.replaceWith(cameraState({}));
-  }, { signal });
+  });
 
   const whenEmpty = () => empty("clock", "No recent visits", "Walk up to a camera, and you will appear here.");
   const [latest] = await Promise.all([

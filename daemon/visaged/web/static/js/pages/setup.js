@@ -6,7 +6,7 @@ import { action, ask, toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
 import { timeline } from "../parts/timeline.js";
 import { enrolNewcomer } from "../parts/uploads.js";
-import { cameraState } from "../parts/view.js";
+import { cameraState, doubtStatesWhenLost } from "../parts/view.js";
 import { editCamera, examine } from "../setup/camera-form.js";
 import { findCameras } from "../setup/finder.js";
 import { freeId } from "../setup/form.js";
@@ -113,6 +113,7 @@ export async function setupPage({ signal }) {
   const whenEmpty = () => empty("clock", "No visits yet", "Once a camera is watching, whoever walks up to it appears here.");
   const [latest] = await Promise.all([timeline({ wanted: () => ({ limit: 3 }), whenEmpty, signal, days: false }), refresh()]);
   keepFresh(refresh, signal);
+  doubtStatesWhenLost(cameraList, signal, () => (shown = null));
   return [
     heading("Setup", "Changes apply at once. The settings file is never rewritten."),
     failure,

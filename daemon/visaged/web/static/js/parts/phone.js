@@ -18,7 +18,7 @@ export async function explainPhone() {
         proxy: ["A phone reaches it through your proxy, at ", h("strong", address), "."],
       }[reach]),
       h("ol.instructions", steps,
-        h("li", "On the daemon's machine, print the link that signs in, and open it on the phone. Treat it as a password.",
+        h("li", "Open a sign-in link on the phone, and treat it as a password. The Access page makes them, and so does this command.",
           code("visaged console")),
         reach !== "proxy" && h("li",
           "If the phone cannot find the machine's name, put its IP address in the link. The phone warns of a certificate that you made yourself.")),

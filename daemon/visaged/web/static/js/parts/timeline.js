@@ -29,7 +29,8 @@ export async function timeline({ wanted, whenEmpty, signal, days = true, onPage 
       outages = outages.slice(ended.length);
       if (ended.length) keep(today + JSON.stringify(ended), () => outageNotes(ended));
     }
-    for (const visit of page.visits) {
+    // The journal lists them as they were announced, which may be long after they began.
+    for (const visit of page.visits.toSorted((a, b) => b.started - a.started)) {
       keepOutagesSince(visit.started);
       keepDay(visit.started);
       keep(today + JSON.stringify(visit), () => card(visit, days));

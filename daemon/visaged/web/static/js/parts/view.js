@@ -92,3 +92,11 @@ export function cameraState({ up, faults, pace }) {
   if (Object.keys(faults).length) return h("span.state.bad", "Needs attention");
   return pace > 1.05 ? h("span.state.notice", "Overloaded") : h("span.state.good", "Watching");
 }
+
+/** Once the daemon is out of reach, no camera's state within `element` is known. `then` may say more. */
+export function doubtStatesWhenLost(element, signal, then) {
+  live.addEventListener("lost", () => {
+    for (const state of element.querySelectorAll(".state")) state.replaceWith(cameraState({}));
+    then();
+  }, { signal });
+}
