@@ -19,7 +19,8 @@ from visaged.errors import StorageError
 from visaged.evidence.store import EvidenceStore
 from visaged.gallery.fitting import feature_space
 from visaged.gallery.photos import read_photo
-from visaged.gallery.store import Gallery, NewPicture
+from visaged.gallery.records import NewPicture
+from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
 from visaged.stills.twodpca_index import prepare
@@ -63,7 +64,7 @@ def test_forget_leaves_no_name_crop_or_feature_in_any_file(visaged, enrol, engin
         with Journal(data_dir) as journal:
             append(journal, {"type": "identified", "time": 1.0, "camera": "a", "person": person.as_field()})
         visaged("rename", "formername", "Presentname")
-        rows = [row for row in gallery.features(feature_space(engine)) if row.person == person.id]
+        rows = [row for row in gallery.features(feature_space(engine)) if row.person.id == person.id]
         blobs = [blob for row in rows for blob in (row.vector, gallery.png(row.picture))]
         gallery.close()  # reading a database's file would drop this process's locks on it
         traces = [b"Formername", b"formername", b"Presentname", b"presentname"]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from visaged.enrolment.results import EnrolmentResult, Force
 from visaged.errors import InputError
 from visaged.events import Person
-from visaged.gallery.store import LessonOrigin
+from visaged.gallery.records import LessonOrigin
 from visaged.processes.messages import FittedIndex, OfferedLesson
 
 if TYPE_CHECKING:

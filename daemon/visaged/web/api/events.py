@@ -51,6 +51,7 @@ class PastEvent(BaseModel):
     reason: str | None = Field(None, description="In `camera_down`, and in a `left` that a crash caused.")
     corrected_at: Moment | None = Field(None, description="In an operator's `corrected`.")
     past: bool | None = Field(None, description="With it: whether the visit had ended by then.")
+    merged_into: str | None = Field(None, description="In `forgotten`: the id that takes their place.")
     snapshot: str | None = Field(None, description="The path of the visit's best face.")
     durable: bool | None = Field(None, description="False if it is not in the journal yet.")
     replayed: bool | None = Field(None, description="True if it is sent late.")

@@ -4,12 +4,15 @@ import { get, keepFresh, pictureUrl, queryOf } from "../api.js";
 import { empty, face, h, heading, renew } from "../dom.js";
 import { toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
+import { endedBadge, endedNotice } from "../parts/record.js";
 import { enrolNewcomer } from "../parts/uploads.js";
 import { ago, counted, notSeen, number, sentence } from "../words.js";
 
 const PAGE = 60;
 
 export async function peoplePage({ query, signal }) {
+  const only = { group: query.group, ended: query.ended };
+  const isNarrowed = Boolean(only.group || only.ended);
   const summary = h("span");
   const results = h("div.stack");
   const list = h("ul.faces");
@@ -18,13 +21,14 @@ export async function peoplePage({ query, signal }) {
 
   async function refresh(offset) {
     const search = input.value;
-    const { people, total } = await get("people", { search, offset, limit: PAGE }, signal);
+    const { people, total, ended } = await get("people", { ...only, search, offset, limit: PAGE }, signal);
     if (search !== input.value) return;
-    summary.textContent = `${counted(total, "person", "people")} ${search ? "found" : "enrolled"}`;
+    summary.textContent = `${counted(total, "person", "people")} ${search || isNarrowed ? "found" : "enrolled"}`;
     input.hidden = !total && !search && document.activeElement !== input;
-    const link = (to, label) => h("a.button", { href: `#/people${queryOf({ search, offset: to })}` }, label);
+    const link = (to, label) => h("a.button", { href: `#/people${queryOf({ ...only, search, offset: to })}` }, label);
     renew(results,
-      total ? renew(list, people.map((each) => portrait(each, keep_days))) : nobody(search),
+      endedNotice(ended, only),
+      total ? renew(list, people.map((each) => portrait(each, keep_days))) : (search || !isNarrowed) && nobody(search),
       (total > PAGE || offset > 0) && h("nav.row.spread", { "aria-label": "More people" },
         h("span.muted", `${number(offset + 1)} to ${number(offset + people.length)} of ${number(total)}`),
         h("div.row",
@@ -33,7 +37,7 @@ export async function peoplePage({ query, signal }) {
   }
 
   input.oninput = () => {
-    history.replaceState(null, "", `#/people${queryOf({ search: input.value })}`);
+    history.replaceState(null, "", `#/people${queryOf({ ...only, search: input.value })}`);
     query.offset = 0;
     refresh(0).catch((error) => signal.aborted || toast(sentence(error.message), "bad"));
   };
@@ -51,10 +55,12 @@ export async function peoplePage({ query, signal }) {
   ];
 }
 
-function portrait({ id, name, cover, last_seen, added }, keepDays) {
+function portrait({ id, name, external_id, ended, cover, last_seen, added }, keepDays) {
   return h("li", h("a.card.portrait", { href: `#/people/${id}`, title: name },
     face(pictureUrl(cover), "large"),
     h("h2.clipped", { dir: "auto" }, name),
+    external_id && h("p.muted.clipped", { dir: "auto" }, external_id),
+    ended && endedBadge(),
     h("p.muted.clipped", last_seen ? `Seen ${ago(last_seen.time)}` : notSeen(added, keepDays))));
 }
 

@@ -5,6 +5,7 @@ import { backLink, empty, face, field, h, heading, icon } from "../dom.js";
 import { ask, nameInput, toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
 import { followPerson } from "../parts/following.js";
+import { recordCard } from "../parts/record.js";
 import { timeline } from "../parts/timeline.js";
 import { enrolFiles } from "../parts/uploads.js";
 import { ago, counted, day, isolated, notSeen } from "../words.js";
@@ -29,6 +30,7 @@ export async function personPage({ id, signal, reload }) {
         h("button.danger.admin", { onclick: () => forget(person) }, "Forget"))),
     h("div.split",
       h("section.stack",
+        recordCard(person, reload),
         dropZone({
           title: "Add pictures",
           hint: "Other days and other light help most.",
