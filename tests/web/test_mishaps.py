@@ -198,6 +198,30 @@ def test_a_name_in_use_is_asked_about(page, console, faces):
     expect(page.get_by_text("2 pictures")).to_be_visible()
 
 
+def test_a_namesake_is_enrolled_apart_under_an_external_id(page, console, faces):
+    console.upload("/api/people", faces[9][:1], name="Twice", external_id="E1")
+    add_person(page, "Twice", faces[10][0])
+    page.get_by_label("External id").fill("E1")
+    confirm(page, "Enrol someone else")
+    expect(page.get_by_role("alert").last).to_contain_text("has that id already")
+    page.get_by_label("External id").fill("E2")
+    confirm(page, "Enrol someone else")
+    expect(page.locator(".record")).to_contain_text("E2")
+    assert [each["external_id"] for each in called(console, "Twice")] == ["E1", "E2"]
+    assert len(portraits(console, "E1")) == 1
+    taken = console.post("/api/visits/blurred/enrol", json={"name": "Other", "external_id": "E1"})
+    assert "Twice has the external id" in taken.json()["error"]
+
+
+def test_a_photo_held_as_one_of_many_people_can_be_enrolled_anyway(page, console, faces):
+    add_person(page, "Folder", [person[0] for person in faces[11:14]])
+    expect(page.locator(".receipts li")).to_contain_text(["many different people"] * 3)
+    page.get_by_role("button", name="Enrol anyway").first.click()
+    expect(page.locator(".receipts .badge")).to_have_text(["Enrolled", "Held back", "Held back"])
+    confirm(page, "Done")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Folder")
+
+
 def test_an_upload_is_cancelled_by_closing_and_tried_again_after_a_cut(page, console, faces):
     hanging = []
     page.route("**/api/people", lambda route: hanging.append(route), times=1)

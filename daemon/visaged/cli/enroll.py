@@ -13,14 +13,12 @@ from typer import Argument, Exit, Option
 from visaged.access.entries import concerns
 from visaged.cli.options import Json
 from visaged.cli.output import counted, print_json, printable, progress_bars, remarks, results
-from visaged.errors import InputError, SettingsError
-from visaged.gallery.names import name_key, tidy_name
-from visaged.gallery.records import NewPerson
+from visaged.errors import SettingsError
+from visaged.gallery.names import tidy_name
 
 if TYPE_CHECKING:
     from visaged.enrolment.inputs import EnrolmentInput
     from visaged.enrolment.results import EnrolmentResult
-    from visaged.gallery.store import Gallery
     from visaged.plugins import Progress
     from visaged.records import Packet
     from visaged.settings.camera import CameraSettings
@@ -89,7 +87,7 @@ def enroll(
     if camera:
         inputs.append(CameraInput("camera", partial(_watch, _camera_named(settings, camera), seconds)))
     with Gallery(settings.data_dir) as gallery, progress_bars() as progress:
-        who = [(_newcomer(gallery, each, external_id) if external_id else each, own) for each, own in batches]
+        who = [(gallery.identity(each, external_id), own) for each, own in batches]
         engine = load_engine(settings, progress, optional=())
         enrolment = Enrolment(gallery, engine, settings, progress)
         statuses: Counter[str] = Counter()
@@ -101,13 +99,6 @@ def enroll(
     if statuses.total() > 1:
         remarks.print(f"{statuses.total()} files: " + ", ".join(f"{n} {s}" for s, n in statuses.items()))
     raise Exit(0 if complete else 1)
-
-
-def _newcomer(gallery: "Gallery", name: str, external_id: str) -> NewPerson:
-    new = NewPerson(name, external_id)
-    if (holder := gallery.find(new)) and name_key(holder.name) != name_key(name):
-        raise InputError(f"{holder.name} has the external id {holder.external_id!r} already")
-    return new
 
 
 def _camera_named(settings: "Settings", camera: str) -> "CameraSettings":

@@ -59,8 +59,10 @@ class Enrolment:
                 readings = list(islice(all_readings, len(inputs)))
                 all_failed = all(each.skipped and each.skipped[0] == "failed" for each in readings)
                 person = None if all_failed else self._find(who)  # a bad name fails them all
-                decisions = Validator(person, self._likeness, force).decide(readings, face)
-                decisions = unless_many_people(decisions, self._likeness)
+                validator = Validator(person, self._likeness, force)
+                decisions = validator.decide(readings, face)
+                if validator.applies("misfit"):
+                    decisions = unless_many_people(decisions, self._likeness)
                 added: dict[Reading, list[int]] = {}
                 if accepted := accepted_faces(decisions):
                     person, added = self._store(who, accepted)

@@ -21,7 +21,8 @@ def unless_many_people(decisions: dict[Reading, Decision], likeness: Likeness) -
             people.append(face)
         if len(people) == _MANY:
             held = {
-                reading: each._replace(status="held", reason=MANY_PEOPLE) for reading, each in sound.items()
+                reading: each._replace(status="held", reason=MANY_PEOPLE, hold="misfit")
+                for reading, each in sound.items()
             }
             return decisions | held
     return decisions

@@ -79,9 +79,9 @@ class Validator:
     def _objection(self, candidate: Candidate) -> Decision | None:
         if candidate.flaw in NEVER_ENROLLED:
             return Decision("failed", FLAWS[candidate.flaw], candidate)
-        if candidate.flaw and self._applies("flaw"):
+        if candidate.flaw and self.applies("flaw"):
             return Decision("held", FLAWS[candidate.flaw], candidate, "flaw")
-        if self._applies("someone_else") and (
+        if self.applies("someone_else") and (
             other := self.likeness.someone_else(candidate.features, self.person)
         ):
             reason = f"the face matches {other.name}, who is enrolled already"
@@ -89,7 +89,7 @@ class Validator:
         return None
 
     def _misfit(self, candidate: Candidate, reference: Floats | None) -> Decision | None:
-        if not self._applies("misfit"):
+        if not self.applies("misfit"):
             return None
         if reference is None:
             reason = "the pictures seem to be of different people, and nothing says which is meant"
@@ -99,7 +99,7 @@ class Validator:
             reason = "the face does not fit their other pictures"
         return Decision("held", reason, candidate, "misfit")
 
-    def _applies(self, hold: Hold) -> bool:
+    def applies(self, hold: Hold) -> bool:
         return not self.force if isinstance(self.force, bool) else hold not in self.force
 
 

@@ -37,15 +37,29 @@ class GalleryPeople(GalleryDatabase):
         if isinstance(who, NewPerson):
             return self._holder(who.name, who.external_id)
         text = tidy_name(who)
-        found = self._people("id = ?", text) or self._people(
-            "external_id = ? OR key = ?", text, name_key(text)
-        )
+        found = self.meant_by(text)
         if len(found) > 1:
             choices = ", ".join(f"{each.label} has the id {each.id}" for each in found[:_MOST_NAMED])
             raise InputError(
                 f"{text!r} is ambiguous ({len(found)} people): give an external id or id. {choices}"
             )
         return found[0] if found else None
+
+    def meant_by(self, typed: str) -> list[Person]:
+        """Whoever has that id, or else all who have that name or external id."""
+        text = tidy_name(typed)
+        return self._people("id = ?", text) or self._people(
+            "external_id = ? OR key = ?", text, name_key(text)
+        )
+
+    def identity(self, name: str, external_id: str | None) -> str | NewPerson:
+        """Whom to enrol. Raises if the external id belongs to someone of another name."""
+        if not tidy_external_id(external_id):
+            return name
+        new = NewPerson(name, external_id)
+        if (holder := self.find(new)) and name_key(holder.name) != name_key(name):
+            raise InputError(f"{holder.name} has the external id {holder.external_id!r} already")
+        return new
 
     def named(self, name: str) -> Person:
         if person := self.find(name):

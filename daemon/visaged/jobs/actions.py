@@ -14,7 +14,7 @@ from visaged.gallery.records import LessonOrigin
 from visaged.processes.messages import FittedIndex, OfferedLesson
 
 if TYPE_CHECKING:
-    from visaged.enrolment.enrolment import Enrolment
+    from visaged.enrolment.enrolment import Enrolment, Who
     from visaged.jobs.context import JobContext
 
 Record = dict[str, Any]
@@ -49,7 +49,7 @@ def learn(offer: OfferedLesson, context: "JobContext") -> int:
 
 
 def enrol_files(
-    who: str | Person,
+    who: "Who",
     files: Sequence[tuple[str, bytes]],
     face: int | None,
     force: Force,
@@ -61,9 +61,7 @@ def enrol_files(
     return [_record(each) for each in _enrolment(context).enrol(who, inputs, face, force)]
 
 
-def enrol_visit(
-    who: str | Person, jpegs: Sequence[bytes], force: Force, context: "JobContext"
-) -> list[Record]:
+def enrol_visit(who: "Who", jpegs: Sequence[bytes], force: Force, context: "JobContext") -> list[Record]:
     from visaged.enrolment.inputs import VisitInput
 
     return [

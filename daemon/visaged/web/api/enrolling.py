@@ -13,7 +13,7 @@ from visaged.access.entries import concerns
 from visaged.enrolment.results import Hold
 from visaged.errors import NotFoundError
 from visaged.events import Person
-from visaged.gallery.names import name_key, tidy_name
+from visaged.gallery.records import NewPerson
 from visaged.jobs import actions
 from visaged.supervisor.forgetting import search_faces
 from visaged.web.api.common import Box, Daemon, PersonName, StrictRequest, run_job, while_connected
@@ -25,6 +25,7 @@ _MOST_MATCHES = 50
 
 Force = Annotated[bool, Field(description="Enrol what would be held back as a likely mistake.")]
 Waived = Annotated[tuple[Hold, ...], Field(description="Or pass over just these holds, and heed any other.")]
+ExternalId = Annotated[str | None, Field(description="With `name`: it tells them from a namesake.")]
 
 
 class Upload(StrictRequest):
@@ -36,10 +37,12 @@ class Upload(StrictRequest):
 
 class NamedUpload(Upload):
     name: str
+    external_id: ExternalId = None
 
 
 class VisitEnrolment(StrictRequest):
     name: str | None = Field(None, description="A name, new or not.")
+    external_id: ExternalId = None
     person: str | None = Field(None, description="Or the id of someone who is enrolled.")
     force: Force = False
     waive: Waived = ()
@@ -48,6 +51,8 @@ class VisitEnrolment(StrictRequest):
     def _one_of_them(self) -> Self:
         if (self.name is None) == (self.person is None):
             raise ValueError("give either `name` or `person`")
+        if self.external_id and self.person:
+            raise ValueError("`external_id` goes with `name`, not with `person`")
         return self
 
 
@@ -99,7 +104,7 @@ def _summary(records: list[actions.Record], response: Response) -> EnrolResponse
 
 
 async def _enrol_files(
-    daemon: Daemon, who: str | Person, upload: Upload, response: Response
+    daemon: Daemon, who: str | Person | NewPerson, upload: Upload, response: Response
 ) -> EnrolResponse:
     files = [(file.filename or "upload", await file.read()) for file in upload.files]
     job = partial(actions.enrol_files, who, files, upload.face, upload.force or upload.waive)
@@ -108,13 +113,11 @@ async def _enrol_files(
 
 @router.get("/namesakes", tags=["people"])
 def find_namesakes(daemon: Daemon, name: str) -> list[Namesake]:
-    """Those who have that very name, and so would gain whatever is enrolled under it."""
-    key = name_key(tidy_name(name))
-    return [
-        Namesake(**each.person.as_field(), cover=each.cover)
-        for each in daemon.gallery.listings(name)
-        if name_key(each.person.name) == key
-    ]
+    """Those who have that very name or external id, and so could gain what is enrolled under it."""
+    found = daemon.gallery.meant_by(name)
+    concerns(*(each.id for each in found))
+    covers = (min(each.id for each in daemon.gallery.pictures(person) if each.enrolled) for person in found)
+    return [Namesake(**person.as_field(), cover=cover) for person, cover in zip(found, covers, strict=True)]
 
 
 @router.post("/people", tags=["people"])
@@ -122,7 +125,8 @@ async def enrol(
     request: Request, daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response
 ) -> EnrolResponse:
     """As `visaged enroll`: adds to the person of that name, who is created if new."""
-    return await while_connected(request, _enrol_files(daemon, upload.name, upload, response))
+    who = await asyncio.to_thread(daemon.gallery.identity, upload.name, upload.external_id)
+    return await while_connected(request, _enrol_files(daemon, who, upload, response))
 
 
 @router.post("/people/{person}/pictures", tags=["people"])
@@ -136,7 +140,11 @@ async def add_pictures(
 @router.post("/visits/{visit}/enrol", tags=["visits"])
 async def enrol_visit(daemon: Daemon, visit: str, body: VisitEnrolment, response: Response) -> EnrolResponse:
     """Adds the visit's best faces to a person and names it, which undoes any "this is not them"."""
-    who = body.name or "" if body.person is None else await person_of(daemon, body.person)
+    who = await (
+        asyncio.to_thread(daemon.gallery.identity, body.name or "", body.external_id)
+        if body.person is None
+        else person_of(daemon, body.person)
+    )
     job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force or body.waive)
     # Not cancelled if the client goes: once enrolled, the visit must be named, or `forget` misses it.
     receipts = _summary(await run_job(daemon, job), response)

@@ -53,7 +53,7 @@ export async function personFilter(query, narrow, onDoubt, signal) {
     if (!typed || meant.length === 1) return choose(typed ? meant[0] : null);
     input.ariaInvalid = "true";
     onDoubt(meant.length
-      ? empty("people", "Several people match", "Choose one, or type more of the name.",
+      ? empty("people", "Several people match", "Choose one, or type more of the name or an external id.",
         h("ul.matches", meant.map((each) => personButton(each, (called) => called, pick))))
       : empty("search", "No one has that name", `No one who is enrolled matches “${isolated(typed)}”.`));
   });

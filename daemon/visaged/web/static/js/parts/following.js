@@ -11,7 +11,8 @@ export function followPerson(person, { signal, reload, onSeen }) {
       if (record(now) === record(person)) onSeen(now);
       else await reload();
     } catch (error) {
-      if (error.status === 404 && !signal.aborted) location.replace("#/people");
+      // A merge may have sent the user on already.
+      if (error.status === 404 && location.hash.includes(person.id)) location.replace("#/people");
     }
   }, signal);
 }

@@ -10,7 +10,7 @@ import { personPicker } from "./picker.js";
 
 export const CONSENT = "Enrol only people who agree to it, or where the law otherwise allows.";
 
-/** `who` is `{ name }` or `{ person }`. Each likely mistake is held back until the user waives that one. */
+/** `who` is `{ name, external_id }` or `{ person }`. Each likely mistake is held back until the user waives that one. */
 export async function enrolVisit(visit, who) {
   try {
     const { person, receipts } = await api("POST", `visits/${visit.visit}/enrol`, { json: who });

@@ -27,7 +27,7 @@ export function enrolNewcomer(files, done) {
   });
 }
 
-/** `who` is a person, or for someone new `{ name }`. Closing the dialog cancels what is not finished. */
+/** `who` is a person, or someone new as `whoIsCalled` gives them. Closing the dialog cancels what is not finished. */
 export async function enrolFiles(who, files, done) {
   // `receipt` is the latest answer on a file, and `taken` the one whose pictures are in the gallery.
   const rows = files.map((file) => ({ file, options: {}, receipt: null, taken: null, item: h("li") }));
@@ -60,7 +60,7 @@ export async function enrolFiles(who, files, done) {
 
   async function send(batch, { face, waive = [] } = {}) {
     const body = new FormData();
-    if (!person.id) body.append("name", who.name);
+    if (!person.id) for (const [key, value] of Object.entries(who)) body.append(key, value);
     if (face) body.append("face", face);
     for (const hold of waive) body.append("waive", hold);
     for (const { file } of batch) body.append("files", file);
