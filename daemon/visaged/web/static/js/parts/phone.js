@@ -30,7 +30,7 @@ function openingUp(address) {
   const listen = `listen = "0.0.0.0:${new URL(address).port || 9570}"`;
   return [
     h("li", "Faces must travel encrypted, so make a certificate beside the settings file, for the daemon's user to read.",
-      code("openssl req -x509 -newkey rsa:2048 -nodes -days 825 -subj /CN=visaged -keyout console.key -out console.crt")),
+      code("openssl req -x509 -nodes \\", "  -newkey rsa:2048 -days 825 \\", "  -subj /CN=visaged \\", "  -keyout console.key \\", "  -out console.crt")),
     h("li", "Put this in the settings file, and restart the daemon. If you have an HTTPS proxy, set proxy to its address instead.",
       code("[http]", listen, 'cert_file = "console.crt"', 'key_file = "console.key"')),
   ];
