@@ -83,7 +83,7 @@ def test_a_record_is_edited_listed_for_erasure_downloaded_and_merged(page, conso
     page.get_by_role("link", name="List them").click()
     expect(page.locator(".portrait h2")).to_have_text(["One"])
     page.locator(".portrait").click()
-    if browser.browser_type.name == "chromium":  # Firefox saves a blob without telling Playwright
+    if page.context.browser.browser_type.name == "chromium":  # Firefox saves a blob, but sends no event
         with page.expect_download() as download:
             page.get_by_role("button", name="Download their data").click()
         assert "Open me.html" in contents_of(download.value.path())
