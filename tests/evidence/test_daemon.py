@@ -84,10 +84,7 @@ def check_links(links):
 def check_playing(page, card):
     card.get_by_role("button", name="Play the clip").click()
     wait_for(lambda: page.locator("video").evaluate("video => video.currentTime"), "the clip to play")
-    page.get_by_role("button", name="Close").click()
-    page.route("**/clip", lambda route: route.fulfill(content_type="video/mp4", body="no known codec"))
-    page.reload()  # Firefox would play the clip that it holds
-    card.get_by_role("button", name="Play the clip").click()
+    page.locator("video").evaluate("video => { video.src = '/api/status' }")  # in no known codec
     expect(page.get_by_text("This browser cannot play")).to_be_visible()
     expect(page.get_by_role("link", name="Download the clip")).to_be_visible()
     page.get_by_role("button", name="Close").click()
