@@ -48,7 +48,7 @@ STOPWATCH = """window.time = (began) => window.timing = new Promise((resolve) =>
         const inSight = [...document.images].filter((each) => each.getBoundingClientRect().top < innerHeight);
         await Promise.all(inSight.map((each) => each.decode()));
         const data = performance.getEntriesByType("resource").filter(
-            (each) => each.startTime >= began && /api.(?!.*(picture|snapshot|live))/.test(each.name));
+            (each) => each.startTime >= began && /api.(?!.*(picture|view|snapshot|live))/.test(each.name));
         performance.clearResourceTimings();
         resolve([performance.now() - began, Math.max(0, ...data.map((each) => each.duration))]);
     }).observe(document, {childList: true, subtree: true});

@@ -15,7 +15,7 @@ from visaged.demo.sample import empty_room, film
 
 # The most requests for pictures that were under way together.
 MOST_AT_ONCE = """() => {
-    const all = performance.getEntriesByType("resource").filter(({name}) => name.includes("/picture?"));
+    const all = performance.getEntriesByType("resource").filter(({name}) => name.includes("/view?"));
     const during = time => all.filter(each => each.startTime <= time && time < each.responseEnd - 1).length;
     return Math.max(...all.map(({startTime}) => during(startTime)));
 }"""
@@ -53,7 +53,7 @@ def test_a_new_daemon_guides_its_user_and_then_shows_thirty_cameras(visaged, bro
         clip = film(tmp_path / "room.mp4", empty_room(60, (160, 90)))
         daemon.reload(cameras=[{"url": clip, "loop": True} for _ in range(30)])
         asked = []
-        page.on("request", lambda request: "/picture?" in request.url and asked.append(request.url))
+        page.on("request", lambda request: "/view?" in request.url and asked.append(request.url))
         expect(page.locator("canvas")).to_have_count(30)
         expect(page.get_by_label("Live picture of cam4", exact=True)).to_have_attribute("width", "160")
         assert not [url for url in asked if "/cam30/" in url]
