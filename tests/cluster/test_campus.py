@@ -18,10 +18,12 @@ from uuid import uuid4
 import msgpack
 import nats
 import pytest
+from playwright.sync_api import expect
 
 from tests.cluster.machines import PAGE, Campus
 from tests.daemon import Daemon
 from tests.servers import PATIENCE, Mediamtx, Relay, wait_for
+from tests.web.browsing import chromium, watched_page
 from visaged.cluster.protocol import RELEASE, WIRE, Hello, Refusal
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
@@ -117,6 +119,17 @@ def test_evidence_checks_learning_and_metrics_work_as_on_one_machine(site):
     assert workers(site)["gatehouse"]["cameras"] == ["gate"] and workers(site)["gatehouse"]["load"] > 0
     exported = set(re.findall(r"# TYPE (visaged_(?:cluster|worker)_\w+)", daemon.get("/metrics").text))
     assert exported == set(re.findall(r"^\| `(visaged_\w+)`", PAGE, re.MULTILINE))
+
+
+def test_the_console_shows_the_worker_and_its_cameras_live_view(site):
+    daemon = site.daemon
+    token = (daemon.visaged.data_dir / "console.token").read_text().strip()
+    with chromium() as browser, watched_page(browser, daemon.url) as page:
+        with page.expect_response(lambda reply: "/gate/view" in reply.url and reply.ok):
+            page.goto(f"{daemon.url}/#token={token}")
+        card = page.locator("[data-worker=gatehouse]")
+        expect(card).to_contain_text("of 1 core")
+        expect(card.get_by_role("link")).to_have_text("gate")
 
 
 def test_a_worker_that_differs_is_refused_and_malformed_messages_harm_nothing(site):

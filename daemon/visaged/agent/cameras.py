@@ -17,10 +17,12 @@ from visaged.processes.messages import (
     REMOVED,
     Assignment,
     ConnectionChange,
+    FrameRequest,
     Loaded,
     ModelSettings,
     PackedIndex,
     Reported,
+    ViewRequest,
 )
 from visaged.processes.supervised import Receiver, SupervisedProcess
 from visaged.settings.root import Settings
@@ -68,8 +70,8 @@ class AgentCameras:
     def adopt(self, index: PackedIndex) -> None:
         self.pool.adopt(index)
 
-    def ask(self, request: Any) -> Future[Any]:
-        return self.pool.ask(request.camera, request)
+    def ask(self, request: FrameRequest | ViewRequest) -> Future[Any]:
+        return self.pool.ask(request)
 
     def repeat_states(self) -> None:
         for change in self._states.values():

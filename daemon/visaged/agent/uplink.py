@@ -40,7 +40,7 @@ from visaged.cluster.protocol import (
 )
 from visaged.errors import VisagedError
 from visaged.journal.clock import uptime
-from visaged.processes.messages import Assignment, Heartbeat, PackedIndex
+from visaged.processes.messages import Assignment, FrameRequest, Heartbeat, PackedIndex, ViewRequest
 from visaged.processes.questions import Answer, Question, answer_of
 from visaged.processes.wire import MessageError, VersionError
 
@@ -74,7 +74,7 @@ class WatchedCameras(Protocol):
 
     def adopt(self, index: PackedIndex) -> None: ...
 
-    def ask(self, request: Any) -> Future[Any]: ...
+    def ask(self, request: FrameRequest | ViewRequest) -> Future[Any]: ...
 
     def repeat_states(self) -> None: ...
 
@@ -264,22 +264,20 @@ class _Session:
             case AssignmentUpdate(revision, assignment):
                 cameras.assign(assignment, self._term)
                 self._revision = revision
-            case Question(number, request):
+            case Question(number, FrameRequest() | ViewRequest() as request):
                 self._ask(number, request)
                 return
             case _:
                 raise MessageError("it does not follow from those before it")
         self._has_news.set()
 
-    def _ask(self, number: int, request: object) -> None:
+    def _ask(self, number: int, request: FrameRequest | ViewRequest) -> None:
         loop = asyncio.get_running_loop()
 
         def answer(done: Future[Any]) -> None:
             loop.call_soon_threadsafe(self._answers.put_nowait, answer_of(number, done.result, WIRE.dumps))
 
         try:
-            if not hasattr(request, "camera"):
-                raise MessageError("the question is about no camera")
             self._cameras.ask(request).add_done_callback(answer)
         except VisagedError as error:
             self._answers.put_nowait(Answer(number, WIRE.dumps(error)))

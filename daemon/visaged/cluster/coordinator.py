@@ -38,8 +38,10 @@ from visaged.processes.messages import (
     ConnectionChange,
     FirstCertificate,
     FittedIndex,
+    FrameRequest,
     Heartbeat,
     Reported,
+    ViewRequest,
 )
 from visaged.processes.questions import Answer, BusyError
 from visaged.processes.wire import MessageError
@@ -117,10 +119,10 @@ class Coordinator:
     def worker_of(self, camera: str) -> str | None:
         return self._scheduler.placement.owners.get(camera)
 
-    def ask(self, camera: str, request: object) -> Future[Any]:
-        worker = self._scheduler.workers.get(self.worker_of(camera) or "")
+    def ask(self, request: FrameRequest | ViewRequest) -> Future[Any]:
+        worker = self._scheduler.workers.get(self.worker_of(request.camera) or "")
         if not (worker and worker.session):
-            raise BusyError(f"camera {camera} has no worker at the moment")
+            raise BusyError(f"camera {request.camera} has no worker at the moment")
         return worker.session.questions.ask(request)
 
     def summaries(self) -> list[WorkerSummary]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta
 
-from visaged.events import Event
+from visaged.events import Event, Outcome
 from visaged.faults import WITHOUT, CameraFault, OptionalModel
 from visaged.media import Media
 from visaged.processes.assigned import AssignedCamera
@@ -70,6 +70,14 @@ class FrameRequest:
 
 
 @dataclass(frozen=True)
+class ViewRequest:
+    """Asks for a camera's `View`."""
+
+    camera: str
+    max_width: int | None
+
+
+@dataclass(frozen=True)
 class Stop:
     """Asks the worker to end its open visits and exit."""
 
@@ -110,6 +118,22 @@ class OfferedLesson:
 
 
 @dataclass(frozen=True)
+class ViewMark:
+    box: list[Finite]  # x, y, width and height, in shares of the picture's width and height
+    name: str | None
+    outcome: Outcome
+    flaw: str | None
+
+
+@dataclass(frozen=True)
+class View:
+    """A frame with nothing drawn on it, and who is where in that very frame."""
+
+    jpeg: bytes
+    marks: list[ViewMark]
+
+
+@dataclass(frozen=True)
 class ConnectionChange:
     camera: str
     failure: str | None  # None once packets flow
@@ -144,8 +168,8 @@ class Heartbeat:
 
 
 WORKER_MESSAGES = (
-    *(ModelSettings, PackedIndex, Assignment, FrameRequest, Stop),
-    *(Loaded, FirstCertificate, Reported, Media, OfferedLesson, ConnectionChange, Heartbeat),
+    *(ModelSettings, PackedIndex, Assignment, FrameRequest, ViewRequest, Stop),
+    *(Loaded, FirstCertificate, Reported, Media, OfferedLesson, View, ConnectionChange, Heartbeat),
 )
 WORKER_WIRE = Wire(*WORKER_MESSAGES)
 

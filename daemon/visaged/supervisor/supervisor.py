@@ -31,6 +31,8 @@ from visaged.processes.messages import (
     ModelSettings,
     OfferedLesson,
     Reported,
+    View,
+    ViewRequest,
 )
 from visaged.processes.supervised import SupervisedProcess
 from visaged.processes.tasks import Tasks
@@ -171,9 +173,9 @@ class Supervisor:
                 return self.regions.applied_to(camera)
         raise InputError(f"there is no camera {name!r}")
 
-    def set_regions(self, camera: str, regions: Regions | None) -> None:
+    def set_regions(self, camera: str, regions: Regions | None, version: str | None = None) -> None:
         """None restores the zones and masks from the settings file."""
-        self.regions.replace(self.camera(camera).id, regions)
+        self.regions.replace(self.camera(camera).id, regions, version)
         self._tasks.put(self._assign)
 
     def take_stored(self) -> Future[None]:
@@ -191,7 +193,10 @@ class Supervisor:
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
-        return self._ask(camera, FrameRequest(camera, annotated, max_width, quality))
+        return self._ask(FrameRequest(self.camera(camera).id, annotated, max_width, quality))
+
+    def view(self, camera: str, max_width: int | None) -> Future[View]:
+        return self._ask(ViewRequest(self.camera(camera).id, max_width))
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
         """Who is in the request's `image`, or in its `camera`'s frame. `method` and `person` are optional."""
@@ -204,11 +209,10 @@ class Supervisor:
             return check_image(request["image"])
         return chained(self.frame(request["camera"], quality=95), check_image)
 
-    def _ask(self, camera: str, request: object) -> Future[Any]:
-        self.camera(camera)  # raises if there is none
-        if self.cluster and self.cluster.worker_of(camera) != LOCAL:
-            return self.cluster.ask(camera, request)
-        return self.workers.ask(camera, request)
+    def _ask(self, request: FrameRequest | ViewRequest) -> Future[Any]:
+        if self.cluster and self.cluster.worker_of(request.camera) != LOCAL:
+            return self.cluster.ask(request)
+        return self.workers.ask(request)
 
     def _coordinator(self) -> "Coordinator":
         self.settings.cluster.require_client()

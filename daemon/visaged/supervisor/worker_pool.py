@@ -8,7 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from visaged.processes.child import BusyError
-from visaged.processes.messages import WORKER_WIRE, Assignment, ModelSettings, PackedIndex, Stop
+from visaged.processes.messages import (
+    WORKER_WIRE,
+    Assignment,
+    FrameRequest,
+    ModelSettings,
+    PackedIndex,
+    Stop,
+    ViewRequest,
+)
 from visaged.processes.supervised import Receiver, SupervisedProcess
 from visaged.settings.root import Settings
 
@@ -70,10 +78,10 @@ class WorkerPool:
             if self.index:
                 worker.send(self._assignments[worker])
 
-    def ask(self, camera: str, request: object) -> Future[Any]:
-        worker = self.worker_of.get(camera)
+    def ask(self, request: FrameRequest | ViewRequest) -> Future[Any]:
+        worker = self.worker_of.get(request.camera)
         if worker is None or not worker.working:
-            raise BusyError(f"camera {camera} is starting")
+            raise BusyError(f"camera {request.camera} is starting")
         return worker.ask(request)
 
     def stop(self, others: Sequence[SupervisedProcess] = ()) -> None:

@@ -10,14 +10,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import cast
 
-import cv2
-
-from visaged.capture.pixels import whole
 from visaged.capture.reader import Arrival, Failure
 from visaged.engine import Engine, load_engine
-from visaged.errors import InputError
-from visaged.pipeline.camera import Scene
-from visaged.pipeline.drawing import annotated
 from visaged.processes.child import HEARTBEAT_SECONDS, Parent, run_child
 from visaged.processes.messages import (
     REMOVED,
@@ -29,6 +23,7 @@ from visaged.processes.messages import (
     ModelSettings,
     PackedIndex,
     Stop,
+    ViewRequest,
 )
 from visaged.processes.packing import unpack_index
 from visaged.processes.questions import Question
@@ -36,6 +31,7 @@ from visaged.recognition.emd import solver
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.worker.camera_session import CameraSession
 from visaged.worker.pacing import SHED_LAG, Pacer
+from visaged.worker.rendering import render
 
 _IDLE_SLEEP = 0.2  # seconds; waking for each packet of a still scene would cost more than the packet
 
@@ -79,9 +75,9 @@ class Worker:
                     session.adopt(message)
             case Assignment():
                 self._assign(message)
-            case Question(number, FrameRequest() as request):
+            case Question(number, FrameRequest() | ViewRequest() as request):
                 scene = session.scene() if (session := self._sessions.get(request.camera)) else None
-                self._renderer.submit(self._parent.answer, number, partial(_render, scene, request))
+                self._renderer.submit(self._parent.answer, number, partial(render, scene, request))
 
     def _assign(self, assignment: Assignment) -> None:
         cameras, recognition = {each.id: each for each in assignment.cameras}, assignment.recognition
@@ -107,14 +103,6 @@ class Worker:
         progress = {name: session.progress() for name, session in self._sessions.items()}
         self._parent.send(Heartbeat(progress, self._pacer.pace, self._worst_lag))
         self._worst_lag = 0
-
-
-def _render(scene: Scene | None, request: FrameRequest) -> bytes:
-    if scene is None:
-        raise InputError(f"camera {request.camera} has no picture at the moment")
-    width = request.max_width
-    pixels = annotated(scene, width) if request.annotated else whole(scene.picture, width)
-    return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, request.quality])[1].tobytes()
 
 
 def start(parent: Parent, inbox: SimpleQueue[object]) -> Engine:

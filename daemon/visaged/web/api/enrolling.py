@@ -10,8 +10,10 @@ from fastapi import APIRouter, File, Request, Response, UploadFile
 from pydantic import BaseModel, Field, model_validator
 
 from visaged.access.entries import concerns
+from visaged.enrolment.results import Hold
 from visaged.errors import NotFoundError
 from visaged.events import Person
+from visaged.gallery.records import NewPerson
 from visaged.jobs import actions
 from visaged.supervisor.forgetting import search_faces
 from visaged.web.api.common import Box, Daemon, PersonName, StrictRequest, run_job, while_connected
@@ -22,27 +24,35 @@ router = APIRouter()
 _MOST_MATCHES = 50
 
 Force = Annotated[bool, Field(description="Enrol what would be held back as a likely mistake.")]
+Waived = Annotated[tuple[Hold, ...], Field(description="Or pass over just these holds, and heed any other.")]
+ExternalId = Annotated[str | None, Field(description="With `name`: it tells them from a namesake.")]
 
 
 class Upload(StrictRequest):
     files: list[UploadFile] = Field(min_length=1, description="Photos or clips, all of one person.")
     face: int | None = Field(None, ge=1, description="Which of several to take, from the left.")
     force: Force = False
+    waive: Waived = ()
 
 
 class NamedUpload(Upload):
     name: str
+    external_id: ExternalId = None
 
 
 class VisitEnrolment(StrictRequest):
     name: str | None = Field(None, description="A name, new or not.")
+    external_id: ExternalId = None
     person: str | None = Field(None, description="Or the id of someone who is enrolled.")
     force: Force = False
+    waive: Waived = ()
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
         if (self.name is None) == (self.person is None):
             raise ValueError("give either `name` or `person`")
+        if self.external_id and self.person:
+            raise ValueError("`external_id` goes with `name`, not with `person`")
         return self
 
 
@@ -63,11 +73,13 @@ class FaceOption(BaseModel):
 
 
 class FileReceipt(BaseModel):
-    """Send an `ambiguous` file again with `face`, and a `held` one with `force`."""
+    """Send an `ambiguous` file again with `face`, and a `held` one with its `hold` in `waive`."""
 
     file: str
     status: Literal["enrolled", "unchanged", "ignored", "ambiguous", "held", "failed"]
     reason: str | None
+    hold: Hold | None = Field(description="Why it was held. Another may follow once this one is waived.")
+    picture: str | None = Field(description="The face that was taken or refused, as a data URL.")
     pictures: list[int] = Field(description="The ids of those that were added.")
     face: int | None = Field(description="Which of several was taken.")
     faces: list[FaceOption] = Field(description="Empty unless there are several.")
@@ -79,6 +91,10 @@ class EnrolResponse(BaseModel):
     error: str | None = Field(description="Why nothing was taken, if nothing was. The status is then 422.")
 
 
+class Namesake(PersonName):
+    cover: int = Field(description="The id of their first picture.")
+
+
 def _summary(records: list[actions.Record], response: Response) -> EnrolResponse:
     concerns(*(record["person"]["id"] for record in records if record["person"]))
     error = None
@@ -88,11 +104,20 @@ def _summary(records: list[actions.Record], response: Response) -> EnrolResponse
 
 
 async def _enrol_files(
-    daemon: Daemon, who: str | Person, upload: Upload, response: Response
+    daemon: Daemon, who: str | Person | NewPerson, upload: Upload, response: Response
 ) -> EnrolResponse:
     files = [(file.filename or "upload", await file.read()) for file in upload.files]
-    job = partial(actions.enrol_files, who, files, upload.face, upload.force)
+    job = partial(actions.enrol_files, who, files, upload.face, upload.force or upload.waive)
     return _summary(await run_job(daemon, job), response)
+
+
+@router.get("/namesakes", tags=["people"])
+def find_namesakes(daemon: Daemon, name: str) -> list[Namesake]:
+    """Those who have that very name or external id, and so could gain what is enrolled under it."""
+    found = daemon.gallery.meant_by(name)
+    concerns(*(each.id for each in found))
+    covers = (min(each.id for each in daemon.gallery.pictures(person) if each.enrolled) for person in found)
+    return [Namesake(**person.as_field(), cover=cover) for person, cover in zip(found, covers, strict=True)]
 
 
 @router.post("/people", tags=["people"])
@@ -100,7 +125,8 @@ async def enrol(
     request: Request, daemon: Daemon, upload: Annotated[NamedUpload, File()], response: Response
 ) -> EnrolResponse:
     """As `visaged enroll`: adds to the person of that name, who is created if new."""
-    return await while_connected(request, _enrol_files(daemon, upload.name, upload, response))
+    who = await asyncio.to_thread(daemon.gallery.identity, upload.name, upload.external_id)
+    return await while_connected(request, _enrol_files(daemon, who, upload, response))
 
 
 @router.post("/people/{person}/pictures", tags=["people"])
@@ -114,8 +140,12 @@ async def add_pictures(
 @router.post("/visits/{visit}/enrol", tags=["visits"])
 async def enrol_visit(daemon: Daemon, visit: str, body: VisitEnrolment, response: Response) -> EnrolResponse:
     """Adds the visit's best faces to a person and names it, which undoes any "this is not them"."""
-    who = body.name or "" if body.person is None else await person_of(daemon, body.person)
-    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force)
+    who = await (
+        asyncio.to_thread(daemon.gallery.identity, body.name or "", body.external_id)
+        if body.person is None
+        else person_of(daemon, body.person)
+    )
+    job = partial(actions.enrol_visit, who, portraits_of(daemon, visit), body.force or body.waive)
     # Not cancelled if the client goes: once enrolled, the visit must be named, or `forget` misses it.
     receipts = _summary(await run_job(daemon, job), response)
     if receipts.person and not receipts.error:

@@ -11,6 +11,8 @@ import { personPage } from "./pages/person.js";
 import { setupPage } from "./pages/setup.js";
 import { visitsPage } from "./pages/visits.js";
 import { action } from "./parts/dialogs.js";
+import { mayLeave } from "./parts/leaving.js";
+import { explainPhone } from "./parts/phone.js";
 import { followSignInLink, learnRole, signOut } from "./session.js";
 import { sentence } from "./words.js";
 
@@ -70,13 +72,14 @@ function showConnection(text, tone) {
 const updateRole = () => learnRole().catch(() => {}); // the outage is shown, and `connected` asks again
 
 setTheme(localStorage.theme ?? "");
+document.getElementById("phone-help").onclick = action(explainPhone);
 document.getElementById("theme").onclick = switchTheme;
 document.getElementById("sign-out").onclick = action(signOut);
 live.addEventListener("connected", () => showConnection("Live", "good"));
 live.addEventListener("connected", updateRole);
 live.addEventListener("lost", () => showConnection("Offline", "bad"));
 document.addEventListener("visibilitychange", followEvents);
-addEventListener("hashchange", navigate);
+addEventListener("hashchange", (event) => mayLeave(event) && navigate());
 await followSignInLink();
 await updateRole();
 followEvents();

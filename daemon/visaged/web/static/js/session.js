@@ -1,6 +1,6 @@
 // Signing in and out, and the role. A browser's tabs share one session, so each tells the others of a change.
 
-import { api, get } from "./api.js";
+import { api, get, live } from "./api.js";
 import { toast } from "./parts/dialogs.js";
 import { isolated, sentence } from "./words.js";
 
@@ -8,6 +8,7 @@ const tabs = new BroadcastChannel("session");
 
 /** The page is emptied first, since a reload may be slow, or may fail. */
 function startAfresh() {
+  live.dispatchEvent(new Event("signedout"));
   document.body.hidden = true;
   document.querySelector("main").replaceChildren();
   history.replaceState(null, "", "/");

@@ -1,12 +1,12 @@
 // Everyone who is enrolled.
 
-import { get, pictureUrl, queryOf } from "../api.js";
-import { empty, face, fill, h, heading } from "../dom.js";
+import { get, keepFresh, pictureUrl, queryOf } from "../api.js";
+import { empty, face, h, heading, renew } from "../dom.js";
 import { toast } from "../parts/dialogs.js";
 import { dropZone } from "../parts/drop.js";
 import { endedBadge, endedNotice } from "../parts/record.js";
 import { enrolNewcomer } from "../parts/uploads.js";
-import { ago, counted, number, sentence } from "../words.js";
+import { ago, counted, notSeen, number, sentence } from "../words.js";
 
 const PAGE = 60;
 
@@ -15,6 +15,8 @@ export async function peoplePage({ query, signal }) {
   const isNarrowed = Boolean(only.group || only.ended);
   const summary = h("span");
   const results = h("div.stack");
+  const list = h("ul.faces");
+  const { keep_days } = await get("status", {}, signal);
   const input = h("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", value: query.search });
 
   async function refresh(offset) {
@@ -24,9 +26,9 @@ export async function peoplePage({ query, signal }) {
     summary.textContent = `${counted(total, "person", "people")} ${search || isNarrowed ? "found" : "enrolled"}`;
     input.hidden = !total && !search && document.activeElement !== input;
     const link = (to, label) => h("a.button", { href: `#/people${queryOf({ ...only, search, offset: to })}` }, label);
-    fill(results,
+    renew(results,
       endedNotice(ended, only),
-      total ? h("ul.faces", people.map(portrait)) : (search || !isNarrowed) && nobody(search),
+      total ? renew(list, people.map((each) => portrait(each, keep_days))) : (search || !isNarrowed) && nobody(search),
       (total > PAGE || offset > 0) && h("nav.row.spread", { "aria-label": "More people" },
         h("span.muted", `${number(offset + 1)} to ${number(offset + people.length)} of ${number(total)}`),
         h("div.row",
@@ -36,9 +38,11 @@ export async function peoplePage({ query, signal }) {
 
   input.oninput = () => {
     history.replaceState(null, "", `#/people${queryOf({ ...only, search: input.value })}`);
+    query.offset = 0;
     refresh(0).catch((error) => signal.aborted || toast(sentence(error.message), "bad"));
   };
   await refresh(Number(query.offset ?? 0));
+  keepFresh(() => refresh(Number(query.offset ?? 0)), signal);
   return [
     heading("People", summary, input),
     dropZone({
@@ -51,13 +55,13 @@ export async function peoplePage({ query, signal }) {
   ];
 }
 
-function portrait({ id, name, external_id, ended, cover, last_seen }) {
+function portrait({ id, name, external_id, ended, cover, last_seen, added }, keepDays) {
   return h("li", h("a.card.portrait", { href: `#/people/${id}`, title: name },
     face(pictureUrl(cover), "large"),
     h("h2.clipped", { dir: "auto" }, name),
     external_id && h("p.muted.clipped", { dir: "auto" }, external_id),
     ended && endedBadge(),
-    h("p.muted.clipped", last_seen ? `Seen ${ago(last_seen.time)}` : "Not seen yet")));
+    h("p.muted.clipped", last_seen ? `Seen ${ago(last_seen.time)}` : notSeen(added, keepDays))));
 }
 
 function nobody(search) {

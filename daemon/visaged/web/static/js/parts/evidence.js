@@ -24,15 +24,21 @@ export function sceneButton(visit) {
 }
 
 function showEvidence({ scene, clip, camera, started, time }) {
+  const note = h("p.note.notice");
   const dialog = ask({
     title: `${camera} · ${moment(started)}`,
-    body: [clip && player(clip), scene && h("img.evidence", { src: `${scene}?${time}`, alt: "The scene, with the person outlined" })],
+    body: [
+      h("div.evidences",
+        clip && player(clip, note),
+        scene && h("img.evidence", { src: `${scene}?${time}`, alt: "The scene, with the person outlined" })),
+      note,
+    ],
+    also: clip && h("a.button", { href: clip, download: "" }, "Download the clip"),
   });
   dialog.classList.add("wide");
 }
 
-function player(clip) {
-  const note = h("p.note.notice");
+function player(clip, note) {
   function cannotPlay() {
     video.remove();
     note.textContent = "This browser cannot play the camera's codec. Download the clip, and open it in a video player.";
@@ -43,7 +49,7 @@ function player(clip) {
     onloadedmetadata: () => video.videoWidth || cannotPlay(),
   });
   video.muted = true; // or it would not start by itself
-  return [video, note, h("div", h("a.button", { href: clip, download: "" }, "Download the clip"))];
+  return video;
 }
 
 /** The switch, and the question that is shown until someone has answered it. */
@@ -54,6 +60,7 @@ export async function keepingControls(signal, onChange) {
 
   function show() {
     toggle.checked = keeping.keep;
+    question.hidden = keeping.decided;
     fill(question, !keeping.decided && h("section.card.stack.question",
       h("h2", "Keep pictures and clips of visits?"),
       h("p", "They are now held in memory only, with no clips, and a restart erases them. ", terms(keeping)),
