@@ -27,7 +27,7 @@ import zmq
 from benchmarks.live import rotated
 from benchmarks.search import PICTURES, Population, timed
 from benchmarks.targets import Result, report, with_bar
-from tests.cluster.machines import Campus
+from tests.cluster.machines import Campus, produced, tapped
 from tests.commands import Visaged
 from tests.daemon import Daemon
 from tests.servers import Mediamtx, Relay, wait_for
@@ -39,16 +39,6 @@ from visaged.gallery.records import NewPicture
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
-
-
-def tapped(file: Path) -> dict[str, str]:
-    """The environment in which capture workers note each event that they produce."""
-    path = [str(Path(__file__).with_name("tap")), *filter(None, [os.environ.get("PYTHONPATH")])]
-    return {"PYTHONPATH": ":".join(path), "VISAGED_TAP": str(file)}
-
-
-def produced(file: Path) -> list[dict]:
-    return [json.loads(line) for line in file.read_text().splitlines()]
 
 
 def cpu_seconds(pid: int) -> float:

@@ -22,9 +22,8 @@ from itertools import chain, combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.cluster import produced, tapped
 from benchmarks.targets import Result, report
-from tests.cluster.machines import Campus, Program
+from tests.cluster.machines import Campus, Program, produced, tapped
 from tests.commands import Visaged
 from tests.daemon import Daemon
 from tests.servers import Mediamtx, free_port, program, wait_for

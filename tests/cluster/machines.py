@@ -1,5 +1,6 @@
 """A cluster that is set up by the commands of docs/cluster.md, with a folder for each machine's /etc."""
 
+import json
 import os
 import re
 import shlex
@@ -21,6 +22,16 @@ _SKIPPED = re.compile(r"^(apt-get|/opt/|python3|systemd-sysusers|systemctl|chgrp
 def _blocks(section, language):
     text = PAGE.partition(f"### {section}\n")[2].partition("\n##")[0]
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def tapped(file, skew=0):
+    """The environment in which capture workers note each event, and all clocks are `skew` seconds ahead."""
+    path = [str(Path(__file__).with_name("tap")), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": ":".join(path), "TAP_FILE": str(file), "TAP_SKEW": str(skew)}
+
+
+def produced(file):
+    return [json.loads(line) for line in file.read_text().split("\n")[:-1]]
 
 
 class Program:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import re
 import shutil
 import signal
@@ -20,17 +19,16 @@ import nats
 import pytest
 from playwright.sync_api import expect
 
-from tests.cluster.machines import PAGE, Campus
+from tests.cluster.machines import PAGE, Campus, produced, tapped
 from tests.daemon import Daemon
 from tests.servers import PATIENCE, Mediamtx, Relay, wait_for
-from tests.web.browsing import chromium, watched_page
+from tests.web.browsing import launched_browser, watched_page
 from visaged.cluster.protocol import RELEASE, WIRE, Hello, Refusal
 from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
+from visaged.web.access import sign_in_link
 
 PASSWORD = "gate-s3cret"
-# The gatehouse's clock is an hour ahead.
-SKEW = "import time\nreal = time.time\ntime.time = lambda: real() + 3600\n"
 
 
 @pytest.fixture(scope="module")
@@ -41,9 +39,8 @@ def site(tmp_path_factory, models, with_resident, clips):
         rtsp = stack.enter_context(Mediamtx(folder, {"gate": clips("passing")}, {"viewer": PASSWORD}))
         link = stack.enter_context(Relay(campus.port, framed=False))
         stack.enter_context(campus.nats).wait()
-        (folder / "sitecustomize.py").write_text(SKEW)
-        path = f"{folder}:{os.environ.get('PYTHONPATH', '')}".strip(":")
-        gatehouse = stack.enter_context(campus.worker("gatehouse", link.port, env={"PYTHONPATH": path}))
+        env = tapped(folder / "tap", skew=3600)
+        gatehouse = stack.enter_context(campus.worker("gatehouse", link.port, env=env))
         # It could not start if it read its data directory.
         (folder / "annex" / "data").mkdir(parents=True)
         (folder / "annex" / "data" / "calibration-sface-1-int8.json").write_text("damaged")
@@ -63,9 +60,35 @@ def site(tmp_path_factory, models, with_resident, clips):
         yield SimpleNamespace(campus=campus, daemon=daemon, gatehouse=gatehouse, annex=annex, link=link)
 
 
-def journalled(site, after=0):
+def journalled(site):
     with Journal(site.daemon.visaged.data_dir) as journal:
-        return journal.between(after, 2**62, 100_000)
+        return journal.between(0, 2**62, 100_000)
+
+
+def await_whole_visit(site):
+    """Until the gatehouse has seen one more at the gate, whether or not it can say so. Returns its id."""
+    tap = site.campus.folder / "tap"
+    before = {event["visit"] for event in produced(tap)}
+
+    def named():
+        kinds = {}
+        for event in produced(tap):
+            if event["camera"] == "gate" and event["visit"] not in before:
+                kinds.setdefault(event["visit"], []).append(event["type"])
+        return [visit for visit, own in kinds.items() if own == ["appeared", "identified", "left"]]
+
+    return wait_for(named, "a visit")[0]
+
+
+def told_of(site, visit):
+    wait_for(
+        lambda: [each for each in journalled(site) if (each.get("visit"), each["type"]) == (visit, "left")]
+    )
+    return [
+        (each["type"], each["person"], each.get("replayed"))
+        for each in journalled(site)
+        if each.get("visit") == visit
+    ]
 
 
 def workers(site):
@@ -124,9 +147,9 @@ def test_evidence_checks_learning_and_metrics_work_as_on_one_machine(site):
 def test_the_console_shows_the_worker_and_its_cameras_live_view(site):
     daemon = site.daemon
     token = (daemon.visaged.data_dir / "console.token").read_text().strip()
-    with chromium() as browser, watched_page(browser, daemon.url) as page:
+    with launched_browser() as browser, watched_page(browser, daemon.url) as page:
         with page.expect_response(lambda reply: "/gate/view" in reply.url and reply.ok):
-            page.goto(f"{daemon.url}/#token={token}")
+            page.goto(sign_in_link(daemon.url, token))
         card = page.locator("[data-worker=gatehouse]")
         expect(card).to_contain_text("of 1 core")
         expect(card.get_by_role("link")).to_have_text("gate")
@@ -171,16 +194,15 @@ def test_the_server_keeps_a_worker_from_what_is_anothers(site):
 def test_events_are_held_while_the_supervisor_and_nats_restart(site):
     daemon, nats_server = site.daemon, site.campus.nats
     daemon.wait("appeared", after=daemon.latest)
-    before = daemon.latest
     daemon.stop(signal.SIGKILL)
     daemon.__exit__()
     nats_server.stop()
     daemon.__enter__()
     wait_for(lambda: "NATS at" in daemon.log)
+    held = await_whole_visit(site)
     nats_server.start().wait()
-    wait_for(
-        lambda: any(each["type"] == "left" and each.get("replayed") for each in journalled(site, before))
-    )
+    told = [(kind, replayed) for kind, _, replayed in told_of(site, held)]
+    assert told == [("appeared", True), ("identified", True), ("left", True)]
     assert not [each for each in journalled(site) if each.get("reason") == "interrupted"]
 
 
@@ -191,6 +213,7 @@ def test_a_worker_that_is_cut_off_gives_up_its_free_camera_and_learns_of_a_forge
     daemon.wait("identified", camera="lobby")
     site.link.freeze()
     site.annex.start()
+    unheard = await_whole_visit(site)
     wait_for(lambda: "given up: lobby" in site.gatehouse.log)
     wait_for(lambda: workers(site).get("annex", {}).get("cameras") == ["lobby"], "the move")
     daemon.wait("camera_down", camera="gate", reason="its worker, gatehouse, is out of reach")
@@ -201,7 +224,7 @@ def test_a_worker_that_is_cut_off_gives_up_its_free_camera_and_learns_of_a_forge
     forgotten = daemon.wait("forgotten")["seq"]
     site.link.die()
     site.link.restore()
-    daemon.wait("left", camera="gate", replayed=True, after=forgotten)
+    assert told_of(site, unheard) == [("appeared", None, True), ("left", None, True)]
     wait_for(lambda: all(each["gallery_current"] for each in workers(site).values()))
     held = [each for each in daemon.find(camera="gate", after=forgotten) if "visit" in each]
     assert not [each for each in held if each["person"] or each["type"] == "identified"]

@@ -42,6 +42,7 @@ export async function camerasPage({ signal }) {
 
   doubtStatesWhenLost(wall, signal, () => {
     summary.textContent = "The daemon cannot be reached, so the cameras may not be watched.";
+    workers.hidden = true;
   });
 
   const whenEmpty = () => empty("clock", "No recent visits", "Walk up to a camera, and you will appear here.");
