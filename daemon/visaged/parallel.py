@@ -42,6 +42,15 @@ def on_all_cores(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def read_ahead(items: Iterator[Result]) -> Iterator[Result]:
+    """Another thread makes the next item, which must not be None, while the caller uses this one."""
+    with ThreadPoolExecutor(1, "reader") as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
+
+
 def streamed(
     work: Callable[[Job], Iterable[Result]], jobs: Iterable[Job]
 ) -> Iterator[tuple[Job, Iterator[Result]]]:

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from visaged.errors import InputError
+from visaged.errors import InputError, StorageError
 from visaged.gallery.archive import export_gallery, import_gallery
 from visaged.gallery.photos import as_png
 from visaged.gallery.records import NewPicture
@@ -48,6 +48,25 @@ def test_a_gallery_survives_the_round_trip_and_merges_by_name(exported, visaged,
     assert stat.S_IMODE((tmp_path / "again.zip").stat().st_mode) == 0o600
     assert [each.added for each in import_gallery(gallery, tmp_path / "again.zip")] == [0, 0]
     assert contents(gallery) == expected
+
+
+def test_whoever_is_reported_as_imported_is_on_the_disk_and_no_one_else(gallery, tmp_path, monkeypatch):
+    with Gallery(tmp_path / "original") as original:
+        for shade in range(5):
+            original.add(f"Subject {shade}", [NewPicture(png(shade), "d", "")])
+        export_gallery(original, tmp_path / "gallery.zip")
+    monkeypatch.setattr("visaged.gallery.archive._ADDED_AT_ONCE", 2)
+    gallery._rows(
+        """CREATE TEMP TRIGGER full BEFORE INSERT ON people WHEN new.name = 'Subject 3'
+           BEGIN SELECT raise(FAIL, 'the disk is full'); END"""
+    )
+    reported = []
+    with Gallery(gallery.path.parent) as other:
+        with pytest.raises(StorageError, match="full"):
+            for each in import_gallery(gallery, tmp_path / "gallery.zip"):
+                reported.append(other.person(each.person.id))
+        assert other.people() == reported and len(reported) == 2 and other.version() == 1
+        assert [each.added for each in import_gallery(other, tmp_path / "gallery.zip")] == [0, 0, 1, 1, 1]
 
 
 def imported(gallery, path, **options):

@@ -5,9 +5,10 @@ import io
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import date
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -16,7 +17,7 @@ from pydantic import AfterValidator, BaseModel, FailFast, Field, ValidationError
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.files import atomic_write
-from visaged.gallery.identities import ArchivedPortrait, Identities, portrait_file
+from visaged.gallery.identities import ArchivedPortrait, Identities, Identity, portrait_file
 from visaged.gallery.names import (
     ERASED_SOURCE,
     MAX_GROUPS,
@@ -29,7 +30,7 @@ from visaged.gallery.names import (
 from visaged.gallery.photos import read_photo
 from visaged.gallery.records import NewPerson, NewPicture
 from visaged.gallery.store import Gallery
-from visaged.parallel import on_all_cores
+from visaged.parallel import on_all_cores, read_ahead
 from visaged.plugins import Progress, no_progress
 from visaged.records import PORTRAIT_SIDE
 from visaged.storage import require_writable
@@ -45,6 +46,8 @@ _MAX_VALUES = 12 * _MAX_PORTRAITS
 _MAX_PERSON_BYTES = 512 * 2**20  # since a person's portraits are added at once
 _MAX_PACKING_RATIO = 10  # beyond the first 64 MB; a PNG is packed already
 _MAX_PORTRAIT_BYTES = 256 * 2**10  # three times a portrait with no compression at all
+_CHECKED_AT_ONCE = 25  # portraits; handing each to a thread would add a fifth to its time
+_ADDED_AT_ONCE = 300  # pictures; each transaction waits for the disk, and keeps other writers waiting
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, ValueError)
 
 _Text = Annotated[str, Field(max_length=255)]
@@ -75,6 +78,12 @@ class _Person(BaseModel):
     @property
     def record(self) -> NewPerson:
         return NewPerson(self.name, self.external_id, self.groups, self.end_date)
+
+
+class _Unpacked(NamedTuple):
+    entry: _Person
+    identity: Identity
+    pictures: list[NewPicture] | None  # None if they are left out
 
 
 class _Header(BaseModel):
@@ -140,22 +149,46 @@ def import_gallery(
                 if not (each.impostor and identities.shows_forgotten(portraits[each.file])):
                     yield each
 
-        for done, (entry, identity) in enumerate(zip(people, found, strict=True), 1):
-            progress("Importing", done, len(people))
+        def unpacked(entry: _Person, identity: Identity) -> _Unpacked:
             if identity.forgotten and not restore_forgotten:
-                yield Imported(entry.name, None, 0)
-                continue
+                return _Unpacked(entry, identity, None)
             pictures = [
                 NewPicture(
                     _member(archive, each.file, _MAX_PORTRAIT_BYTES), **each.model_dump(exclude={"file"})
                 )
                 for each in (entry.pictures if restore_forgotten else without_forgotten(entry))
             ]
-            person, ids = gallery.add(identity.person or entry.record, pictures)
-            if entry.external_id and not (person.external_id or gallery.find(entry.record)):
-                groups, end_date = person.groups or entry.groups, person.end_date or entry.end_date
-                person = gallery.edit(person, external_id=entry.external_id, groups=groups, end_date=end_date)
-            yield Imported(entry.name, person, len(ids) - ids.count(None))
+            return _Unpacked(entry, identity, pictures)
+
+        done = 0
+        for batch in read_ahead(_batches(map(unpacked, people, found))):
+            with gallery.write_transaction():
+                imported = [_add(gallery, *each) for each in batch]
+            done += len(batch)
+            progress("Importing", done, len(people))
+            yield from imported
+
+
+def _batches(people: Iterable[_Unpacked]) -> Iterator[list[_Unpacked]]:
+    batch, pictures = [], 0
+    for each in people:
+        batch.append(each)
+        pictures += len(each.entry.pictures)
+        if pictures >= _ADDED_AT_ONCE:
+            yield batch
+            batch, pictures = [], 0
+    if batch:
+        yield batch
+
+
+def _add(gallery: Gallery, entry: _Person, identity: Identity, pictures: list[NewPicture] | None) -> Imported:
+    if pictures is None:
+        return Imported(entry.name, None, 0)
+    person, ids = gallery.add(identity.person or entry.record, pictures)
+    if entry.external_id and not (person.external_id or gallery.find(entry.record)):
+        groups, end_date = person.groups or entry.groups, person.end_date or entry.end_date
+        person = gallery.edit(person, external_id=entry.external_id, groups=groups, end_date=end_date)
+    return Imported(entry.name, person, len(ids) - ids.count(None))
 
 
 def _checked(
@@ -175,11 +208,17 @@ def _checked(
         unpacked += own
     if unpacked > _MAX_MANIFEST_BYTES + _MAX_PACKING_RATIO * size:
         raise InputError(f"it unpacks to over {_MAX_PACKING_RATIO} times its size, which portraits do not")
-    portraits = {}
-    pngs = ((file, _member(archive, file, _MAX_PORTRAIT_BYTES)) for file in files)
-    for done, portrait in enumerate(on_all_cores(lambda pair: _check_portrait(*pair), pngs), 1):
-        portraits[portrait.file] = portrait
-        progress("Checking", done, len(files))
+    portraits: dict[str, ArchivedPortrait] = {}
+    jobs = (
+        [
+            (file, _member(archive, file, _MAX_PORTRAIT_BYTES))
+            for file in files[start : start + _CHECKED_AT_ONCE]
+        ]
+        for start in range(0, len(files), _CHECKED_AT_ONCE)
+    )
+    for checked in on_all_cores(lambda pngs: list(starmap(_check_portrait, pngs)), jobs):
+        portraits |= {each.file: each for each in checked}
+        progress("Checking", len(portraits), len(files))
     return portraits
 
 

@@ -27,6 +27,7 @@ class GalleryDatabase:
         self._connection = connect(self.path, MIGRATIONS)
         self._lock = threading.RLock()
         self._read_only = is_read_only(self.path)
+        self._batching = False  # inside `write_transaction`; guarded by the lock
         self.needs_scrub = False  # a reader has kept erased data in the log
         if not self._rows("PRAGMA table_info(learned)"):  # a read-only gallery stays at format 1
             self._connection.executescript(FORMAT_1_STAND_INS)
@@ -73,15 +74,29 @@ class GalleryDatabase:
                 self.scrub(timeout=0)
 
     @contextmanager
+    def write_transaction(self) -> Iterator[None]:
+        """Adds and edits inside the block reach the disk together at its end, or not at all."""
+        with self._writing():
+            self._batching = True
+            try:
+                yield
+            finally:
+                self._batching = False
+
+    @contextmanager
     def _writing(self, is_change: bool = True) -> Iterator[sqlite3.Connection]:
         """A change raises the version. Learning is not one, nor is filling the cache of features."""
-        if is_change:
-            require_writable(self.path)
-        with self._lock, storage_errors(self.path), transaction(self._connection):
-            before, version = self._connection.total_changes, self.version()
-            yield self._connection
-            if is_change and self._connection.total_changes > before:
-                self._connection.execute("UPDATE state SET version = ?", (version + 1,))
+        with self._lock:
+            if self._batching:
+                yield self._connection
+                return
+            if is_change:
+                require_writable(self.path)
+            with storage_errors(self.path), transaction(self._connection):
+                before, version = self._connection.total_changes, self.version()
+                yield self._connection
+                if is_change and self._connection.total_changes > before:
+                    self._connection.execute("UPDATE state SET version = ?", (version + 1,))
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self._lock, storage_errors(self.path):

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple, TypedDict
 
 from visaged.events import Person
@@ -37,7 +38,7 @@ class NewPicture:
     space: str = ""  # the engine whose features `vector` holds, if it holds any
     vector: bytes = b""  # float32
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return hashlib.sha256(self.png).hexdigest()
 
