@@ -28,7 +28,7 @@ def entry(attempt, *people, at=0):
 
 def found(data_dir, **query):
     with AuditLog(data_dir) as log:
-        return log.search(AuditQuery(**query), [ONE, TWO])[::-1]
+        return log.search(AuditQuery(**query), {each.id: each.name for each in (ONE, TWO)})[::-1]
 
 
 def names(record):

@@ -11,7 +11,7 @@ from tests.events.support import ONE, TWO, event, extend
 from visaged.cli.history import history
 from visaged.cli.times import parse_period, parse_time
 from visaged.errors import InputError, SettingsError
-from visaged.events import Person
+from visaged.events import Person, forgotten_event
 from visaged.journal.store import Journal
 
 pytestmark = pytest.mark.usefixtures("berlin")
@@ -126,6 +126,48 @@ def test_each_persons_first_and_last_sighting_of_each_local_day(printed):
         "yard",
         "2",
     ]
+
+
+def test_the_newest_days_are_the_end_of_all_days(printed, settings):
+    with Journal(settings.data_dir) as journal:
+        long_stay = stay("f", TWO, "hall", "2025-03-25T12:00+01", "2025-03-31T09:00+02")
+        extend(journal, [*long_stay, *stay("g", ONE, "door", "2025-03-31T19:00+02", "2025-03-31T19:01+02")])
+    everything = printed(daily=True, json=True).splitlines()
+    assert len(everything) == 11
+    for limit in range(1, 13):
+        assert printed(daily=True, json=True, limit=limit).splitlines() == everything[-limit:]
+
+
+def test_a_spreadsheet_of_events_has_each_field_that_json_has(printed, settings):
+    spoof = {
+        "visit": "f" * 32,
+        "live": False,
+        "resembles": FORMULA.as_field(),
+        "distance": 0,
+        "similarity": 1.0,
+    }
+    with Journal(settings.data_dir) as journal:
+        extend(
+            journal,
+            [
+                event("spoof", None, **spoof),
+                event("corrected", ONE, visit="f" * 32, previous=TWO.as_field(), face_seen=True),
+                {"type": "camera_down", "time": 5, "camera": "door", "reason": ' @"no", it\nsaid'},
+                forgotten_event(TWO.id, None),
+            ],
+        )
+        journal.redact(TWO.id)
+    rows = list(csv.DictReader(io.StringIO(printed(csv=True))))
+    events = list(map(json.loads, printed(json=True).splitlines()))
+    assert len(rows) == len(events) == 15
+    for row, whole in zip(rows, events, strict=True):
+        assert datetime.fromisoformat(row.pop("time")).timestamp() == pytest.approx(whole["time"], abs=0.002)
+        assert row.pop("person_id") == (whole.get("person") or {}).get("id", "")
+        for column, text in row.items():
+            value = whole.get(column)
+            value = (value.get("name") or "(forgotten)") if isinstance(value, dict) else value
+            guard = "'" if str(value).startswith(("=", " @")) else ""
+            assert text == ("" if value is None else f"{guard}{value}")
 
 
 def test_options_that_cannot_go_together_are_refused(printed):

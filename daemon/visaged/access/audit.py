@@ -10,7 +10,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from visaged.access.entries import Action, Attempt, AuditOutcome, Entry, Subject
+from msgspec.json import decode
+
+from visaged.access.entries import Action, Attempt, AuditOutcome, Entry
 from visaged.events import Person
 from visaged.settings.service import AuditSettings
 from visaged.storage import connect, storage_errors, transaction
@@ -45,6 +47,10 @@ _WRITE = f"""INSERT INTO entries ({", ".join(_COLUMNS)}, repeats) VALUES ({"?, "
     ON CONFLICT (repeats) DO UPDATE SET last = max(last, excluded.last), count = count + excluded.count
     RETURNING id"""
 _EXPIRY = ":now - 86400 * (SELECT days FROM retention)"
+# The ids of an entry's people, and its other subjects, as two JSON arrays.
+_SUBJECTS = """(SELECT json_group_array(id) FROM subjects WHERE entry = entries.id AND kind = 'person'),
+    (SELECT json_group_array(json_array(kind, id)) FROM subjects
+     WHERE entry = entries.id AND kind != 'person')"""
 _CONDITIONS = {
     "person": """id IN (SELECT entry FROM subjects
                         WHERE kind = 'person' AND id IN (SELECT value FROM json_each(:own_ids)))""",
@@ -99,33 +105,30 @@ class AuditLog:
             database.execute(f"DELETE FROM entries WHERE last < {_EXPIRY}", {"now": time.time()})
 
     def search(
-        self, query: AuditQuery, people: Iterable[Person], limit: int = -1, merged: Merged = _NO_MERGES
+        self, query: AuditQuery, names: Mapping[str, str], limit: int = -1, merged: Merged = _NO_MERGES
     ) -> list[AuditRecord]:
-        """Newest first, with the names of `people`. A search for one person mentions no one else."""
+        """Newest first, with `names` by id. A search for one person mentions no one else."""
         given = {key: value for key, value in asdict(query).items() if value is not None}
         conditions = " AND ".join([f"+last >= {_EXPIRY}", *(_CONDITIONS[key] for key in given)])
         sought = query.person and merged.get(query.person, query.person)
         own_ids = [sought, *(each for each, survivor in merged.items() if survivor == sought)]
-        names, keys = {person.id: person.name for person in people}, ("id", *_COLUMNS)
+        keys, subjects = ("id", *_COLUMNS), "'[]', '[]'" if query.person else _SUBJECTS
 
         def described(row: tuple[Any, ...]) -> AuditRecord:
-            subjects = [Subject("person", query.person)] if query.person else self._subjects(row[0])
-            ids = dict.fromkeys(merged.get(each.id, each.id) for each in subjects if each.kind == "person")
-            return dict(zip(keys, row, strict=True)) | {
-                "people": [{"id": each, "name": names.get(each)} for each in ids],
-                "things": [each._asdict() for each in subjects if each.kind != "person"],
-            }
+            record = dict(zip(keys, row, strict=False))
+            own = [query.person] if query.person else sorted(decode(row[-2]))
+            ids = dict.fromkeys(map(merged.get, own, own))
+            record["people"] = [{"id": each, "name": names.get(each)} for each in ids]
+            record["things"] = [{"kind": kind, "id": each} for kind, each in sorted(decode(row[-1]))]
+            return record
 
         with storage_errors(self.path):
             rows = self._connection.execute(
-                f"SELECT {', '.join(keys)} FROM entries WHERE {conditions} ORDER BY id DESC LIMIT :limit",
+                f"""SELECT {", ".join(keys)}, {subjects} FROM entries
+                    WHERE {conditions} ORDER BY id DESC LIMIT :limit""",
                 given | {"now": time.time(), "limit": limit, "own_ids": json.dumps(own_ids)},
             )
             return list(map(described, rows.fetchall()))
-
-    def _subjects(self, entry: int) -> list[Subject]:
-        rows = self._connection.execute("SELECT kind, id FROM subjects WHERE entry = ?", (entry,))
-        return list(map(Subject._make, rows))
 
     @contextmanager
     def _writing(self) -> Iterator[sqlite3.Connection]:
@@ -140,7 +143,7 @@ def audit_file(data_dir: Path) -> Path:
 def entries_about(data_dir: Path, person: Person, merged: Merged = _NO_MERGES) -> list[AuditRecord]:
     """For an access request: all that concern this person, oldest first, with no mention of any other."""
     with AuditLog(data_dir) as log:
-        return log.search(AuditQuery(person=person.id), [person], merged=merged)[::-1]
+        return log.search(AuditQuery(person=person.id), {person.id: person.name}, merged=merged)[::-1]
 
 
 def _repeats(entry: Entry) -> bytes | None:

@@ -7,7 +7,7 @@ from typer import Option
 
 from visaged.access.entries import Action, AuditOutcome
 from visaged.cli.options import Json
-from visaged.cli.output import print_json, printable, remarks, results
+from visaged.cli.output import print_json_lines, print_lines, printable, remarks
 from visaged.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,12 +51,12 @@ def audit(
         if person is not None and person not in [*merged, *gallery.forgotten()]:
             person = gallery.named(person).id
         query = AuditQuery(person, actor and printable(actor), *kinds, start, end)
-        found = log.search(query, gallery.people(), limit + 1 if limit else -1, merged)
-    for record in reversed(found[: limit or None]):
-        if json:
-            print_json(record)
-        else:
-            results.print(printable(_line(record)), style=_STYLES.get(record["outcome"]))
+        found = log.search(query, gallery.names(), limit + 1 if limit else -1, merged)
+    shown = reversed(found[: limit or None])
+    if json:
+        print_json_lines(shown)
+    else:
+        print_lines((printable(_line(record)), _STYLES.get(record["outcome"])) for record in shown)
     if not found:
         remarks.print("No entries match.")
     elif 0 < limit < len(found):
@@ -78,6 +78,7 @@ def _line(record: "AuditRecord") -> str:
     if len(subjects) > _SUBJECTS_SHOWN:
         subjects[_SUBJECTS_SHOWN:] = [f"and {len(subjects) - _SUBJECTS_SHOWN} more"]
     repeats = f" ({record['count']} times)" if record["count"] > 1 else ""
-    when, what = datetime.fromtimestamp(record["time"]), record["operation"] + repeats
-    line = f"{when:%F %T}  {actor:16}  {record['via']:7}  {record['outcome']:7}  {what:20}"
+    when = datetime.fromtimestamp(record["time"]).isoformat(" ", "seconds")
+    what = record["operation"] + repeats
+    line = f"{when}  {actor:16}  {record['via']:7}  {record['outcome']:7}  {what:20}"
     return f"{line}  {', '.join(subjects)}".rstrip()

@@ -77,13 +77,12 @@ def history(
 
 def _events(journal: "Journal", query: "Query", limit: int, form: Form) -> int:
     """As the next two, it prints the newest, and returns more than `limit` if there are more."""
-    newest = journal.matches(query, limit + 1 if limit else -1)
-    found = journal.fetch(sorted(newest[: limit or None]))
+    seqs = journal.matches_by_seq(query, limit or -1)
     if form == "csv":
-        print_csv(found)
-    elif newest:
-        print_events(found, form == "json")
-    return len(newest)
+        print_csv(journal.outlines(seqs))
+    elif seqs:
+        print_events(journal.fetch(seqs), form == "json", live=False)
+    return len(journal.matches(query, limit + 1) if limit else seqs)
 
 
 def _visits(journal: "Journal", query: "Query", limit: int, form: Form) -> int:
@@ -93,7 +92,7 @@ def _visits(journal: "Journal", query: "Query", limit: int, form: Form) -> int:
 
 
 def _days(journal: "Journal", query: "Query", limit: int, form: Form) -> int:
-    days = journal.days_seen(query)
+    days = journal.days_seen(query, limit + 1 if limit else 0)
     print_days(days[-limit:], form)
     return len(days)
 

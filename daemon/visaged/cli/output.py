@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -20,11 +21,28 @@ def print_json(record: Mapping[str, object]) -> None:
     print(json.dumps(record), flush=True)
 
 
+def print_json_lines(records: Iterable[Mapping[str, object]], flush: bool = False) -> None:
+    print_lines(((json.dumps(record), None) for record in records), flush)
+
+
+def print_lines(lines: Iterable[tuple[str, str | None]], flush: bool = False) -> None:
+    """Each with its style, if it has one. Rich would take minutes over a million, so it only colours."""
+    in_colour = results.is_terminal
+    for line, style in lines:
+        if style and in_colour:
+            results.print(line, style=style)
+        else:
+            sys.stdout.write(f"{line}\n")
+            if flush:
+                sys.stdout.flush()
+    sys.stdout.flush()  # or a remark that follows could overtake them
+
+
 def print_result(as_json: bool, record: dict[str, object], sentence: str) -> None:
     if as_json:
         print_json(record)
     else:
-        results.print(printable(sentence))
+        print(printable(sentence), flush=True)
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from visaged.cli.event_table import iso_time, name_of, one_line, write_csv
-from visaged.cli.output import print_json, results
+from visaged.cli.event_table import name_of, one_line
+from visaged.cli.output import print_json_lines, results
+from visaged.cli.spreadsheet import IsoTimes, write_csv
 from visaged.events import VisitSummary
 
 if TYPE_CHECKING:
@@ -25,20 +27,18 @@ _DAY_COLUMNS = "day,person,person_id,first,first_camera,last,last_camera,visits,
 
 def print_visits(visits: Iterable[VisitSummary], form: Form) -> None:
     if form == "csv":
-        write_csv(_VISIT_COLUMNS, map(_visit_row, visits))
+        write_csv(_VISIT_COLUMNS, map(partial(_visit_row, IsoTimes()), visits))
     elif form == "json":
-        for visit in visits:
-            print_json(visit)
+        print_json_lines(visits)
     else:
         _print_table(_VISIT_HEADING, map(_visit_line, visits))
 
 
 def print_days(days: Sequence["DaySeen"], form: Form) -> None:
     if form == "csv":
-        write_csv(_DAY_COLUMNS, map(_day_row, days))
+        write_csv(_DAY_COLUMNS, map(partial(_day_row, IsoTimes()), days))
     elif form == "json":
-        for day in days:
-            print_json(day._asdict())
+        print_json_lines(day._asdict() for day in days)
     else:
         _print_table(_DAY_HEADING, map(_day_line, days))
 
@@ -61,18 +61,16 @@ def _visit_line(visit: VisitSummary) -> str:
     elif not visit["face_seen"]:
         who += " (no face seen)"
     length = "open" if visit["open"] else str(timedelta(seconds=round(_seconds(visit))))
-    began = datetime.fromtimestamp(visit["started"])
-    return (
-        f"{visit['visit'][:_ID_SHOWN]:{_ID_SHOWN}}  {began:%F %T}  {length:>8}  {visit['camera']:12}  {who}"
-    )
+    began = datetime.fromtimestamp(visit["started"]).isoformat(" ", "seconds")
+    return f"{visit['visit'][:_ID_SHOWN]:{_ID_SHOWN}}  {began}  {length:>8}  {visit['camera']:12}  {who}"
 
 
-def _visit_row(visit: VisitSummary) -> dict[str, object]:
+def _visit_row(times: IsoTimes, visit: VisitSummary) -> dict[str, object]:
     person = visit["person"]
     return {
         **visit,
-        "started": iso_time(visit["started"]),
-        "last_seen": iso_time(visit["time"]),
+        "started": times.of(visit["started"]),
+        "last_seen": times.of(visit["time"]),
         "seconds": _seconds(visit),
         "person": name_of(person),
         "person_id": person and person["id"],
@@ -81,17 +79,17 @@ def _visit_row(visit: VisitSummary) -> dict[str, object]:
 
 
 def _day_line(day: "DaySeen") -> str:
-    first, last = datetime.fromtimestamp(day.first), datetime.fromtimestamp(day.last)
-    sightings = f"{first:%T}  {day.first_camera:12}  {last:%T}  {day.last_camera:12}"
+    first, last = (datetime.fromtimestamp(each).time().isoformat("seconds") for each in (day.first, day.last))
+    sightings = f"{first}  {day.first_camera:12}  {last}  {day.last_camera:12}"
     external_id = f" ({day.person['external_id']})" if "external_id" in day.person else ""
     return f"{day.day}  {sightings}  {day.visits:6}  {name_of(day.person)}{external_id}"
 
 
-def _day_row(day: "DaySeen") -> dict[str, object]:
+def _day_row(times: IsoTimes, day: "DaySeen") -> dict[str, object]:
     return day._asdict() | {
         "person": name_of(day.person),
         "person_id": day.person["id"],
         "external_id": day.person.get("external_id"),
-        "first": iso_time(day.first),
-        "last": iso_time(day.last),
+        "first": times.of(day.first),
+        "last": times.of(day.last),
     }

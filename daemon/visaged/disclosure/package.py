@@ -8,10 +8,13 @@ from datetime import datetime
 from html import escape
 from typing import BinaryIO
 
+import msgspec
+
 from visaged.disclosure.sections import Attachment, Section, local_time
 from visaged.events import Person
 
 PAGE = "Open me.html"
+_SCALARS = (str, int, float)
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; margin: 2rem auto; max-width: 70rem; padding: 0 1rem }
 div { overflow-x: auto }
@@ -26,6 +29,8 @@ def write_package(file: BinaryIO, person: Person, sections: Sequence[Section]) -
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
 
         def plain(value: object) -> object:
+            if isinstance(value, _SCALARS):
+                return value
             if isinstance(value, Attachment):
                 archive.writestr(value.path, value.content, zipfile.ZIP_STORED)
                 return value.path
@@ -36,9 +41,9 @@ def write_package(file: BinaryIO, person: Person, sections: Sequence[Section]) -
         archive.writestr(PAGE, "\n".join(_page(person, sections)))
         for section in sections:
             rows = [{key: plain(value) for key, value in row.items()} for row in section.rows]
-            archive.writestr(
-                f"data/{section.title.lower()}.json", json.dumps(rows, ensure_ascii=False, indent=1)
-            )
+            # `json` would indent it in pure Python, which is several times as slow.
+            text = msgspec.json.format(json.dumps(rows, ensure_ascii=False), indent=1)
+            archive.writestr(f"data/{section.title.lower()}.json", text)
 
 
 def _page(person: Person, sections: Sequence[Section]) -> Iterator[str]:
@@ -63,7 +68,15 @@ def _page(person: Person, sections: Sequence[Section]) -> Iterator[str]:
 
 
 def _cell(value: object) -> str:
-    match value:
+    match value:  # the commonest first
+        case str():
+            return escape(value)
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return str(value)
+        case float():
+            return f"{value:.2f}"
         case Attachment(path):
             return f'<img src="{escape(path)}" alt="A face" loading="lazy">'
         case list([Attachment(), *_]):
@@ -72,8 +85,4 @@ def _cell(value: object) -> str:
             return ", ".join(map(_cell, value))
         case datetime():
             return f"<time>{value:%-d %B %Y, %H:%M:%S %Z}</time>"
-        case bool():
-            return "yes" if value else "no"
-        case float():
-            return f"{value:.2f}"
     return "" if value is None else escape(str(value))

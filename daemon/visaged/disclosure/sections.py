@@ -118,7 +118,7 @@ def _events(person: Person, journal: Journal) -> Section:
         'changed, and "spoof" that someone showed a picture of you to a camera. The rest is technical detail.'
     )
     return Section(
-        "Events", explanation, list(map(row, journal.fetch(sorted(journal.matches(Query(person=person.id))))))
+        "Events", explanation, list(map(row, journal.fetch(journal.matches_by_seq(Query(person=person.id)))))
     )
 
 

@@ -3,6 +3,7 @@
 import json
 import secrets
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Unpack
@@ -29,6 +30,10 @@ class GalleryPeople(GalleryDatabase):
     def people(self) -> list[Person]:
         return self._people("true")
 
+    def names(self) -> dict[str, str]:
+        """Everyone's, by id."""
+        return dict(self._rows("SELECT id, name FROM people"))
+
     def person(self, person_id: str) -> Person:
         return person_from(*self._row("person", f"{_PEOPLE} WHERE id = ?", person_id))
 
@@ -54,7 +59,7 @@ class GalleryPeople(GalleryDatabase):
         raise NotFoundError(f"no one is enrolled as {name!r}" + (similar and f"; there is {similar}"))
 
     def count(self, search: str = "", *, group: str | None = None, ended: bool = False) -> int:
-        return len(self._matching(search, group, ended))
+        return len(self.matching(search, group, ended))
 
     def listings(
         self,
@@ -66,13 +71,30 @@ class GalleryPeople(GalleryDatabase):
         ended: bool = False,
     ) -> list[PersonSummary]:
         """A page, in order of name, of those whose name or external id holds each word of `search`."""
-        page = self._matching(search, group, ended)[offset : None if limit < 0 else offset + limit]
+        return self.summaries(
+            self.matching(search, group, ended)[offset : None if limit < 0 else offset + limit]
+        )
+
+    def matching(self, search: str, group: str | None, ended: bool) -> list[str]:
+        """The ids of all whom `listings` would give."""
+        columns = "id, name || ' ' || coalesce(external_id, ''), groups"
+        query = f"SELECT {columns} FROM people WHERE NOT ? OR end_date < ? {_IN_ORDER}"
+        rows = self._rows(query, ended, date.today().isoformat())
+        if group:
+            key, listed = name_key(group), {row[2] for row in rows}
+            with_it = {groups for groups in listed if key in map(name_key, json.loads(groups))}
+            rows = [row for row in rows if row[2] in with_it]
+        if terms := search_terms(search):
+            rows = [row for row in rows if all(map(searchable(row[1]).__contains__, terms))]
+        return [row[0] for row in rows]
+
+    def summaries(self, ids: Sequence[str]) -> list[PersonSummary]:
         rows = self._rows(
             f"""SELECT {PERSON_COLUMNS}, people.added, count(*), min(pictures.id)
                FROM json_each(?) AS page CROSS JOIN people ON people.id = page.value
                CROSS JOIN pictures ON person = people.id AND impostor = 0 AND {NOT_LEARNED}
                GROUP BY page.key ORDER BY page.key""",
-            json.dumps(page),
+            json.dumps(ids),
         )
         return [PersonSummary(person_from(*row[:-3]), *row[-3:]) for row in rows]
 
@@ -143,18 +165,6 @@ class GalleryPeople(GalleryDatabase):
             self._rows("INSERT OR IGNORE INTO former_names VALUES (?, ?)", after.id, before.name)
         if before.external_id not in (None, after.external_id):
             self._rows("INSERT OR IGNORE INTO former_ids VALUES (?, ?)", after.id, before.external_id)
-
-    def _matching(self, search: str, group: str | None, ended: bool) -> list[str]:
-        """Their ids, in order of name."""
-        columns = "id, name || ' ' || coalesce(external_id, ''), groups"
-        query = f"SELECT {columns} FROM people WHERE NOT ? OR end_date < ? {_IN_ORDER}"
-        rows = self._rows(query, ended, date.today().isoformat())
-        if group:
-            key = name_key(group)
-            rows = [row for row in rows if key in map(name_key, json.loads(row[2]))]
-        if terms := search_terms(search):
-            rows = [row for row in rows if all(map(searchable(row[1]).__contains__, terms))]
-        return [row[0] for row in rows]
 
     def _people(self, condition: str, *values: object) -> list[Person]:
         return [person_from(*row) for row in self._rows(f"{_PEOPLE} WHERE {condition} {_IN_ORDER}", *values)]

@@ -3,11 +3,15 @@
 import json
 import sqlite3
 from collections.abc import Callable, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgpack
+import msgspec
 
-from visaged.events import PERSON_KEYS, Event, PersonField, people_in
+from visaged.events import PERSON_KEYS, Event, PersonField
+from visaged.journal.outline import Outline, Outlines
 
 Rows = Callable[..., list[Any]]  # runs a query with its values
 
@@ -39,18 +43,28 @@ def field_from(row: Sequence[Any]) -> PersonField:
     """Of a whole row. One of format 1, in a read-only journal, has no details."""
     person_id, name, _, details, *_ = *row, None
     field: PersonField = {"id": person_id, "name": name}
-    field.update(json.loads(details or "{}"))
+    if details:
+        field.update(msgspec.json.decode(details))
     return field
 
 
 def named(events: Sequence[Event], rows: Rows) -> list[Event]:
     """With each person's present name, external id and groups."""
-    people = {row[0]: row for row in rows(f"SELECT * FROM people WHERE {_THOSE}", _ids_in(events))}
+    people = {
+        row[0]: field_from(row) for row in rows(f"SELECT * FROM people WHERE {_THOSE}", _ids_in(events))
+    }
 
     def present(person: PersonField) -> PersonField:
-        return field_from(people[person["id"]]) if person["id"] in people else nameless(person)
+        return people.get(person["id"]) or nameless(person)
 
     return [with_people(event, present) for event in events]
+
+
+def with_names(events: list[Outline], rows: Rows) -> Outlines:
+    mentions = chain.from_iterable(filter(None, map(attrgetter(key), events)) for key in PERSON_KEYS)
+    names: dict[str, str | None] = dict.fromkeys(map(attrgetter("id"), mentions))
+    names.update(rows(f"SELECT id, name FROM people WHERE {_THOSE}", json.dumps(list(names))))
+    return Outlines(events, names)
 
 
 def after_merges(events: Sequence[Event], rows: Rows) -> list[Event]:
@@ -112,7 +126,9 @@ def _redirected(event: Event, survivors: dict[str, str]) -> Event:
 
 
 def _ids_in(events: Sequence[Event]) -> str:
-    return json.dumps(list({person_id for event in events for person_id in people_in(event)}))
+    return json.dumps(
+        list({each["id"] for key in PERSON_KEYS for event in events if (each := event.get(key))})
+    )
 
 
 def _row_of(person: PersonField) -> tuple[str | None, ...]:

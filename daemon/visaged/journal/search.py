@@ -48,17 +48,18 @@ def visits_by_start(query: Query, limit: int) -> Statement:
     return f"SELECT seq FROM {sql} ORDER BY started DESC, seq DESC LIMIT {limit:d}", values
 
 
-def days_seen(query: Query) -> Statement:
+def days_seen(query: Query, lasting_to: float) -> Statement:
     """Selects the named visits of each person and local day, by day: see `DaySeen`.
 
     A visit that passes midnight is cut there. With `min` or `max`, SQLite takes `camera` from the same row.
+    Visits that were over before `lasting_to` are left out, so only the days after that one are whole.
     """
     sql, values = _visits_by_start(query)
     midnight = "CAST(strftime('%s', day, '+1 day', 'utc') AS REAL)"
     return (
         f"""WITH RECURSIVE stays (person, camera, day, began, ended) AS (
                 SELECT person, camera, date(CAST(started AS INTEGER), 'unixepoch', 'localtime'), started, time
-                FROM {sql} AND person IS NOT NULL
+                FROM {sql} AND person IS NOT NULL AND max(started, time) >= ?
                 UNION ALL
                 SELECT person, camera, date(day, '+1 day'), {midnight}, ended FROM stays
                 WHERE ended >= {midnight})
@@ -68,7 +69,7 @@ def days_seen(query: Query) -> Statement:
             JOIN (SELECT day, person, max(ended) AS last, camera AS last_camera
                   FROM stays GROUP BY day, person) USING (day, person)
             WHERE first < ? ORDER BY day, first, person""",
-        [*values, math.inf if query.until is None else query.until],
+        [*values, lasting_to, math.inf if query.until is None else query.until],
     )
 
 

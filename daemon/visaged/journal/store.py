@@ -1,19 +1,24 @@
 """The journal on the disk: every event, and the latest state of every visit."""
 
 import json
+import math
 import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import date
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgpack
+import msgspec
 
 from visaged.errors import InputError, NotFoundError, StorageError
 from visaged.events import Event, LastSeen, Outcome, Person, PersonField, Query, VisitSummary
 from visaged.journal.highwater import HighWater
+from visaged.journal.outline import Outlines, outline_of
 from visaged.journal.people import (
     after_merges,
     erase_person,
@@ -25,6 +30,7 @@ from visaged.journal.people import (
     person_columns,
     rewrite_people,
     update_person,
+    with_names,
     with_people,
 )
 from visaged.journal.schema import MIGRATIONS
@@ -39,8 +45,11 @@ from visaged.storage import (
     transaction,
 )
 
+T = TypeVar("T")
+
 SET_ASIDE_PREFIX = "journal.db.damaged-"
 DRAFT_FOLDER = "journal.repair"  # where a damaged journal's replacement is built
+_RECENT_DAYS = 2
 _BATCH = 1000  # events; short transactions keep other callers from waiting long
 
 
@@ -222,6 +231,12 @@ class Journal:
         sql, values = event_page(query, limit, after)
         return [seq for _, seq in self._rows(sql, *values)]
 
+    def matches_by_seq(self, query: Query, limit: int = -1) -> list[int]:
+        """As `matches`, in rising order. They come as one value, which is far quicker than a row each."""
+        sql, values = event_page(query, limit)
+        ((seqs,),) = self._rows(f"SELECT json_group_array(seq) FROM ({sql})", *values)
+        return sorted(msgspec.json.decode(seqs))
+
     def fetch(self, seqs: Sequence[int]) -> Iterator[Event]:
         """Holds no transaction as it yields, so a slow reader cannot keep `redact` from emptying the log."""
         for start in range(0, len(seqs), _BATCH):
@@ -229,6 +244,15 @@ class Journal:
                 "SELECT body FROM json_each(?) CROSS JOIN events ON seq = value ORDER BY key",
                 json.dumps(seqs[start : start + _BATCH]),
             )
+
+    def outlines(self, seqs: Sequence[int]) -> Iterator[Outlines]:
+        """As `fetch`, a batch at a time, for `seqs` that rise."""
+        for start in range(0, len(seqs), _BATCH):
+            rows = self._rows(
+                "SELECT body FROM json_each(?) CROSS JOIN events ON seq = value",
+                json.dumps(seqs[start : start + _BATCH]),
+            )
+            yield with_names(sorted(self._decoded(rows, outline_of), key=attrgetter("seq")), self._rows)
 
     def visits(
         self, query: Query = EVERYTHING, limit: int = 50, after: int | None = None
@@ -249,10 +273,21 @@ class Journal:
             by_seq = {visit["seq"]: visit for visit in found}
             yield from (by_seq[seq] for seq in batch if seq in by_seq)
 
-    def days_seen(self, query: Query) -> list[DaySeen]:
-        sql, values = days_seen(query)
-        days, people = self._rows(sql, *values), self._people()
-        return [DaySeen(day, people[person], *rest) for day, person, *rest in days if person in people]
+    def days_seen(self, query: Query, at_least: int = 0) -> list[DaySeen]:
+        """Oldest first: all of them, or the newest if those are `at_least` so many."""
+        people = self._people()
+
+        def seen(lasting_to: float) -> list[DaySeen]:
+            sql, values = days_seen(query, lasting_to)
+            rows = self._rows(sql, *values)
+            return [DaySeen(day, people[person], *rest) for day, person, *rest in rows if person in people]
+
+        for latest in self.fetch_visits(self.visit_matches(query, 1) if at_least else []):
+            cutoff = latest["started"] - _RECENT_DAYS * 86400
+            partial = date.fromtimestamp(cutoff).isoformat()
+            if len(recent := [each for each in seen(cutoff) if each.day > partial]) >= at_least:
+                return recent
+        return seen(-math.inf)
 
     def _people(self) -> dict[str, PersonField]:
         return {row[0]: field_from(row) for row in self._rows("SELECT * FROM people WHERE NOT forgotten")}
@@ -354,13 +389,15 @@ class Journal:
         return self._unpacked(self._rows(sql, *values))
 
     def _unpacked(self, rows: list[Any]) -> list[Event]:
+        return named(self._decoded(rows, msgpack.unpackb), self._rows)
+
+    def _decoded(self, rows: list[Any], decode: Callable[[bytes], T]) -> list[T]:
         """Each row begins with an event's body."""
         with self._errors():
             try:
-                events = [msgpack.unpackb(body) for body, *_ in rows]
-            except (ValueError, TypeError):
+                return [decode(row[0]) for row in rows]
+            except (ValueError, TypeError, msgspec.DecodeError):
                 raise DamagedError(f"{self.path}: an event cannot be read") from None
-        return named(events, self._rows)
 
     def _rows(self, sql: str, *values: object, **by_name: object) -> list[Any]:
         with self._errors():

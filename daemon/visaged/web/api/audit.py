@@ -63,7 +63,7 @@ def list_audit_entries(daemon: Daemon, filters: Annotated[AuditFilter, Query()])
     daemon.recorder.flush()
     settings, query = daemon.settings(), AuditQuery(**filters.model_dump(exclude={"limit"}))
     with AuditLog(settings.data_dir) as log:
-        found = log.search(query, daemon.gallery.people(), filters.limit + 1, daemon.gallery.merged())
+        found = log.search(query, daemon.gallery.names(), filters.limit + 1, daemon.gallery.merged())
     page = [_shortened(record) for record in found[: filters.limit]]
     return AuditPage(
         entries=page,

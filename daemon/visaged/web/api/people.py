@@ -84,14 +84,14 @@ def list_people(
     limit: Limit = 50,
 ) -> PeoplePage:
     """In order of name."""
-    listings = daemon.gallery.listings(search, offset, limit, group=group, ended=ended)
+    found = daemon.gallery.matching(search, group, ended)
+    listings = daemon.gallery.summaries(found[offset : offset + limit])
     last_seen = _last_seen(daemon, [each.person.id for each in listings])
     people = [
         PersonListItem(**vars(each), **_record(each.person), last_seen=last_seen.get(each.person.id))
         for each in listings
     ]
-    total = daemon.gallery.count(search, group=group, ended=ended)
-    return PeoplePage(people=people, total=total, ended=daemon.gallery.count(ended=True))
+    return PeoplePage(people=people, total=len(found), ended=daemon.gallery.count(ended=True))
 
 
 @router.get("/people/{person}")
