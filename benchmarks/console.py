@@ -1,14 +1,16 @@
 """Each page of the console in Chromium, with a large gallery and journal, against a small one.
 
-usage: python -m benchmarks.console [--people 10000] [--events 1000000] [--models DIR]
+python -m benchmarks.console [--people 10000] [--events 1000000] [--models DIR] [--large DIR] [--only PAGE...]
 
 `open` is from following a link in the console until the page and the faces in sight are there. `load` is the
 same from a blank tab. `api` is the slowest of the page's requests for data.
 Each is the median of three, in milliseconds, while a camera runs. Features and events are synthetic.
+`--large` takes a copy of the directory that `benchmarks.commands` has kept, in place of making one.
 """
 
 import argparse
 import os
+import shutil
 import statistics
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page
 
+from benchmarks.commands.data_dir import REGULAR
 from benchmarks.journal import fill
 from benchmarks.search import Population
 from benchmarks.targets import Result, report, with_bar
@@ -35,7 +38,7 @@ from visaged.gallery.store import Gallery
 from visaged.journal.store import Journal
 from visaged.settings.root import Settings
 
-TARGET = 300  # milliseconds
+TARGET = 300  # milliseconds, for `open` and for `load`
 REPEATS = 3
 PHOTO = next(iter(sample_faces().values()))[0]
 
@@ -71,6 +74,11 @@ def populate(settings: Settings, people: int, events: int) -> list[Person]:
     return enrolled
 
 
+def copied(kept: Path, data_dir: Path) -> list[Person]:
+    with Gallery(shutil.copytree(kept, data_dir)) as gallery:
+        return sorted(gallery.people(), key=lambda each: each.name != REGULAR)
+
+
 def pages(people: list[Person], events: int) -> dict[str, str]:
     regular = people[0].id
     return {
@@ -104,14 +112,16 @@ def timed(page: Page, address: str, path: str) -> Figures:
     }
 
 
-def measured(browser: Browser, models: Path, people: int, events: int) -> dict[str, Figures]:
+def measured(
+    browser: Browser, models: Path, only: list[str], people: int, events: int, kept: Path | None = None
+) -> dict[str, Figures]:
     with tempfile.TemporaryDirectory() as folder:
         settings = Settings(data_dir=Path(folder, "data"), models=models)
-        enrolled = populate(settings, people, events)
+        enrolled = copied(kept, settings.data_dir) if kept else populate(settings, people, events)
         camera = {"id": "cam0", "url": film(Path(folder, "room.mp4"), empty_room(30)), "loop": True}
         visaged = Visaged(settings.data_dir, models)
         # Pages follow each other far faster than a person could turn them.
-        unhindered = {"events": {"keep_days": 60}, "http": {"request_rate": 10_000}}
+        unhindered = {"events": {"keep_days": 3650}, "http": {"request_rate": 10_000}}
         with (
             Daemon(visaged, cameras=[camera], **unhindered) as daemon,
             Console(daemon) as console,
@@ -121,22 +131,31 @@ def measured(browser: Browser, models: Path, people: int, events: int) -> dict[s
             page.goto(console.link)
             page.get_by_role("heading", name="Cameras").wait_for()
             page.add_init_script(STOPWATCH)
-            return {name: timed(page, daemon.url, path) for name, path in pages(enrolled, events).items()}
+            paths = pages(enrolled, events)
+            return {name: timed(page, daemon.url, paths[name]) for name in only or paths}
 
 
 def results(arguments: argparse.Namespace) -> Iterator[Result]:
     with chromium() as browser:
-        small = measured(browser, arguments.models, 100, 1000)
-        large = measured(browser, arguments.models, arguments.people, arguments.events)
+        small = measured(browser, arguments.models, arguments.only, 100, 1000)
+        large = measured(
+            browser, arguments.models, arguments.only, arguments.people, arguments.events, arguments.large
+        )
     for name, figures in large.items():
         ratio = round(figures["open"] / small[name]["open"], 2)
-        yield name, figures["open"] < TARGET, {**figures, "small": small[name], "open_to_small": ratio}
+        yield (
+            name,
+            max(figures["open"], figures["load"]) < TARGET,
+            {**figures, "small": small[name], "open_to_small": ratio},
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--people", type=int, default=10_000)
     parser.add_argument("--events", type=int, default=1_000_000)
+    parser.add_argument("--large", type=Path, metavar="DIR")
+    parser.add_argument("--only", nargs="+", metavar="PAGE", choices=pages([Person("", "")], 0))
     models = os.environ.get("VISAGED_MODELS")
     parser.add_argument("--models", type=Path, default=models, required=not models)
     report(results(parser.parse_args()))
