@@ -5,9 +5,10 @@ import io
 import json
 import re
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops, ImageStat
 
 from tests.servers import wait_for
 from tests.web.support import AWKWARD_NAME
@@ -128,6 +129,15 @@ def test_a_person_is_enrolled_renamed_and_forgotten_as_the_command_line_sees_it(
     assert console.json("GET", "/api/people?search=_") == {"people": [], "total": 0, "ended": 0}
     first, second = (f"/api/pictures/{each['id']}" for each in console.json("GET", path)["pictures"])
     assert Image.open(io.BytesIO(console.get(first).content)).format == "PNG"
+    assert "thumbnail" not in console.json("GET", "/api/people")["people"][0]
+    (listed,) = console.json("GET", "/api/people?thumbnails=true")["people"]
+    with urlopen(listed["thumbnail"]) as inline:
+        difference = ImageChops.difference(
+            Image.open(inline), Image.open(io.BytesIO(console.get(first).content))
+        )
+    assert max(ImageStat.Stat(difference).mean) < 3
+    audited = console.json("GET", "/api/audit", params={"person": person["id"]})["entries"]
+    assert "list_people" in [each["operation"] for each in audited]
     console.json("DELETE", first)
     assert console.get(first).status_code == 404
     assert "only picture" in console.delete(second).json()["error"]

@@ -1,6 +1,7 @@
 """What the routes share."""
 
 import asyncio
+import base64
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, TypeVar, cast
 
@@ -45,6 +46,10 @@ class Jpeg(Response):
 
 class Png(Response):
     media_type = "image/png"
+
+
+def jpeg_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 async def run_job(daemon: Daemon, job: Callable[[Any], T], lane: Lane = "uploads") -> T:

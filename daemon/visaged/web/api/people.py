@@ -8,10 +8,11 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from visaged.access.entries import concerns
+from visaged.errors import NotFoundError
 from visaged.events import Person
 from visaged.gallery.records import Changes
 from visaged.supervisor.access_request import gather
-from visaged.web.api.common import LARGEST_NUMBER, Daemon, Limit, Moment, Png, StrictRequest
+from visaged.web.api.common import LARGEST_NUMBER, Daemon, Limit, Moment, Png, StrictRequest, jpeg_url
 
 router = APIRouter(tags=["people"])
 
@@ -35,6 +36,11 @@ class PersonListItem(PersonBase):
     added: Moment
     pictures: int = Field(description="How many were enrolled.")
     cover: int = Field(description="The id of their first picture.")
+    thumbnail: str | None = Field(
+        description="With `thumbnails`, that picture as a JPEG in a data: URL.",
+        exclude_if=lambda value: not value,
+        default=None,
+    )
 
 
 class PeoplePage(BaseModel):
@@ -82,6 +88,7 @@ def list_people(
     ended: Annotated[bool, Query(description="Only those who are past their end date.")] = False,
     offset: Annotated[int, Query(ge=0, le=LARGEST_NUMBER)] = 0,
     limit: Limit = 50,
+    thumbnails: Annotated[bool, Query(description="Spares a request for each person's picture.")] = False,
 ) -> PeoplePage:
     """In order of name."""
     found = daemon.gallery.matching(search, group, ended)
@@ -91,6 +98,10 @@ def list_people(
         PersonListItem(**vars(each), **_record(each.person), last_seen=last_seen.get(each.person.id))
         for each in listings
     ]
+    for each in people if thumbnails else ():
+        concerns(each.id)
+        concerns(str(each.cover), kind="picture")
+        each.thumbnail = _thumbnail(daemon, each.cover)
     return PeoplePage(people=people, total=len(found), ended=daemon.gallery.count(ended=True))
 
 
@@ -150,6 +161,19 @@ def get_picture(daemon: Daemon, picture: int) -> Png:
 def remove_picture(daemon: Daemon, picture: int) -> None:
     """An enrolled picture takes along those learned since. The last cannot go: forget the person instead."""
     daemon.gallery.remove_picture(picture)
+
+
+def _thumbnail(daemon: Daemon, picture: int) -> str | None:
+    """None if it was erased meanwhile, or is damaged."""
+    from PIL import Image  # only the console's list of people needs it in this process
+
+    jpeg = io.BytesIO()
+    try:
+        with Image.open(io.BytesIO(daemon.gallery.png(picture)), formats=["PNG"]) as portrait:
+            portrait.convert("RGB").save(jpeg, "JPEG", quality=90)
+    except (NotFoundError, OSError):
+        return None
+    return jpeg_url(jpeg.getvalue())
 
 
 def _record(person: Person) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Setting up: finding cameras, and the cameras and sinks that are stored by the daemon."""
 
 import asyncio
-import base64
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -15,7 +14,7 @@ from visaged.discovery.devices import Device
 from visaged.doctor import jobs
 from visaged.errors import InputError, SourceError
 from visaged.supervisor.setup_editor import ShownEntry
-from visaged.web.api.common import Daemon, StrictRequest, run_job, while_connected
+from visaged.web.api.common import Daemon, StrictRequest, jpeg_url, run_job, while_connected
 
 router = APIRouter(prefix="/setup", tags=["setup"])
 
@@ -103,7 +102,7 @@ async def test_camera(daemon: Daemon, request: Request, draft: CameraDraft) -> C
     """Watches it as `doctor` does. Nothing is saved."""
     camera = await asyncio.to_thread(daemon.setup.camera_to_test, draft.id, draft.settings)
     finding, jpeg = await _probe(daemon, request, partial(jobs.examine_camera, camera, draft.seconds))
-    picture = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" if jpeg else None
+    picture = jpeg_url(jpeg) if jpeg else None
     return CameraReport(ok=finding.ok, summary=finding.summary, advice=finding.advice, picture=picture)
 
 
