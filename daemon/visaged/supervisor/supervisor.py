@@ -26,6 +26,8 @@ from visaged.processes.messages import (
     Heartbeat,
     OfferedLesson,
     Reported,
+    View,
+    ViewRequest,
 )
 from visaged.processes.supervised import SupervisedProcess
 from visaged.processes.tasks import Tasks
@@ -154,9 +156,9 @@ class Supervisor:
                 return self.regions.applied_to(camera)
         raise InputError(f"there is no camera {name!r}")
 
-    def set_regions(self, camera: str, regions: Regions | None) -> None:
+    def set_regions(self, camera: str, regions: Regions | None, version: str | None = None) -> None:
         """None restores the zones and masks from the settings file."""
-        self.regions.replace(self.camera(camera).id, regions)
+        self.regions.replace(self.camera(camera).id, regions, version)
         self._tasks.put(self._assign)
 
     def take_stored(self) -> Future[None]:
@@ -174,7 +176,10 @@ class Supervisor:
         self, camera: str, annotated: bool = False, max_width: int | None = None, quality: int = 80
     ) -> Future[bytes]:
         """What a camera sees now, as JPEG."""
-        return self.workers.frame(FrameRequest(self.camera(camera).id, annotated, max_width, quality))
+        return self.workers.ask(FrameRequest(self.camera(camera).id, annotated, max_width, quality))
+
+    def view(self, camera: str, max_width: int | None) -> Future[View]:
+        return self.workers.ask(ViewRequest(self.camera(camera).id, max_width))
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:
         """Who is in the request's `image`, or in its `camera`'s frame. `method` and `person` are optional."""

@@ -4,9 +4,10 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from typing import Any
 
 from visaged.processes.child import BusyError
-from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Stop
+from visaged.processes.messages import Assignment, FittedIndex, FrameRequest, Stop, ViewRequest
 from visaged.processes.supervised import Receiver, SupervisedProcess
 from visaged.settings.camera import CameraSettings
 from visaged.settings.root import Settings
@@ -55,7 +56,7 @@ class WorkerPool:
             for message in self._first_messages(worker) if first else [gallery_index]:
                 worker.send(message)
 
-    def frame(self, request: FrameRequest) -> Future[bytes]:
+    def ask(self, request: FrameRequest | ViewRequest) -> Future[Any]:
         worker = self.worker_of.get(request.camera)
         if worker is None or not worker.working:
             raise BusyError(f"camera {request.camera} is starting")
