@@ -82,6 +82,7 @@ def test_a_record_is_edited_listed_for_erasure_downloaded_and_merged(page, conso
     page.goto(f"{console.daemon.url}/#/people")
     page.get_by_role("link", name="List them").click()
     expect(page.locator(".portrait h2")).to_have_text(["One"])
+    expect(page.locator(".portrait img")).to_have_js_property("naturalWidth", 160)
     page.locator(".portrait").click()
     if page.context.browser.browser_type.name == "chromium":  # Firefox saves a blob, but sends no event
         with page.expect_download() as download:

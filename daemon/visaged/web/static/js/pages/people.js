@@ -16,19 +16,21 @@ export async function peoplePage({ query, signal }) {
   const summary = h("span");
   const results = h("div.stack");
   const list = h("ul.faces");
+  const covers = new Map(); // those that came with the first answer, by id
   const { keep_days } = await get("status", {}, signal);
   const input = h("input", { type: "search", placeholder: "Search names", "aria-label": "Search names", value: query.search });
 
-  async function refresh(offset) {
+  async function refresh(offset, thumbnails) {
     const search = input.value;
-    const { people, total, ended } = await get("people", { ...only, search, offset, limit: PAGE }, signal);
+    const { people, total, ended } = await get("people", { ...only, search, offset, limit: PAGE, thumbnails }, signal);
+    for (const { cover, thumbnail } of people) if (thumbnail) covers.set(cover, thumbnail);
     if (search !== input.value) return;
     summary.textContent = `${counted(total, "person", "people")} ${search || isNarrowed ? "found" : "enrolled"}`;
     input.hidden = !total && !search && document.activeElement !== input;
     const link = (to, label) => h("a.button", { href: `#/people${queryOf({ ...only, search, offset: to })}` }, label);
     renew(results,
       endedNotice(ended, only),
-      total ? renew(list, people.map((each) => portrait(each, keep_days))) : (search || !isNarrowed) && nobody(search),
+      total ? renew(list, people.map((each) => portrait(each, covers, keep_days))) : (search || !isNarrowed) && nobody(search),
       (total > PAGE || offset > 0) && h("nav.row.spread", { "aria-label": "More people" },
         h("span.muted", `${number(offset + 1)} to ${number(offset + people.length)} of ${number(total)}`),
         h("div.row",
@@ -41,7 +43,7 @@ export async function peoplePage({ query, signal }) {
     query.offset = 0;
     refresh(0).catch((error) => signal.aborted || toast(sentence(error.message), "bad"));
   };
-  await refresh(Number(query.offset ?? 0));
+  await refresh(Number(query.offset ?? 0), true);
   keepFresh(() => refresh(Number(query.offset ?? 0)), signal);
   return [
     heading("People", summary, input),
@@ -55,9 +57,9 @@ export async function peoplePage({ query, signal }) {
   ];
 }
 
-function portrait({ id, name, external_id, ended, cover, last_seen, added }, keepDays) {
+function portrait({ id, name, external_id, ended, cover, last_seen, added }, covers, keepDays) {
   return h("li", h("a.card.portrait", { href: `#/people/${id}`, title: name },
-    face(pictureUrl(cover), "large"),
+    face(covers.get(cover) ?? pictureUrl(cover), "large"),
     h("h2.clipped", { dir: "auto" }, name),
     external_id && h("p.muted.clipped", { dir: "auto" }, external_id),
     ended && endedBadge(),
