@@ -45,11 +45,12 @@ class Site:
         self._time("people", f"a search of {self._people}", "subject 3")
         self._time("people --group", self._people, "Team 3")
         self._time("pictures", self._people, REGULAR)
+        tenth = self._size.events // 10
         for command in ("history", "history --visits", "history --daily"):
             self._time(command, f"the newest of {self._events}")
-            self._time(f"{command} --limit 0", f"all {self._events}")
+            self._time(f"{command} --limit", f"a table of {tenth:,}", tenth)
             self._time(f"{command} --csv", f"all {self._events}")
-        self._time("history --json", f"all {self._events}")
+        self._time("history --json", f"{tenth:,} of {self._events}", "--limit", tenth)
         entries = f"{self._size.audit_entries:,} entries"
         self._time("audit", f"the newest of {entries}")
         self._time("audit --person", entries, REGULAR)
