@@ -20,7 +20,7 @@ FLAWS: dict[Flaw, str] = {
     "blurred": "the face is too blurred",
     "damaged": "the picture is damaged",
     "doubtful": "the face is too indistinct",
-    "distorted": "the camera's picture is squeezed or turned: set its `aspect` or `rotate`",
+    "distorted": "the face looks squeezed or turned: use another picture, or set the camera's `aspect`",
     "hidden": "the visit showed no face",
 }
 NEVER_ENROLLED = ("distorted", "hidden")  # strangers would match them, so `force` does not apply
