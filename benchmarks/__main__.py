@@ -18,6 +18,7 @@ BENCHMARKS = {
     "check": [shared],
     "library": [shared],
     "journal": [],
+    "cluster": ["--video", shared / "data" / "scenes" / "crowd.mp4"],
     "console": [],
     "sheet": [shared],
     "commands": [shared],

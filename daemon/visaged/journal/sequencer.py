@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 MAX_REPLAY_EVENTS = 1000
 MAX_WAITING = 50_000  # beyond it, the oldest events that the journal could not take are lost
-WRITE_BATCH = 100
+WRITE_BATCH = 500  # events
 _BUSY_SECONDS = 2  # for another program's lock; after that, events wait in memory
 
 
