@@ -99,3 +99,6 @@ def test_a_clock_that_is_wrong_or_steps_does_not_disorder_a_visit(monkeypatch):
     assert (appeared, identified) == pytest.approx((true_time, true_time + 100), abs=30)
     clock.observe(uptime(), true_time - 500)  # the supervisor's own steps back
     assert stamp("left") == identified
+    captured = Reported(event(visit="v2"), ())
+    clocks.step(-86400)
+    assert clock.restamped(captured).event["time"] == pytest.approx(true_time - 500, abs=30)

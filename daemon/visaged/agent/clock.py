@@ -7,13 +7,14 @@ from visaged.journal.clock import uptime
 from visaged.media import Media
 from visaged.processes.messages import ConnectionChange, Heartbeat, Reported
 
+_OLDEST = 7200  # seconds by which an event may follow its capture: more than any `visit_gap`
+
 
 class SupervisorClock:
     def __init__(self) -> None:
         self._offset: float | None = None  # from `uptime` to the supervisor's Unix time
-        self._latest: dict[
-            tuple[str | None, str], float
-        ] = {}  # each open visit's latest time, by camera and id
+        # By camera and id, the time of each open visit's latest event.
+        self._latest: dict[tuple[str | None, str], float] = {}
 
     def observe(self, asked: float, reading: float) -> None:
         """Takes a reading that was asked for at that `uptime`, and has just come.
@@ -36,9 +37,11 @@ class SupervisorClock:
         skew = self.skew
         match message:
             case Reported(event):
+                visit, moment, now = (event["camera"], event["visit"]), event["time"] - skew, self.now()
+                if not now - _OLDEST < moment < now:  # this machine's clock has stepped since the capture
+                    moment = now
                 # A correction of the offset must not put a visit's events out of order.
-                visit = event["camera"], event["visit"]
-                moment = max(round(event["time"] - skew, 3), self._latest.pop(visit, 0))
+                moment = max(round(moment, 3), self._latest.pop(visit, 0))
                 if event["type"] != "left":
                     self._latest[visit] = moment
                 return replace(message, event={**event, "time": moment})

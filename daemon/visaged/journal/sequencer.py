@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 MAX_REPLAY_EVENTS = 1000
 MAX_WAITING = 50_000  # beyond it, the oldest events that the journal could not take are lost
 WRITE_BATCH = 500  # events
+_RETRY_BATCH = 100  # while writing fails, since each new event tries again
 _BUSY_SECONDS = 2  # for another program's lock; after that, events wait in memory
 
 
@@ -64,12 +65,13 @@ class Sequencer:
             self._waiting += events
             self._positions |= positions or {}
             written = self._write_waiting()
-            self.latest += len(events)
-            if written is not None:
-                return [self._redacted(event) for event in written[-len(events) :]]
-            self.journal.high_water.record(self.latest)
-            self.not_durable += len(events)
-            return [{**event, "durable": False} for event in events]
+            if written is None:
+                self.journal.high_water.record(events[-1]["seq"])
+                self.not_durable += len(events)
+            self.latest = events[-1]["seq"]
+            if written is None:
+                return [{**event, "durable": False} for event in events]
+            return [self._redacted(event) for event in written[-len(events) :]]
 
     def forget(self, person_id: str, survivor: str | None = None) -> bool:
         """Erases a name in memory and on the disk. Returns whether `forgotten` has yet to be published."""
@@ -152,10 +154,9 @@ class Sequencer:
         written = []
         try:
             while self._waiting:
-                batch = list(islice(self._waiting, WRITE_BATCH))
-                written += self.journal.write(
-                    batch, self._positions if len(batch) == len(self._waiting) else None
-                )
+                batch = list(islice(self._waiting, _RETRY_BATCH if self.failure else WRITE_BATCH))
+                is_last = len(batch) == len(self._waiting)
+                written += self.journal.write(batch, self._positions if is_last else None)
                 for _ in batch:
                     self._waiting.popleft()
             self._positions = {}
