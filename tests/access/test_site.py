@@ -1,6 +1,7 @@
 """Roles, sessions and the audit log of a real daemon, through a real proxy."""
 
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 from tests.access.site import SECRET, VISIT, running_site
 from tests.access.walking import requests_for
 from tests.events.support import files_holding
-from tests.servers import wait_for
+from tests.servers import PATIENCE, wait_for
 from tests.web.browsing import launched_browser, watched_page
 from tests.web.support import AWKWARD_NAME
 from visaged.evidence.links import Links
@@ -114,6 +115,10 @@ def test_no_route_changes_or_leaks_anything_for_a_viewer_or_a_stranger(site, fac
         for request in requests:
             status, text = answer(client, request)
             if is_viewer and request.line in VIEWERS_MAY:
+                deadline = time.monotonic() + PATIENCE
+                while status == 503 and time.monotonic() < deadline:  # a looping camera is between two runs
+                    time.sleep(0.2)
+                    status, text = answer(client, request)
                 assert status in (200, 204), (request.line, text)
             else:
                 assert status == (403 if is_viewer or request.line == SIGNED else 401), request.line
