@@ -15,15 +15,17 @@ import msgpack
 
 from visaged.events import Event
 from visaged.files import sync_folder
+from visaged.journal.database import DRAFT_FOLDER, SET_ASIDE_PREFIX
 from visaged.journal.highwater import HighWater
 from visaged.journal.pages import Pages
 from visaged.journal.people import person_columns
 from visaged.journal.schema import MIGRATIONS
-from visaged.journal.store import DRAFT_FOLDER, SET_ASIDE_PREFIX, Journal
+from visaged.journal.store import Journal
 from visaged.storage import connect, storage_errors, transaction
 
 log = logging.getLogger(__name__)
 
+_POSITIONS = ("written", "expired", "sink", "worker")
 _BATCH = 5000  # events
 _INSPECTION_SECONDS = 86400  # how long a file that is set aside may outlast its oldest event
 
@@ -64,9 +66,7 @@ def _salvage(pages: Pages, draft: Journal) -> tuple[dict[str, int], int, float]:
                     people.append([*row[:3], _if_json(details), survivor])
                 case [str()]:
                     forgotten.append(row)
-                case [str(name), int(seq)] if name in ("written", "expired") or name.startswith(
-                    ("sink:", "worker:")
-                ):
+                case [str(name), int(seq)] if name.partition(":")[0] in _POSITIONS:
                     positions[name] = seq
                 case [int(seq), _, _, _, _, _, bytes()]:
                     event_pages.append((seq, number))

@@ -19,9 +19,10 @@ from visaged.errors import StorageError
 from visaged.events import Event, Person, forgotten_event
 from visaged.evidence.links import Links
 from visaged.journal.clock import ExpiryClock
+from visaged.journal.reader import face_seen_by
 from visaged.journal.repair import repair
 from visaged.journal.sequencer import Sequencer
-from visaged.journal.store import Journal, face_seen_by, outcome_after
+from visaged.journal.store import Journal, outcome_after
 from visaged.plugins import plugin_class, plugin_options
 from visaged.publishing.delivery import Delivery
 from visaged.publishing.feed import SinkStatistics

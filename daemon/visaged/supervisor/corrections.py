@@ -12,8 +12,9 @@ from visaged.errors import NotFoundError, VisagedError
 from visaged.events import Event, Person, VisitSummary
 from visaged.evidence.store import EvidenceStore
 from visaged.gallery.store import Gallery
+from visaged.journal.reader import face_seen_by
 from visaged.journal.sequencer import Sequencer
-from visaged.journal.store import Journal, face_seen_by, has_ended
+from visaged.journal.store import Journal, has_ended
 from visaged.settings.root import Settings
 from visaged.storage import BUSY_SECONDS, require_writable
 from visaged.supervisor.handover import hand_over
