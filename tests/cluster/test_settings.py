@@ -54,4 +54,4 @@ main()"""
     done = subprocess.run(
         [sys.executable, "-c", program, *arguments], env=visaged.env, capture_output=True, text=True
     )
-    assert done.returncode == 2 and "visaged[cluster]" in done.stderr
+    assert done.returncode == 2 and ".[cluster]" in done.stderr

@@ -20,7 +20,7 @@ from visaged.enrolment.enrolment import Enrolment
 from visaged.enrolment.inputs import FileInput
 from visaged.errors import InputError
 from visaged.jobs import actions
-from visaged.processes.child import BusyError
+from visaged.processes.questions import BusyError
 from visaged.settings.root import Settings
 from visaged.supervisor import job_client
 from visaged.supervisor.job_client import chained

@@ -11,7 +11,7 @@ import pytest
 
 from tests.servers import PATIENCE, wait_for
 from visaged.errors import InputError
-from visaged.processes.child import BusyError
+from visaged.processes.questions import BusyError
 from visaged.settings.camera import Regions
 from visaged.settings.root import Settings
 from visaged.supervisor.job_client import MAX_WAITING_JOBS

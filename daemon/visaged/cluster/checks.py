@@ -12,17 +12,8 @@ from visaged.processes.wire import MessageError
 from visaged.settings.camera import NAME_PATTERN
 
 _ID = re.compile(NAME_PATTERN)  # ids become parts of paths and topics
-_OF_EVERY_VISIT = {
-    "type",
-    "time",
-    "camera",
-    "visit",
-    "stream_time",
-    "box",
-    "person",
-    "distance",
-    "similarity",
-}
+_OF_A_VERDICT = {"person", "distance", "similarity"}
+_OF_EVERY_VISIT = {"type", "time", "camera", "visit", "stream_time", "box"} | _OF_A_VERDICT
 _REQUIRED = {
     **dict.fromkeys(("appeared", "identified", "stranger", "spoof"), _OF_EVERY_VISIT),
     "corrected": _OF_EVERY_VISIT | {"outcome", "previous"},

@@ -11,9 +11,9 @@ from typing import NoReturn, get_args
 
 from visaged.errors import InputError
 from visaged.jobs.context import JobContext
-from visaged.processes.child import HEARTBEAT_SECONDS, BusyError, Parent, run_child
+from visaged.processes.child import HEARTBEAT_SECONDS, Parent, run_child
 from visaged.processes.messages import Advance, Cancel, JobRequest, Lane, Overdue
-from visaged.processes.questions import Question
+from visaged.processes.questions import BusyError, Question
 from visaged.settings.root import Settings
 
 

@@ -17,8 +17,7 @@ from queue import SimpleQueue
 from typing import Any, NoReturn
 
 from visaged.errors import VisagedError
-from visaged.processes.questions import Answer, Questions, answer_of
-from visaged.processes.questions import BusyError as BusyError
+from visaged.processes.questions import Answer, BusyError, Questions, answer_of
 from visaged.processes.quiet import silence_pillow
 from visaged.processes.wire import Codec, MessageError
 

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from visaged.processes.child import BusyError, Child, Ended
+from visaged.processes.child import Child, Ended
+from visaged.processes.questions import BusyError
 from visaged.processes.wire import Codec
 
 log = logging.getLogger(__name__)

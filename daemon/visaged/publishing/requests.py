@@ -20,7 +20,7 @@ from visaged.client.wire import MAX_REQUEST_BYTES, Message, refuse_oversized
 from visaged.errors import InputError, SettingsError, VisagedError
 from visaged.events import WIRE_VERSION, Event
 from visaged.journal.sequencer import MAX_REPLAY_EVENTS, Sequencer
-from visaged.processes.child import BusyError
+from visaged.processes.questions import BusyError
 from visaged.publishing.sockets import Socket
 from visaged.settings.section import Section, validated
 

@@ -67,7 +67,9 @@ class ClusterSettings(PasswordSection):
 
     def require_client(self) -> None:
         if find_spec("nats") is None:
-            raise SettingsError("a cluster needs the NATS client: pip install 'visaged[cluster]'")
+            raise SettingsError(
+                'a cluster needs nats-py: in the visaged checkout, run pip install ".[cluster]"'
+            )
 
     @property
     def _address(self) -> Address:

@@ -12,8 +12,8 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from visaged.jobs import actions
-from visaged.processes.child import BusyError
 from visaged.processes.messages import Cancel, FittedIndex, JobRequest, Lane, OfferedLesson, Overdue
+from visaged.processes.questions import BusyError
 from visaged.processes.supervised import Receiver, SupervisedProcess
 from visaged.settings.root import Settings
 

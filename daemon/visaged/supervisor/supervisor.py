@@ -19,7 +19,7 @@ from visaged.jobs import actions
 from visaged.media import Media
 from visaged.plugins import Progress, no_progress
 from visaged.processes.assigned import AssignedCameras
-from visaged.processes.child import BusyError, Ended
+from visaged.processes.child import Ended
 from visaged.processes.messages import (
     Advance,
     Assignment,
@@ -34,6 +34,7 @@ from visaged.processes.messages import (
     View,
     ViewRequest,
 )
+from visaged.processes.questions import BusyError
 from visaged.processes.supervised import SupervisedProcess
 from visaged.processes.tasks import Tasks
 from visaged.publishing.publisher import Publisher

@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
-from visaged.processes.child import BusyError
 from visaged.processes.messages import (
     WORKER_WIRE,
     Assignment,
@@ -17,6 +16,7 @@ from visaged.processes.messages import (
     Stop,
     ViewRequest,
 )
+from visaged.processes.questions import BusyError
 from visaged.processes.supervised import Receiver, SupervisedProcess
 from visaged.settings.root import Settings
 

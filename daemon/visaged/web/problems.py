@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from visaged.errors import InputError, NotFoundError, VisagedError
-from visaged.processes.child import BusyError
+from visaged.processes.questions import BusyError
 
 RETRY_SOON = {"Retry-After": "1"}
 _MOST_FAULTS = 5

@@ -11,7 +11,7 @@ from visaged.errors import InputError
 from visaged.events import Outcome
 from visaged.faults import EXPLANATIONS, CameraFault
 from visaged.jobs.actions import data_url
-from visaged.processes.child import BusyError
+from visaged.processes.questions import BusyError
 from visaged.settings.camera import Regions
 from visaged.supervisor.health import CameraHealth
 from visaged.supervisor.regions import StaleRegionsError
