@@ -6,6 +6,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from av.video.frame import PictureType
 
 from visaged.capture import gate as limits
 from visaged.capture.gate import DecodeGate
@@ -38,11 +39,43 @@ def test_a_still_scene_costs_its_keyframes_alone(tmp_path):
     assert stats.counts["decoded"] <= 20 + FPS
 
 
+@pytest.mark.parametrize("keyframe_seconds", [2, 4])
+def test_the_last_still_second_before_a_rare_keyframe_is_not_decoded(tmp_path, keyframe_seconds):
+    stats = PipelineStats()
+    gate = DecodeGate(lambda picture: False, 0.4, stats)
+    for packet in packets_of(str(film(tmp_path / "still.mp4", scene(16), keyframe_seconds))):
+        if packet.time < 8:
+            stats.take()
+        list(gate.feed(packet))
+    assert stats.counts["decoded"] == 8 / keyframe_seconds * ((keyframe_seconds - 1) * FPS + 1)
+
+
+@pytest.mark.parametrize("keyframes", [(0, 2, 4, 9), (0, 2, 4, 5.4, 9), (0, 3, 6, 7, 8)])
+@pytest.mark.parametrize("start", [5.05, 5.5, 6.3])
+def test_a_keyframe_that_comes_early_or_late_loses_nothing(tmp_path, keyframes, start):
+    path = tmp_path / "uneven.mp4"
+    with av.open(path, "w") as container:
+        options = {"x264-params": "keyint=999:scenecut=0:bframes=0", "forced-idr": "1"}
+        stream = container.add_stream("libx264", FPS, options, width=64, height=48)
+        for index, pixels in enumerate(scene(10, start, 1)):
+            frame = av.VideoFrame.from_ndarray(pixels, "bgr24")
+            frame.pict_type = PictureType.I if round(index / FPS, 3) in keyframes else PictureType.NONE
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    assert tuple(each.time for each in packets_of(str(path)) if each.data.is_keyframe) == pytest.approx(
+        keyframes
+    )
+    assert_seen_unaltered(path, start)
+
+
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
-@pytest.mark.parametrize("keyframe_seconds", [1 / FPS, 0.4, 1, 1.2, 4])
-@pytest.mark.parametrize("start", [4.05, 4.5, 5])
+@pytest.mark.parametrize("keyframe_seconds", [1 / FPS, 0.4, 1, 1.2, 2, 4])
+@pytest.mark.parametrize("start", [4.05, 4.5, 5, 7.05, 7.5])
 def test_nothing_in_view_for_a_second_is_lost_or_altered(tmp_path, codec, keyframe_seconds, start):
-    path = film(tmp_path / "visit.mp4", scene(9, start, 1), keyframe_seconds, codec)
+    assert_seen_unaltered(film(tmp_path / "visit.mp4", scene(9, start, 1), keyframe_seconds, codec), start)
+
+
+def assert_seen_unaltered(path, start):
     pictures, _ = watch(path)
     seen = [picture for picture in pictures if picture.luma.mean() > 100]
     assert len(seen) >= 4

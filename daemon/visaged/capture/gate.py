@@ -2,6 +2,7 @@
 
 Awake, it decodes up to each picture that is due, and no further. Asleep, it looks at keyframes alone and
 holds the packets between them; when something changes it goes back and decodes what it held.
+Where keyframes are too rare for that, it dozes through the last second before each, if the scene is still.
 """
 
 import math
@@ -19,6 +20,8 @@ MAX_HELD_PACKETS = 2000
 _IDLE_REPORT_LASTS = 1.35  # seconds; with no newer report from the substream, the main stream is decoded
 _STREAM_SKEW = 1.0  # how far a substream may lag its main stream
 _CALM_BEFORE_SLEEP = 0.9
+_DOZE = 1.02  # seconds; a little over one, since timestamps are rounded
+_MOST_REDECODED = 125  # packets; more would delay someone who arrives during a doze
 
 
 class DecodeGate:
@@ -34,8 +37,9 @@ class DecodeGate:
         self._decoder: Decoder
         self._held: deque[Packet] = deque()
         self._held_bytes = 0
+        self._decoded: deque[Packet] = deque(maxlen=_MOST_REDECODED)  # since the last keyframe
         self._started = False
-        self.asleep = False
+        self.asleep = self._dozing = False
         self._now = self._keyframe = self._active = self._reported_idle = -math.inf
         self._keyframe_gap = 0.0
 
@@ -55,16 +59,19 @@ class DecodeGate:
             self._hold(packet)
             if self._must_wake(packet):
                 yield from self.wake()
+        elif self._dozing:
+            yield from self._doze(packet)
         elif is_keyframe and self._may_sleep():
             yield from self._due(self._decoder.drain())
             self.asleep = True
+            self._decoded.clear()
             self._release_all()
             yield from self._check_keyframe(packet)
         else:
             yield from self._advance(packet)
 
     def stay_awake(self) -> None:
-        self._active = self._now
+        self._active, self._dozing = self._now, False
 
     def report_idle(self) -> None:
         """Takes a substream's report that the scene is still."""
@@ -94,7 +101,8 @@ class DecodeGate:
         if self._started:
             yield from self._due(self._decoder.drain())
         self._release_all()
-        self._started = self.asleep = False
+        self._decoded.clear()
+        self._started = self.asleep = self._dozing = False
 
     def _advance(self, packet: Packet) -> Iterator[VideoPicture]:
         if packet.data.is_keyframe and not (self._decoder.reorders or self._decoder.gradual):
@@ -102,14 +110,45 @@ class DecodeGate:
         self._hold(packet)
         if self._is_due(packet.time) or self._is_full():
             yield from self._decode_held()
+            self._dozing = self._may_doze(self.examined)
+
+    def _doze(self, packet: Packet) -> Iterator[VideoPicture]:
+        if packet.data.is_keyframe:
+            earlier = [*self._decoded, *self._release_all()]
+            self._decoded.clear()
+            self._dozing = False
+            if self._differs(packet):
+                self.stay_awake()
+                for each in [*earlier, packet]:  # the keyframe has wiped what they build on
+                    yield from self._advance(each)
+            else:
+                self._decoded.append(packet)
+        elif packet.time - self.examined > LONGEST_BLINK or self._is_full():
+            yield from self._advance(packet)  # the keyframe is late
+        else:
+            self._hold(packet)
+
+    def _may_doze(self, time: float) -> bool:
+        """Whether the next keyframe is due within a second of `time`, and may stand for that second."""
+        return (
+            self._keyframe_gap > LONGEST_BLINK
+            and 0 < self._keyframe + self._keyframe_gap - time <= _DOZE
+            and self._is_calm()
+            and bool(self._decoded and self._decoded[0].data.is_keyframe)
+            and not (self._decoder.reorders or self._decoder.gradual or self._is_reported_idle())
+        )
 
     def _is_due(self, time: float) -> bool:
         # Keeping step with the keyframes leaves the most packets undecoded before each.
         share = 0.5 if time == self._keyframe and self._keyframe_gap > self.interval else 0.95
-        return time - self.examined >= self.interval * share
+        begins_doze = time > self.examined and self._may_doze(time) and not self._may_doze(self.examined)
+        return begins_doze or time - self.examined >= self.interval * share
 
     def _decode_held(self) -> Iterator[VideoPicture]:
         for packet in self._release_all():
+            if packet.data.is_keyframe:
+                self._decoded.clear()
+            self._decoded.append(packet)
             yield from self._due(self._decoder.decode(packet))
 
     def _due(self, pictures: list[VideoPicture]) -> Iterator[VideoPicture]:
@@ -122,13 +161,16 @@ class DecodeGate:
     def _is_reported_idle(self) -> bool:
         return self._now - self._reported_idle <= _IDLE_REPORT_LASTS
 
+    def _is_calm(self) -> bool:
+        return self._now - self._active >= _CALM_BEFORE_SLEEP
+
     def _may_sleep(self) -> bool:
         watched = self._keyframe_gap <= LONGEST_BLINK or self._is_reported_idle()
-        return watched and not self._decoder.gradual and self._now - self._active >= _CALM_BEFORE_SLEEP
+        return watched and not self._decoder.gradual and self._is_calm()
 
     def _check_keyframe(self, packet: Packet) -> Iterator[VideoPicture]:
         self._hold(packet)
-        if self._now - self._active < _CALM_BEFORE_SLEEP or self._differs(packet):
+        if not self._is_calm() or self._differs(packet):
             yield from self.wake()
 
     def _must_wake(self, packet: Packet) -> bool:
