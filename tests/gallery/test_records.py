@@ -19,6 +19,7 @@ from visaged.gallery.records import LessonOrigin, NewPerson, NewPicture
 from visaged.gallery.store import Gallery
 from visaged.journal.repair import repair
 from visaged.journal.store import Journal
+from visaged.setup.store import SetupStore
 from visaged.stills.checker import Checker
 from visaged.supervisor import editing
 from visaged.supervisor.forgetting import Forgetter
@@ -38,6 +39,22 @@ def add(gallery, who, *shades):
 
 def forget(gallery, person, evidence):
     Forgetter(gallery, evidence, run=lambda _: [], repair_journal=None).forget(person)
+
+
+def test_forget_takes_a_name_out_of_stored_sinks_and_leaves_no_filter_empty(gallery, settings):
+    evidence = EvidenceStore(settings)
+    ann = gallery.edit(add(gallery, ANN, 1), name="Ann Zqlater")
+    one, _ = add(gallery, NewPerson("Jo Li", "A1"), 2), add(gallery, NewPerson("Jo Li", "A2"), 3)
+    lists = {"ann": ["ann zqname", "Ann Zqlater", "ZQ-1042"], "jo": ["Jo Li", "A1", "A2", "Not enrolled"]}
+    store = SetupStore(gallery.path.parent)
+    store.write({"sinks": {"all": {}} | {name: {"only_people": each} for name, each in lists.items()}})
+    forget(gallery, ann, evidence)
+    forget(gallery, one, evidence)
+    assert store.read()["sinks"] == {
+        "all": {},
+        "ann": {"only_people": [ann.id] * 3},
+        "jo": {"only_people": ["Jo Li", one.id, "A2", "Not enrolled"]},
+    }
 
 
 def test_namesakes_are_told_apart_by_external_id_or_id(gallery):

@@ -1,6 +1,7 @@
 """The file that holds them. It is apart from the operator's settings, and private to its owner."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -33,3 +34,14 @@ class SetupStore:
     def write(self, tables: Tables) -> None:
         with storage_errors(self._file), atomic_write(self._file) as file:
             file.write(json.dumps(tables, indent=2).encode())
+
+    def replace_people(self, replacement: Callable[[str], str]) -> None:
+        """In each sink's `only_people`."""
+        tables = self.read()
+        for sink in tables["sinks"].values():
+            if isinstance(listed := sink.get("only_people"), list):
+                sink["only_people"] = [
+                    replacement(each) if isinstance(each, str) else each for each in listed
+                ]
+        if tables != self.read():
+            self.write(tables)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from visaged.errors import ModelError, VisagedError
 from visaged.events import Person, Query
 from visaged.evidence.store import EvidenceStore, Portraits
+from visaged.gallery.names import name_key
 from visaged.gallery.store import Gallery
 from visaged.jobs.actions import visits_showing
 from visaged.journal.repair import repair
@@ -17,6 +18,7 @@ from visaged.journal.store import Journal
 from visaged.media import Span
 from visaged.plugins import no_progress
 from visaged.settings.root import Settings
+from visaged.setup.store import SetupStore
 from visaged.storage import BUSY_SECONDS, DamagedError, require_writable, storage_errors
 from visaged.supervisor.access_request import remove_uncollected
 from visaged.supervisor.editing import finish_merges
@@ -78,7 +80,25 @@ class Forgetter:
             self._evidence.forget({person.id}, stays)
             self._evidence.confirm_erased()
             remove_uncollected(self._gallery.path.parent)
+        self._erase_from_sinks(person)
         self._gallery.forget(person)  # last, so that an interrupted erasure leaves them listed, to be retried
+
+    def _erase_from_sinks(self, person: Person) -> None:
+        """Their id takes the name's place in stored sinks, since an empty filter would pass everyone."""
+        former = [name for each, name in self._gallery.former_names() if each == person.id]
+        own = [
+            person.name,
+            person.external_id or person.id,
+            *former,
+            *self._gallery.former_external_ids(person),
+        ]
+        keys = set(map(name_key, own))
+
+        def erased(typed: str) -> str:
+            is_anothers = any(each.id != person.id for each in self._gallery.meant_by(typed))
+            return person.id if name_key(typed) in keys and not is_anothers else typed
+
+        SetupStore(self._gallery.path.parent).replace_people(erased)
 
     def _redact(self, person: Person) -> list[Span]:
         """Returns when and where they were in view."""
