@@ -9,6 +9,7 @@ and compared with the journal at the end.
 """
 
 import argparse
+import math
 import os
 import random
 import signal
@@ -35,6 +36,7 @@ WORKERS = ("north", "south", "west")
 FREE = ("free1", "free2", "free3")
 HUB, NATS = "192.0.2.1", "192.0.2.2"
 SIZE = (384, 216)
+IN_FLIGHT = 0.5  # seconds before a kill or a cut, from which an event may still have been on its way
 _INSIDE = "VISAGED_SOAK_NAMESPACE"
 
 
@@ -67,24 +69,26 @@ class Faults:
     def __init__(
         self, daemon: Daemon, nats: Program, workers: dict[str, Program], hosts: dict[str, list[str]]
     ) -> None:
-        self.killed: dict[int, bool] = {}  # by pid, whether it was cut off at the time
+        self.killed: dict[
+            int, tuple[str, float]
+        ] = {}  # by pid: its state then, and since when it may lose events
         self.move_seconds: list[float] = []
         self._daemon, self._nats, self._workers, self._hosts = daemon, nats, workers, hosts
-        self._under_way = 0
+        self._under_way: list[float] = []  # when each began
 
     @contextmanager
     def inflict(self, kind: str, worker: str) -> Iterator[None]:
-        self._under_way += 1
+        self._under_way.append(time.time())
         with getattr(self, kind)(worker):
             yield
-        self._under_way -= 1
+        self._under_way.pop()
 
     @contextmanager
     def killed_worker(self, name: str) -> Iterator[None]:
-        worker, is_alone = self._workers[name], self._under_way == 1
+        worker, is_alone = self._workers[name], len(self._under_way) == 1
         free = set(self._cameras_of(name)).intersection(FREE) if is_alone else set()
         began, latest = time.monotonic(), self._daemon.latest
-        self.killed[worker.process.pid] = not is_alone
+        self.killed[worker.process.pid] = "joined" if is_alone else "cut off", self._under_way[0] - IN_FLIGHT
         worker.stop()
         if free:
             wait_for(lambda: all(self._daemon.find("camera_up", camera=each, after=latest) for each in free))
@@ -179,8 +183,8 @@ def verdicts(made: list[dict], journalled: list[Event], faults: Faults) -> Itera
     fates, lost = Counter[str](), []
     for event in made:
         fate = _fate(event, visits.get(event["visit"], []))
-        if fate == "lost" and event["parent"] in faults.killed:
-            state = "cut off" if faults.killed[event["parent"]] else "joined"
+        state, since = faults.killed.get(event["parent"], ("", math.inf))
+        if fate == "lost" and event["sent"] > since:
             fate = f"lost with a worker that was killed while {state}"
         elif fate == "lost":
             lost.append(event)

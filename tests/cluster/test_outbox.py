@@ -1,15 +1,22 @@
 """What a worker holds while it is cut off, and its view of the supervisor's clock."""
 
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from tests.events.support import ONE, TWO, Clocks, event, spoof
 from visaged.agent import outbox as module
+from visaged.agent.cameras import AgentCameras
 from visaged.agent.clock import SupervisorClock
 from visaged.agent.outbox import Outbox
 from visaged.cluster.protocol import WIRE
 from visaged.journal.clock import uptime
 from visaged.media import Media, Span
-from visaged.processes.messages import OfferedLesson, Reported
+from visaged.processes.assigned import AssignedCamera
+from visaged.processes.messages import Assignment, OfferedLesson, Reported
+from visaged.settings.recognition import RecognitionSettings
+from visaged.settings.root import Settings
 
 FACE = (b"face",)
 
@@ -102,3 +109,21 @@ def test_a_clock_that_is_wrong_or_steps_does_not_disorder_a_visit(monkeypatch):
     captured = Reported(event(visit="v2"), ())
     clocks.step(-86400)
     assert clock.restamped(captured).event["time"] == pytest.approx(true_time - 500, abs=30)
+
+
+@pytest.mark.parametrize(("after_the_lapse", "is_reported"), [(-1, True), (1, True), (30, False)])
+def test_a_visit_is_left_to_the_next_worker_only_once_there_can_be_one(after_the_lapse, is_reported):
+    lease, reported = SimpleNamespace(term=1), []
+    cameras = AgentCameras(Settings(), lease, print, reported.append)
+    cameras.assign(
+        Assignment(RecognitionSettings(), (AssignedCamera(id="door", url="a.mp4"),), False), term=1
+    )
+    lease.term, lease.lapsed = None, uptime() - 60  # as after the process was suspended
+    assert cameras.watched() == []
+    lapsed = cameras._given_up["door"]
+    assert lapsed == pytest.approx(time.time() - 60, abs=20)
+    for kind in ("appeared", "left"):
+        cameras.receive(
+            cameras.pool.processes[0], Reported(event(kind, time=lapsed + after_the_lapse), ()), False
+        )
+    assert len(reported) == 2 * is_reported

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from visaged.cluster.lease import Lease
+from visaged.cluster.protocol import HOLD_SECONDS, LEASE_SECONDS
 from visaged.errors import ModelError
 from visaged.journal.clock import uptime
 from visaged.media import Media
@@ -31,6 +32,7 @@ from visaged.supervisor.worker_pool import WorkerPool, most_workers
 log = logging.getLogger(__name__)
 
 CUT_OFF = "its worker was cut off, and gave it up"
+_MARGIN = LEASE_SECONDS - HOLD_SECONDS  # after a lease has lapsed here, before another worker may begin
 
 
 class AgentCameras:
@@ -114,7 +116,7 @@ class AgentCameras:
                 self._report(message)
 
     def _was_ours(self, camera: str, moment: float) -> bool:
-        return moment < self._given_up.get(camera, math.inf)
+        return moment < self._given_up.get(camera, math.inf) + _MARGIN
 
     def _enforce_lease(self) -> None:
         assignment = self._assignment
