@@ -276,4 +276,4 @@ def test_once_the_last_worker_has_left_every_visit_is_whole_and_nothing_is_on_a_
     assert {file.name for file in (folder / "gatehouse").iterdir()} == {"etc", "worker.log"}
     for log in (site.campus.nats.log, site.gatehouse.log, site.annex.log):
         assert not re.search(f"Subject A|{PASSWORD}|Traceback", log)
-    assert "Traceback" not in site.daemon.log
+    assert site.daemon.stop() == 0 and "Traceback" not in site.daemon.log

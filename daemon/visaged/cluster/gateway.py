@@ -5,6 +5,7 @@ import logging
 import re
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple, Protocol, TypeVar
@@ -83,11 +84,16 @@ class Gateway:
         self._thread.start()
 
     def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._closing.set)
+        self._call_soon(self._closing.set)
         self._thread.join(1)
 
+    def _call_soon(self, task: Callable[[], None]) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(task)
+
     def _run(self) -> None:
-        self._loop.run_until_complete(together(self._keep_serving(), self._closing.wait()))
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(together(self._keep_serving(), self._closing.wait()))
 
     async def _keep_serving(self) -> None:
         while True:
@@ -148,9 +154,7 @@ class Gateway:
 
     async def _greet(self, nats: Client, name: str, hello: Hello) -> Welcome | Refusal | NoSession:
         orders = asyncio.Queue[bytes | None]()
-        session = WorkerSession(
-            name, hello, lambda each: self._loop.call_soon_threadsafe(orders.put_nowait, each)
-        )
+        session = WorkerSession(name, hello, lambda each: self._call_soon(lambda: orders.put_nowait(each)))
         try:
             reply = await asyncio.wrap_future(self._listener.greet(session))
         except asyncio.CancelledError:
