@@ -69,9 +69,8 @@ class Faults:
     def __init__(
         self, daemon: Daemon, nats: Program, workers: dict[str, Program], hosts: dict[str, list[str]]
     ) -> None:
-        self.killed: dict[
-            int, tuple[str, float]
-        ] = {}  # by pid: its state then, and since when it may lose events
+        # By pid: its state then, and since when it may lose events.
+        self.killed: dict[int, tuple[str, float]] = {}
         self.move_seconds: list[float] = []
         self._daemon, self._nats, self._workers, self._hosts = daemon, nats, workers, hosts
         self._under_way: list[float] = []  # when each began
