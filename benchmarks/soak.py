@@ -226,6 +226,7 @@ def verdicts(daemon: Daemon, subscriber: FlakySubscriber, before: dict, after: d
         for scope, processes in (("all processes", before[name]), ("long-lived processes", LONG_LIVED)):
             warm, end = (sum(level[name][process] for process in processes) for level in (before, after))
             figures = {"after_warm_up": warm, "at_end": end, "change": round(end / warm - 1, 4)}
+            figures["growth"] = {each: after[name][each] - before[name][each] for each in processes}
             yield f"{name} of {scope}", end / warm - 1 <= TOLERANCE, figures
 
 

@@ -1,7 +1,9 @@
 """A real worker, in this process, with a detector that is too slow for its cameras."""
 
+import gc
 import threading
 import time
+import weakref
 from dataclasses import replace
 from queue import SimpleQueue
 from types import SimpleNamespace
@@ -17,7 +19,7 @@ from visaged.processes.messages import Assignment, ConnectionChange, Heartbeat, 
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.settings.root import Settings
 from visaged.supervisor.health import Health
-from visaged.worker import worker
+from visaged.worker import camera_session, worker
 from visaged.worker.pacing import SHED_LAG, SLOWEST, Pacer
 
 
@@ -83,6 +85,32 @@ def test_a_fault_in_one_cameras_analysis_spares_the_others(running):
     before = {camera.id: camera.counts["analysed"] for camera in running.cameras()}
     wait_for(lambda: all(camera.counts["analysed"] > before[camera.id] + 3 for camera in running.cameras()))
     assert running.failures == [failure]
+
+
+def test_the_pipelines_of_lost_connections_do_not_pile_up(engine, clips, monkeypatch):
+    made, inbox = [], SimpleQueue()
+
+    class Watched(camera_session.Pipeline):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            made.append(weakref.ref(self))
+
+    monkeypatch.setattr(camera_session, "Pipeline", Watched)
+    monkeypatch.setattr(worker, "_COLLECT_EVERY", 1)
+    inbox.put(GalleryIndex.fit([], engine.calibration, 0.003))
+    loop = threading.Thread(target=worker.Worker(SimpleNamespace(send=id), inbox, engine).run)
+    gc.disable()
+    loop.start()
+    try:
+        for name in ("one", "two"):
+            camera, before = AssignedCamera(id=name, url=str(clips("lingering"))), len(made)
+            inbox.put(Assignment(Settings().recognition, (camera,), clips=False))
+            wait_for(lambda before=before: len(made) > before)
+        wait_for(lambda: made[0]() is None, "the first pipeline to be freed")
+    finally:
+        gc.enable()
+        inbox.put(Stop())
+        loop.join()
 
 
 @pytest.mark.parametrize("load", [0.5, 1.5, 3])

@@ -3,6 +3,7 @@
 It is sent its cameras and the gallery index, and reads no data directory.
 """
 
+import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -34,6 +35,9 @@ from visaged.worker.pacing import SHED_LAG, Pacer
 from visaged.worker.rendering import render
 
 _IDLE_SLEEP = 0.2  # seconds; waking for each packet of a still scene would cost more than the packet
+# A lost connection's decoder and pictures are in reference cycles. Python counts objects, not their bytes,
+# so on its own it lets many connections pile up.
+_COLLECT_EVERY = 10.0  # seconds
 
 
 class Worker:
@@ -46,12 +50,15 @@ class Worker:
         self._renderer = ThreadPoolExecutor(1, "renderer")
 
     def run(self) -> None:
-        next_beat, message = 0.0, None
+        next_beat, next_collection, message = 0.0, time.monotonic() + _COLLECT_EVERY, None
         while not isinstance(message, Stop):
             # From this loop and no other thread, so that silence means that the analysis is stuck.
             if time.monotonic() >= next_beat:
                 self._send_heartbeat()
                 next_beat = time.monotonic() + HEARTBEAT_SECONDS
+            if time.monotonic() >= next_collection:
+                gc.collect()
+                next_collection = time.monotonic() + _COLLECT_EVERY
             if self._inbox.empty() and all(session.asleep for session in self._sessions.values()):
                 time.sleep(_IDLE_SLEEP)
             with suppress(Empty):
@@ -117,6 +124,7 @@ def start(parent: Parent, inbox: SimpleQueue[object]) -> Engine:
 def main(parent: Parent) -> None:
     inbox: SimpleQueue[object] = SimpleQueue()
     engine = start(parent, inbox)
+    gc.freeze()  # so that collections skip the libraries' own objects
     parent.send(Loaded(engine.models))
     Worker(parent, inbox, engine).run()
 
