@@ -40,6 +40,8 @@ class Child:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, str(theirs.fileno())],
+                # glibc would give each camera's thread a heap of its own, which keeps its largest backlog.
+                env={"MALLOC_ARENA_MAX": "1", **os.environ},
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # standard output may be carrying JSON
                 pass_fds=[theirs.fileno()],
