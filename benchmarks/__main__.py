@@ -1,4 +1,4 @@
-"""Runs every timing in turn, which takes about half an hour: python -m benchmarks SHARED"""
+"""Runs every timing in turn, which takes about 40 minutes: python -m benchmarks SHARED"""
 
 import os
 import subprocess
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "cameras": [shared],
     "live": [shared, WORK / "gop1", WORK / "gop4"],
     "evidence": [shared],
+    "cluster": ["--video", shared / "data/scenes/crowd.mp4"],
     "recording": [shared],
     "search": [],
     "check": [shared],
