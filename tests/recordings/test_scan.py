@@ -23,7 +23,7 @@ from visaged.events import Person
 from visaged.plugins import no_progress
 from visaged.recognition.gallery_index import GalleryIndex
 from visaged.recordings import parts
-from visaged.recordings.evidence_folder import EvidenceFolder
+from visaged.recordings.evidence_folder import EvidenceWriter
 from visaged.recordings.findings import FoundVisit
 from visaged.recordings.photo import PhotoSearch, ranked
 from visaged.recordings.scanner import Scanner, streams_in
@@ -102,7 +102,7 @@ def test_undated_segments_need_no_keyframe(whole, tmp_path, visits_in, uncut):
 def test_cores_share_a_stream_and_no_visit_is_lost_or_doubled(whole, tmp_path, visits_in, uncut, monkeypatch):
     monkeypatch.setattr(parts, "PART_SECONDS", 1)
     files = cut(whole, tmp_path, [f"{n:03}.mp4" for n in range(4)], [2, 5, 11])
-    visits = visits_in(files, evidence=EvidenceFolder(tmp_path / "evidence"))
+    visits = visits_in(files, evidence=EvidenceWriter(tmp_path / "evidence"))
     assert spans(visits) == uncut
     kept = sorted(file for visit in visits for file in visit.files.values())
     assert len(kept) == 4 and kept == sorted((tmp_path / "evidence").iterdir())
@@ -130,7 +130,7 @@ def test_cores_share_one_file(whole, tmp_path, engine, uncut, short_parts, monke
             engine,
             nobody,
             QUICK,
-            evidence=EvidenceFolder(folder),
+            evidence=EvidenceWriter(folder),
             progress=lambda *each, bar=bar: bar.append(each),
         )
         visits = [each.visit for each in scanner.scan(streams_in([file], 1)) if each.visit]
@@ -314,7 +314,7 @@ def test_near_misses_follow_the_matches_and_strangers_are_left_out(engine, faces
 
 
 def test_a_name_cannot_lead_out_of_the_folder_or_overwrite(tmp_path):
-    folder = EvidenceFolder(tmp_path)
+    folder = EvidenceWriter(tmp_path)
     files = [folder.save(found(0.5, "../Zoë/" + "김" * 200), {"scene": b"x"})["scene"] for _ in range(2)]
     assert sorted(files) == sorted(tmp_path.iterdir())
     assert files[0].name.startswith("2025-12-03_12-00-00_Zoë-김")

@@ -55,8 +55,8 @@ def scan(
     from visaged.gallery.records import LessonOrigin
     from visaged.gallery.store import Gallery
     from visaged.parallel import abandonable
-    from visaged.recordings.evidence_folder import EvidenceFolder
-    from visaged.recordings.findings import Finding, Problem
+    from visaged.recordings.evidence_folder import EvidenceWriter
+    from visaged.recordings.findings import ScanEvent, ScanProblem
     from visaged.recordings.photo import PhotoSearch
     from visaged.recordings.scanner import Scanner, news_in, streams_in
     from visaged.recordings.tree import videos_in
@@ -92,7 +92,7 @@ def scan(
             index = load_gallery_index(gallery, engine, settings, progress)
         for warning in filter(None, [(search or index).warning, *engine.missing.values()]):
             remarks.print(printable(warning), style="yellow")
-        folder = EvidenceFolder(evidence, search) if evidence else None
+        folder = EvidenceWriter(evidence, search) if evidence else None
         output = ScanOutput(json, search, folder)
 
         files = []
@@ -100,7 +100,7 @@ def scan(
             if isinstance(found, str):
                 files.append(found)
             else:
-                output.add(Problem(str(found)))
+                output.add(ScanProblem(str(found)))
         streams = streams_in(files, recognition.visit_gap, began, prefer_name, progress)
         output.describe(streams)
         scanner = Scanner(engine, index, recognition, cameras, camera, folder, annotate, progress)
@@ -110,7 +110,7 @@ def scan(
             spread = cleanup.enter_context(ClusterScan(settings.cluster, scanner, sends_index=bool(search)))
         for item in news_in(spread.steps(streams)) if cluster else scanner.scan(streams):
             output.add(item)
-            if isinstance(item, Finding) and item.lesson:
+            if isinstance(item, ScanEvent) and item.lesson:
                 origin = LessonOrigin(item.event["visit"], item.camera_id, index.version)
                 source = printable(Path(str(item.event["camera"])).name)
                 kept.append(learning.learn(gallery, engine, item.lesson, origin, source))

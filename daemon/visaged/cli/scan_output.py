@@ -8,8 +8,8 @@ from visaged.cli.event_table import style_of
 from visaged.cli.output import counted, print_json, printable, remarks, results
 from visaged.events import WIRE_VERSION
 from visaged.recordings import wording
-from visaged.recordings.evidence_folder import EvidenceFolder
-from visaged.recordings.findings import Finding, FoundVisit, Problem
+from visaged.recordings.evidence_folder import EvidenceWriter
+from visaged.recordings.findings import ScanEvent, FoundVisit, ScanProblem
 from visaged.recordings.photo import PhotoSearch, is_match, ranked
 from visaged.recordings.segment import Segment
 
@@ -19,7 +19,7 @@ _LISTED = 20  # streams; more are only counted
 class ScanOutput:
     """Events as they come; or, for a `search`, the hits once all are known."""
 
-    def __init__(self, json: bool, search: PhotoSearch | None, evidence: EvidenceFolder | None) -> None:
+    def __init__(self, json: bool, search: PhotoSearch | None, evidence: EvidenceWriter | None) -> None:
         self.failures: list[str] = []
         self._json, self._search, self._evidence = json, search, evidence
         self._numbers = count(1)
@@ -47,8 +47,8 @@ class ScanOutput:
                 "yellow",
             )
 
-    def add(self, item: Finding | Problem) -> None:
-        if isinstance(item, Problem):
+    def add(self, item: ScanEvent | ScanProblem) -> None:
+        if isinstance(item, ScanProblem):
             _remark(f"visaged: {item.message}", "red" if item.is_failure else "yellow")
             self.failures += [item.message] * item.is_failure
             return
@@ -74,7 +74,7 @@ class ScanOutput:
         if self._evidence:
             _remark(f"Open {self._evidence.write_index(visits, title, self.failures)}", None)
 
-    def _print_event(self, finding: Finding) -> None:
+    def _print_event(self, finding: ScanEvent) -> None:
         event, source = finding.event, finding.time_source
         if self._json:
             numbered = {"v": WIRE_VERSION, "seq": next(self._numbers), **event, "time_source": source}

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from visaged.disclosure.sections import Attachment, Section, local_time
+from visaged.disclosure.sections import Attachment, DisclosureSection, local_time
 from visaged.events import Person
 
 PAGE = "Open me.html"
@@ -25,7 +25,7 @@ img { width: 6rem }
 """
 
 
-def write_package(file: BinaryIO, person: Person, sections: Sequence[Section]) -> None:
+def write_package(file: BinaryIO, person: Person, sections: Sequence[DisclosureSection]) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
 
         def plain(value: object) -> object:
@@ -46,7 +46,7 @@ def write_package(file: BinaryIO, person: Person, sections: Sequence[Section]) -
             archive.writestr(f"data/{section.title.lower()}.json", text)
 
 
-def _page(person: Person, sections: Sequence[Section]) -> Iterator[str]:
+def _page(person: Person, sections: Sequence[DisclosureSection]) -> Iterator[str]:
     title = f"What is held about {escape(person.name)}"
     yield '<!doctype html><html lang="en"><meta charset="utf-8">'
     yield '<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">'

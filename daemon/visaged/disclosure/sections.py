@@ -20,13 +20,13 @@ class Attachment(NamedTuple):
     content: bytes
 
 
-class Section(NamedTuple):
+class DisclosureSection(NamedTuple):
     title: str
     explanation: str
     rows: Sequence[Mapping[str, object]]  # values are plain, or a time, an `Attachment`, or a list of these
 
 
-def held_about(person: Person, gallery: Gallery, journal: Journal, evidence: EvidenceStore) -> list[Section]:
+def held_about(person: Person, gallery: Gallery, journal: Journal, evidence: EvidenceStore) -> list[DisclosureSection]:
     return [
         _record(person, gallery),
         _pictures(person, gallery),
@@ -40,7 +40,7 @@ def local_time(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds).astimezone()
 
 
-def _record(person: Person, gallery: Gallery) -> Section:
+def _record(person: Person, gallery: Gallery) -> DisclosureSection:
     row = {
         "name": person.name,
         "external_id": person.external_id,
@@ -51,12 +51,12 @@ def _record(person: Person, gallery: Gallery) -> Section:
         "former_external_ids": gallery.former_external_ids(person),
         "id": person.id,
     }
-    return Section(
+    return DisclosureSection(
         "Record", "Who you are to the system. After the end date, if any, it stops naming you.", [row]
     )
 
 
-def _pictures(person: Person, gallery: Gallery) -> Section:
+def _pictures(person: Person, gallery: Gallery) -> DisclosureSection:
     with gallery.read_transaction():
         stored = gallery.pictures(person)
         rows = [
@@ -75,10 +75,10 @@ def _pictures(person: Person, gallery: Gallery) -> Section:
     )
     if others := len(stored) - len(rows):
         explanation += f" Left out, as they show other people who were mistaken for you: {others}."
-    return Section("Pictures", explanation, rows)
+    return DisclosureSection("Pictures", explanation, rows)
 
 
-def _visits(person: Person, journal: Journal, evidence: EvidenceStore) -> Section:
+def _visits(person: Person, journal: Journal, evidence: EvidenceStore) -> DisclosureSection:
     """Only those that bear their name now: one whose name was withdrawn shows someone else."""
 
     def row(visit: VisitSummary) -> dict[str, object]:
@@ -97,12 +97,12 @@ def _visits(person: Person, journal: Journal, evidence: EvidenceStore) -> Sectio
         "Each time that a camera saw you, with your face if that is still held. A scene (the camera's whole "
         "picture) or a clip may show other people, so it is listed but not included. You may ask to see it."
     )
-    return Section(
+    return DisclosureSection(
         "Visits", explanation, list(map(row, journal.visits(Query(person=person.id), limit=-1)[::-1]))
     )
 
 
-def _events(person: Person, journal: Journal) -> Section:
+def _events(person: Person, journal: Journal) -> DisclosureSection:
     def row(event: Event) -> dict[str, object]:
         who = {
             key: "you" if named["id"] == person.id else "someone else"
@@ -117,12 +117,12 @@ def _events(person: Person, journal: Journal) -> Section:
         '"identified" means that it recognised you, "left" that you had gone, "corrected" that a name was '
         'changed, and "spoof" that someone showed a picture of you to a camera. The rest is technical detail.'
     )
-    return Section(
+    return DisclosureSection(
         "Events", explanation, list(map(row, journal.fetch(journal.matches_by_seq(Query(person=person.id)))))
     )
 
 
-def _audit(person: Person, gallery: Gallery) -> Section:
+def _audit(person: Person, gallery: Gallery) -> DisclosureSection:
     explanation = (
         'Each time that someone looked at, changed or exported your data, or tried to. "Actor" is the '
         "account that they used."
@@ -130,7 +130,7 @@ def _audit(person: Person, gallery: Gallery) -> Section:
     try:
         entries = entries_about(gallery.path.parent, person, gallery.merged())
     except StorageError:
-        return Section("Audit", f"{explanation} The log could not be read, so they cannot be listed.", [])
+        return DisclosureSection("Audit", f"{explanation} The log could not be read, so they cannot be listed.", [])
     keys = ("actor", "via", "action", "operation", "outcome", "count")
     rows = [{"time": local_time(each["time"])} | {key: each[key] for key in keys} for each in entries]
-    return Section("Audit", explanation, rows)
+    return DisclosureSection("Audit", explanation, rows)

@@ -71,7 +71,7 @@ class FrameRequest:
 
 @dataclass(frozen=True)
 class ViewRequest:
-    """Asks for a camera's `View`."""
+    """Asks for a camera's `LiveView`."""
 
     camera: str
     max_width: int | None
@@ -126,7 +126,7 @@ class ViewMark:
 
 
 @dataclass(frozen=True)
-class View:
+class LiveView:
     """A frame with nothing drawn on it, and who is where in that very frame."""
 
     jpeg: bytes
@@ -169,7 +169,7 @@ class Heartbeat:
 
 WORKER_MESSAGES = (
     *(ModelSettings, PackedIndex, Assignment, FrameRequest, ViewRequest, Stop),
-    *(Loaded, FirstCertificate, Reported, Media, OfferedLesson, View, ConnectionChange, Heartbeat),
+    *(Loaded, FirstCertificate, Reported, Media, OfferedLesson, LiveView, ConnectionChange, Heartbeat),
 )
 WORKER_WIRE = Wire(*WORKER_MESSAGES)
 

@@ -13,7 +13,7 @@ from visaged.events import Person
 from visaged.processes.messages import PackedIndex
 from visaged.processes.wire import MessageError
 from visaged.recognition.calibration import Calibration, Tail
-from visaged.recognition.gallery_index import Entry, GalleryIndex, Projection
+from visaged.recognition.gallery_index import IndexEntry, GalleryIndex, Projection
 from visaged.recognition.search import SignatureIndex
 from visaged.recognition.signature import Signature
 from visaged.recognition.site import Cohort
@@ -99,7 +99,7 @@ def unpack_index(packed: PackedIndex) -> GalleryIndex:
         false_name_rate=head.false_name_rate,
         projection=Projection(axes, head.faint),
         index=SignatureIndex([_signature(row.signature) for row in rows]),
-        entries={row.person.id: Entry(n, row.strength, row.photographed) for n, row in enumerate(rows)},
+        entries={row.person.id: IndexEntry(n, row.strength, row.photographed) for n, row in enumerate(rows)},
         impostors={n: list(map(_signature, row.impostors)) for n, row in enumerate(rows) if row.impostors},
         anchors={n: _signature(row.anchor) for n, row in enumerate(rows) if row.anchor},
         site_tail=head.site_tail,

@@ -37,7 +37,7 @@ class Enrolled:
         return self.features if self.learned is None else np.vstack([self.features, self.learned])
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
     """What the thresholds need to know of one person's pictures."""
 
     row: int
@@ -108,7 +108,7 @@ class GalleryIndex:
     false_name_rate: float
     projection: Projection
     index: SignatureIndex
-    entries: dict[str, Entry]  # by id
+    entries: dict[str, IndexEntry]  # by id
     impostors: dict[int, list[Signature]]  # by row
     anchors: dict[int, Signature]  # by row, for those with learned views: of their enrolled pictures alone
     site_tail: Tail | None  # as a large gallery measures it
@@ -134,7 +134,7 @@ class GalleryIndex:
             signatures = [projection.signature(each) for each in views]
         entries, impostors, anchors = {}, {}, {}
         for row, (each, own) in enumerate(zip(enrolled, views, strict=True)):
-            entries[each.person.id] = Entry(row, strength(own), len(own) <= _FEW_PHOTOS)
+            entries[each.person.id] = IndexEntry(row, strength(own), len(own) <= _FEW_PHOTOS)
             if each.impostors is not None:
                 impostors[row] = [projection.signature(face[None]) for face in _faces(each.impostors)]
             if each.learned is not None:

@@ -17,7 +17,7 @@ from visaged.recordings.photo import PhotoSearch
 _NAME_LETTERS = 40  # of up to four bytes each, in a file name of at most 255
 
 
-class EvidenceFolder:
+class EvidenceWriter:
     def __init__(self, path: Path, search: PhotoSearch | None = None) -> None:
         """With a `search`, it takes only the hits."""
         if path.exists() and not path.is_dir():

@@ -10,7 +10,7 @@ from visaged.recordings.segment import TimeSource
 from visaged.visits.visit import Lesson
 
 
-class Problem(NamedTuple):
+class ScanProblem(NamedTuple):
     message: str
     is_failure: bool = True  # or else only a warning
 
@@ -29,7 +29,7 @@ class FoundVisit:
         return max(0.0, round(self.left["time"] - self.appeared["time"], 3))
 
 
-class Finding(NamedTuple):
+class ScanEvent(NamedTuple):
     event: Event
     time_source: TimeSource | None
     # Only with `left`:

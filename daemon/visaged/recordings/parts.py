@@ -20,7 +20,7 @@ from visaged.faults import EXPLANATIONS
 from visaged.parallel import on_all_cores
 from visaged.pipeline.recording import packets_of
 from visaged.plugins import Progress
-from visaged.recordings.findings import Finding, Problem
+from visaged.recordings.findings import ScanEvent, ScanProblem
 from visaged.recordings.playback import Place
 from visaged.recordings.segment import Segment
 from visaged.records import Packet
@@ -49,10 +49,10 @@ class HandedOver(NamedTuple):
 
 class Placed(NamedTuple):
     place: Place  # where its visit began
-    finding: Finding
+    finding: ScanEvent
 
 
-Step = Passed | HandedOver | Placed | Problem | FaultSigns
+Step = Passed | HandedOver | Placed | ScanProblem | FaultSigns
 
 
 class Meter:
@@ -91,7 +91,7 @@ class _Coverage:
     leader: int = 0  # the part that is being taken
     passed: int = 0
     handover: Place = Place(-1, 0)  # noqa: RUF009 - it is immutable
-    problems: set[Problem] = field(default_factory=set)
+    problems: set[ScanProblem] = field(default_factory=set)
     mounting: Mounting = field(default_factory=Mounting)
 
 
@@ -111,7 +111,7 @@ class Part:
     def is_superseded(self) -> bool:
         return self.coverage.leader != self.number < self.coverage.passed
 
-    def taken(self, steps: Iterable[Step]) -> Iterator[tuple[Finding | Problem, bool]]:
+    def taken(self, steps: Iterable[Step]) -> Iterator[tuple[ScanEvent | ScanProblem, bool]]:
         """Each item, and whether it is news. The parts of a stream must be taken in order."""
         coverage, counts = self.coverage, not self.is_superseded
         if counts:
@@ -125,7 +125,7 @@ class Part:
                     coverage.passed = part
                 case HandedOver(place) if counts:
                     coverage.handover = max(since, place)
-                case Problem() if counts:
+                case ScanProblem() if counts:
                     yield step, step not in coverage.problems
                     coverage.problems.add(step)
                 case FaultSigns() if counts:
@@ -133,7 +133,7 @@ class Part:
         if self.number == len(self.starts) - 1:
             self.meter.finish()
             for fault in coverage.mounting.faults:
-                yield Problem(f"{self.stream[0].path}: {EXPLANATIONS[fault]}", is_failure=False), True
+                yield ScanProblem(f"{self.stream[0].path}: {EXPLANATIONS[fault]}", is_failure=False), True
 
 
 def parts_of(stream: list[Segment], progress: Progress, whole: bool = False) -> list[Part]:

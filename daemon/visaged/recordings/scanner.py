@@ -17,7 +17,7 @@ from visaged.pipeline.evidence import EvidenceCollector
 from visaged.pipeline.recording import packets_of
 from visaged.plugins import Progress, no_progress
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.recordings.findings import Finding, FoundVisit, Problem
+from visaged.recordings.findings import ScanEvent, FoundVisit, ScanProblem
 from visaged.recordings.joining import streams_of
 from visaged.recordings.parts import HandedOver, Handover, Part, Passed, Placed, Step, parts_of
 from visaged.recordings.playback import Place, Playback
@@ -42,7 +42,7 @@ def streams_in(
     return streams_of(segments, gap, start)
 
 
-def news_in(played: Iterable[tuple[Part, Iterable[Step]]]) -> Iterator[Finding | Problem]:
+def news_in(played: Iterable[tuple[Part, Iterable[Step]]]) -> Iterator[ScanEvent | ScanProblem]:
     """Leaves out what two parts both found."""
     for part, steps in played:
         for item, is_news in part.taken(steps):
@@ -52,8 +52,8 @@ def news_in(played: Iterable[tuple[Part, Iterable[Step]]]) -> Iterator[Finding |
                 discard_evidence(item)
 
 
-def discard_evidence(item: Finding | Problem) -> None:
-    if isinstance(item, Finding) and item.visit:
+def discard_evidence(item: ScanEvent | ScanProblem) -> None:
+    if isinstance(item, ScanEvent) and item.visit:
         for file in item.visit.files.values():
             file.unlink()
 
@@ -73,7 +73,7 @@ class Scanner:
     annotate: Path | None = None  # for a stream of one file
     progress: Progress = no_progress
 
-    def scan(self, streams: Iterable[list[Segment]]) -> Iterator[Finding | Problem]:
+    def scan(self, streams: Iterable[list[Segment]]) -> Iterator[ScanEvent | ScanProblem]:
         """In the order of the streams, so that the result does not depend on which ends first."""
         whole = self.annotate is not None
         parts = (part for stream in streams for part in parts_of(stream, self.progress, whole))
@@ -129,7 +129,7 @@ class _PartScan:
                         yield HandedOver(self._playback.place_of(middle))
                         return
             except SourceError as error:
-                yield Problem(str(error))
+                yield ScanProblem(str(error))
         yield from self._placed(self._pipeline.close())
         yield Passed(len(part.starts))
         if part.number == 0:  # its bar need not wait for the streams before it
@@ -160,12 +160,12 @@ class _PartScan:
             event["camera"], event["stream_time"] = segment.path, place.offset
             event["time"] = round(segment.start + place.offset, 3)
             began, appeared = self._appeared.setdefault(event["visit"], (place, event))
-            finding = Finding(event, segment.dating.source)
+            finding = ScanEvent(event, segment.dating.source)
             yield Placed(
                 began, self._ended(finding, appeared, report) if event["type"] == "left" else finding
             )
 
-    def _ended(self, finding: Finding, appeared: Event, report: Report) -> Finding:
+    def _ended(self, finding: ScanEvent, appeared: Event, report: Report) -> ScanEvent:
         del self._appeared[appeared["visit"]]
         visit = FoundVisit(appeared, finding.event, finding.time_source)
         if evidence := self._scanner.evidence:

@@ -8,7 +8,7 @@ from visaged.events import Event
 from visaged.media import MediaKind
 from visaged.processes.messages import PackedIndex
 from visaged.processes.wire import Wire
-from visaged.recordings.findings import Problem
+from visaged.recordings.findings import ScanProblem
 from visaged.recordings.parts import HandedOver, Passed, Start
 from visaged.recordings.playback import Place
 from visaged.recordings.segment import Segment, TimeSource
@@ -46,7 +46,7 @@ class JobDone:
     pass
 
 
-SCAN_WIRE = Wire(ScanJob, Passed, HandedOver, Problem, FaultSigns, PlacedFinding, JobDone)
+SCAN_WIRE = Wire(ScanJob, Passed, HandedOver, ScanProblem, FaultSigns, PlacedFinding, JobDone)
 
 
 def quoted(path: str) -> str:

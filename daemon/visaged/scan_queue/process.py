@@ -16,7 +16,7 @@ from visaged.processes.messages import WORKER_WIRE
 from visaged.processes.packing import pack_lesson, unpack_index
 from visaged.processes.wire import MessageError
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.recordings.findings import Finding, FoundVisit, Problem
+from visaged.recordings.findings import ScanEvent, FoundVisit, ScanProblem
 from visaged.recordings.parts import Placed, parts_at
 from visaged.recordings.scanner import Scanner
 from visaged.scan_queue.messages import (
@@ -55,9 +55,9 @@ def _steps(job: object, engine: Engine, index: GalleryIndex) -> Iterator[object]
     )
     for step in scanner.steps(parts_at(stream, job.starts, no_progress)[job.number]):
         match step:
-            case Problem(message, is_failure):
-                yield Problem(message.encode(errors="replace").decode(), is_failure)
-            case Placed(place, Finding(event, time_source, visit, lesson, camera_id)):
+            case ScanProblem(message, is_failure):
+                yield ScanProblem(message.encode(errors="replace").decode(), is_failure)
+            case Placed(place, ScanEvent(event, time_source, visit, lesson, camera_id)):
                 appeared = _quoted(visit.appeared) if visit else None
                 media = evidence.by_visit.pop(event["visit"], {})
                 packed = pack_lesson(lesson) if lesson else None

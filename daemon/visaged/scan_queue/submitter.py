@@ -27,7 +27,7 @@ from visaged.events import Event
 from visaged.plugins import no_progress
 from visaged.processes.packing import pack_index, unpack_lesson
 from visaged.processes.wire import MessageError
-from visaged.recordings.findings import Finding, FoundVisit, Problem
+from visaged.recordings.findings import ScanEvent, FoundVisit, ScanProblem
 from visaged.recordings.parts import HandedOver, Part, Passed, Placed, Step, parts_of
 from visaged.recordings.scanner import Scanner, discard_evidence
 from visaged.recordings.segment import Segment
@@ -180,7 +180,7 @@ class ClusterScan:
         match message:
             case Passed():
                 job.updates.put(message)
-            case HandedOver() | Problem() | FaultSigns():
+            case HandedOver() | ScanProblem() | FaultSigns():
                 steps.append(message)
             case PlacedFinding():
                 steps.append(Placed(message.place, self._finding(message, job.paths)))
@@ -188,9 +188,9 @@ class ClusterScan:
                 self._withdraw(job.number, job.attempts.pop(attempt))
             case VisagedError():
                 path = job.part.stream[job.part.start.place.segment].path
-                self._withdraw(job.number, [Problem(f"{path}: {message}")])
+                self._withdraw(job.number, [ScanProblem(f"{path}: {message}")])
 
-    def _finding(self, found: PlacedFinding, paths: dict[str, str]) -> Finding:
+    def _finding(self, found: PlacedFinding, paths: dict[str, str]) -> ScanEvent:
         def as_given(event: Event) -> Event:
             return {**event, "camera": paths.get(event["camera"] or "")}
 
@@ -200,7 +200,7 @@ class ClusterScan:
             if self._scanner.evidence:
                 visit = replace(visit, files=self._scanner.evidence.save(visit, found.media))
         lesson = unpack_lesson(found.lesson) if found.lesson else None
-        return Finding(event, found.time_source, visit, lesson, found.camera_id)
+        return ScanEvent(event, found.time_source, visit, lesson, found.camera_id)
 
 
 def _cuts(stream: list[Segment]) -> Iterator[list[Segment]]:

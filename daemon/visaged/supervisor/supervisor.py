@@ -31,7 +31,7 @@ from visaged.processes.messages import (
     ModelSettings,
     OfferedLesson,
     Reported,
-    View,
+    LiveView,
     ViewRequest,
 )
 from visaged.processes.questions import BusyError
@@ -196,7 +196,7 @@ class Supervisor:
         """What a camera sees now, as JPEG."""
         return self._ask(FrameRequest(self.camera(camera).id, annotated, max_width, quality))
 
-    def view(self, camera: str, max_width: int | None) -> Future[View]:
+    def view(self, camera: str, max_width: int | None) -> Future[LiveView]:
         return self._ask(ViewRequest(self.camera(camera).id, max_width))
 
     def check(self, request: dict[str, Any]) -> Future[list[dict[str, Any]]]:

@@ -6,13 +6,13 @@ from visaged.capture.pixels import whole
 from visaged.errors import InputError
 from visaged.pipeline.camera import Mark, Scene
 from visaged.pipeline.drawing import annotated
-from visaged.processes.messages import FrameRequest, View, ViewMark, ViewRequest
+from visaged.processes.messages import FrameRequest, LiveView, ViewMark, ViewRequest
 from visaged.records import Box, Pixels
 
 _VIEW_QUALITY = 80
 
 
-def render(scene: Scene | None, request: FrameRequest | ViewRequest) -> bytes | View:
+def render(scene: Scene | None, request: FrameRequest | ViewRequest) -> bytes | LiveView:
     if scene is None:
         raise InputError(f"camera {request.camera} has no picture at the moment")
     width = request.max_width
@@ -21,7 +21,7 @@ def render(scene: Scene | None, request: FrameRequest | ViewRequest) -> bytes | 
         return _jpeg(pixels, request.quality)
     bounds = scene.picture.bounds
     marks = [_in_shares(mark, bounds) for mark in scene.marks if mark.box.intersection(bounds).area]
-    return View(_jpeg(whole(scene.picture, width), _VIEW_QUALITY), marks)
+    return LiveView(_jpeg(whole(scene.picture, width), _VIEW_QUALITY), marks)
 
 
 def _in_shares(mark: Mark, bounds: Box) -> ViewMark:

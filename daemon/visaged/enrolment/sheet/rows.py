@@ -6,7 +6,7 @@ from pathlib import Path
 from visaged.enrolment.inputs import FileInput
 from visaged.enrolment.sheet.dates import ORDERS, AmbiguousDateError, order_shown_by, parse_date
 from visaged.enrolment.sheet.ids import restored
-from visaged.enrolment.sheet.table import Line, Table, read_table
+from visaged.enrolment.sheet.table import SheetLine, Table, read_table
 from visaged.errors import InputError
 from visaged.events import Person
 from visaged.gallery.names import search_terms, tidy_external_id, tidy_groups, tidy_name
@@ -44,7 +44,7 @@ def read_sheet(
         raise InputError(f"{path}: {error}") from None
 
 
-def _row(line: Line, date_order: str | None) -> Row:
+def _row(line: SheetLine, date_order: str | None) -> Row:
     row, cells = Row(line.number, photo=line.cells.get("photo", "")), line.cells
     try:
         row.external_id = tidy_external_id(restored(cells.get("external_id", "")))

@@ -32,14 +32,14 @@ _HEADINGS = {
 }
 
 
-class Line(NamedTuple):
+class SheetLine(NamedTuple):
     number: int  # in the file, from 1
     cells: dict[str, str]  # by column, for those that the sheet has
     is_too_long: bool  # it has more cells than the header
 
 
 class Table(NamedTuple):
-    lines: list[Line]
+    lines: list[SheetLine]
     headings: dict[str, str]  # by column, as the sheet spells them
     unused: list[str]  # its other headings
     encoding: str
@@ -55,7 +55,7 @@ def read_table(path: Path, encoding: str | None = None) -> Table:
     for number, cells in _rows(text, delimiter, strict=True):
         if number > first and any(cells) and cells != header:  # a report repeats it on each page
             own = {column: cells[place] if place < len(cells) else "" for column, place in columns.items()}
-            lines.append(Line(number, own, any(cells[len(header) :])))
+            lines.append(SheetLine(number, own, any(cells[len(header) :])))
     unused = [heading for place, heading in enumerate(header) if heading and place not in columns.values()]
     return Table(lines, {column: header[place] for column, place in columns.items()}, unused, encoding)
 
