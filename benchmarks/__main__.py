@@ -13,7 +13,6 @@ BENCHMARKS = {
     "cameras": [shared],
     "live": [shared, WORK / "gop1", WORK / "gop4"],
     "evidence": [shared],
-    "cluster": ["--video", shared / "data/scenes/crowd.mp4"],
     "recording": [shared],
     "search": [],
     "check": [shared],

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from visaged.access.secret_file import SecretFile
 from visaged.errors import InputError, NotFoundError, StorageError
 from visaged.files import atomic_write, sync_folder
 from visaged.gallery.names import name_key, tidy_name
-from visaged.secret_file import SecretFile
 from visaged.storage import storage_errors
 
 Role = Literal["viewer", "admin"]

@@ -9,7 +9,7 @@ from visaged.cli.output import counted, print_json, printable, remarks, results
 from visaged.events import WIRE_VERSION
 from visaged.recordings import wording
 from visaged.recordings.evidence_folder import EvidenceWriter
-from visaged.recordings.findings import ScanEvent, FoundVisit, ScanProblem
+from visaged.recordings.findings import FoundVisit, ScanEvent, ScanProblem
 from visaged.recordings.photo import PhotoSearch, is_match, ranked
 from visaged.recordings.segment import Segment
 

@@ -26,7 +26,9 @@ class DisclosureSection(NamedTuple):
     rows: Sequence[Mapping[str, object]]  # values are plain, or a time, an `Attachment`, or a list of these
 
 
-def held_about(person: Person, gallery: Gallery, journal: Journal, evidence: EvidenceStore) -> list[DisclosureSection]:
+def held_about(
+    person: Person, gallery: Gallery, journal: Journal, evidence: EvidenceStore
+) -> list[DisclosureSection]:
     return [
         _record(person, gallery),
         _pictures(person, gallery),
@@ -130,7 +132,9 @@ def _audit(person: Person, gallery: Gallery) -> DisclosureSection:
     try:
         entries = entries_about(gallery.path.parent, person, gallery.merged())
     except StorageError:
-        return DisclosureSection("Audit", f"{explanation} The log could not be read, so they cannot be listed.", [])
+        return DisclosureSection(
+            "Audit", f"{explanation} The log could not be read, so they cannot be listed.", []
+        )
     keys = ("actor", "via", "action", "operation", "outcome", "count")
     rows = [{"time": local_time(each["time"])} | {key: each[key] for key in keys} for each in entries]
     return DisclosureSection("Audit", explanation, rows)

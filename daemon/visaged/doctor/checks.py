@@ -18,7 +18,7 @@ from visaged.plugins import Progress, plugin_options
 from visaged.publishing.sockets import guarded_context, listening
 from visaged.settings.camera import LOCAL, CameraSettings
 from visaged.settings.folders import make_runtime_dir
-from visaged.settings.listener import listening_socket
+from visaged.settings.http import listening_socket
 from visaged.settings.password import PasswordSection
 from visaged.settings.root import Settings
 from visaged.settings.sinks import SinkSettings

@@ -4,8 +4,8 @@ import hmac
 import time
 from pathlib import Path
 
+from visaged.access.secret_file import SecretFile
 from visaged.events import Event
-from visaged.secret_file import SecretFile
 
 PREFIX = "/evidence/"
 

@@ -13,7 +13,7 @@ from visaged.events import Person
 from visaged.processes.messages import PackedIndex
 from visaged.processes.wire import MessageError
 from visaged.recognition.calibration import Calibration, Tail
-from visaged.recognition.gallery_index import IndexEntry, GalleryIndex, Projection
+from visaged.recognition.gallery_index import GalleryIndex, IndexEntry, Projection
 from visaged.recognition.search import SignatureIndex
 from visaged.recognition.signature import Signature
 from visaged.recognition.site import Cohort

@@ -17,7 +17,7 @@ from visaged.pipeline.evidence import EvidenceCollector
 from visaged.pipeline.recording import packets_of
 from visaged.plugins import Progress, no_progress
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.recordings.findings import ScanEvent, FoundVisit, ScanProblem
+from visaged.recordings.findings import FoundVisit, ScanEvent, ScanProblem
 from visaged.recordings.joining import streams_of
 from visaged.recordings.parts import HandedOver, Handover, Part, Passed, Placed, Step, parts_of
 from visaged.recordings.playback import Place, Playback

@@ -16,7 +16,7 @@ from visaged.processes.messages import WORKER_WIRE
 from visaged.processes.packing import pack_lesson, unpack_index
 from visaged.processes.wire import MessageError
 from visaged.recognition.gallery_index import GalleryIndex
-from visaged.recordings.findings import ScanEvent, FoundVisit, ScanProblem
+from visaged.recordings.findings import FoundVisit, ScanEvent, ScanProblem
 from visaged.recordings.parts import Placed, parts_at
 from visaged.recordings.scanner import Scanner
 from visaged.scan_queue.messages import (

@@ -27,7 +27,7 @@ from visaged.events import Event
 from visaged.plugins import no_progress
 from visaged.processes.packing import pack_index, unpack_lesson
 from visaged.processes.wire import MessageError
-from visaged.recordings.findings import ScanEvent, FoundVisit, ScanProblem
+from visaged.recordings.findings import FoundVisit, ScanEvent, ScanProblem
 from visaged.recordings.parts import HandedOver, Part, Passed, Placed, Step, parts_of
 from visaged.recordings.scanner import Scanner, discard_evidence
 from visaged.recordings.segment import Segment

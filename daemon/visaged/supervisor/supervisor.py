@@ -28,10 +28,10 @@ from visaged.processes.messages import (
     FittedIndex,
     FrameRequest,
     Heartbeat,
+    LiveView,
     ModelSettings,
     OfferedLesson,
     Reported,
-    LiveView,
     ViewRequest,
 )
 from visaged.processes.questions import BusyError

@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.types import ASGIApp
 
 from visaged.errors import SettingsError
-from visaged.settings.listener import listening_socket
+from visaged.settings.http import listening_socket
 from visaged.storage import storage_errors
 from visaged.supervisor.supervisor import Supervisor
 from visaged.web.access import ADDRESS_FILE, sign_in_link
